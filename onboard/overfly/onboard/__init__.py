@@ -1,0 +1,1 @@
+"""What runs on the aircraft, and replays of it."""

@@ -1,0 +1,19 @@
+"""One picture on its way through the pipeline."""
+
+from dataclasses import dataclass
+
+from overfly.shared.lens import Lens
+from overfly.shared.pixels import Pixels
+from overfly.shared.pose import Pose
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    pixels: Pixels
+    time: float  # the middle of the exposure, in seconds on the source's clock (time.monotonic when live)
+    index: int  # counts every frame the source captured, dropped ones too
+    name: str | None = None  # a photo's file name
+    utc: float | None = None  # Unix time of the exposure, when the source states it
+    lens: Lens | None = None  # when the source knows it
+    pose: Pose | None = None  # when the source itself states one, as a geotagged photo does
+    ground_resolution: float | None = None  # metres a pixel, when the source states it

@@ -1,0 +1,1 @@
+"""The compiled hot loops. Training and flight run the same ones."""

@@ -1,0 +1,48 @@
+"""A model: everything that inference needs."""
+
+from typing import Literal
+
+import msgspec
+
+from overfly.shared.containers import Containers
+from overfly.shared.errors import ModelError
+from overfly.shared.rings import Rings
+
+MAX_CLASSES = 64
+MAX_NAME_LENGTH = 100
+MAX_TILE = 1024
+
+
+class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, kw_only=True):
+    classes: tuple[str, ...]
+    interest: tuple[str, ...]  # the classes that become zones
+    tile: int  # r*, in pixels of the training images
+    description: Rings
+    containers: Containers
+    colour_order: Literal["BGR"] = "BGR"
+    image_size: tuple[int, int] | None = None  # the training images' usual width and height
+    ground_resolution: float | None = None  # metres a pixel of the training images
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(set(self.classes)) == len(self.classes) <= MAX_CLASSES:
+            raise ModelError(
+                f"it has {len(self.classes)} classes; expected 2 to {MAX_CLASSES} different ones"
+            )
+        if not all(0 < len(name) <= MAX_NAME_LENGTH for name in self.classes):
+            raise ModelError(f"a class name is empty or longer than {MAX_NAME_LENGTH} characters")
+        if not set(self.interest) <= set(self.classes):
+            raise ModelError("a class of interest is not one of its classes")
+        if not 1 <= self.tile <= MAX_TILE:
+            raise ModelError(f"its tile is {self.tile} px; expected 1 to {MAX_TILE}")
+        if self.image_size and not all(0 < side < 1 << 24 for side in self.image_size):
+            raise ModelError(f"its image size is {self.image_size}; expected positive sides")
+        if self.ground_resolution is not None and not 1e-5 <= self.ground_resolution <= 1e4:
+            raise ModelError(
+                f"its ground resolution is {self.ground_resolution} m; expected 0.00001 to 10000"
+            )
+        self.description.validate(self.tile)
+        self.containers.validate(len(self.classes), self.description.bits)
+
+    @property
+    def method(self) -> str:
+        return str(self.description.__struct_config__.tag)

@@ -1,0 +1,1 @@
+"""The ground side: subscriber, exports, simulator and demo."""

@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real imagery and telemetry."""
+    if not os.environ.get("OVERFLY_DATA"):
+        pytest.skip("set OVERFLY_DATA to a folder of real data")
+    return Path(os.environ["OVERFLY_DATA"]).resolve()

@@ -1,0 +1,31 @@
+"""Labelled images, whatever layout they came in. Pixels are read only when they are needed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from overfly.shared.pixels import Bytes
+
+UNLABELLED = 255
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Example:
+    name: str  # the file, and the window of it if there is one, for messages
+    size: tuple[int, int]  # width and height
+    areas: np.ndarray  # labelled pixels of each class
+    read_image: Callable[[], Bytes]  # BGR
+    read_mask: Callable[[], Bytes] | None  # a class index or UNLABELLED a pixel; None when labelled whole
+    ground_resolution: float | None = None  # metres a pixel
+
+    @property
+    def label(self) -> int | None:
+        """The class of an image that is labelled as a whole."""
+        return None if self.read_mask else int(self.areas.argmax())
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    classes: tuple[str, ...]
+    examples: tuple[Example, ...]

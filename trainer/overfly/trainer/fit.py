@@ -1,0 +1,38 @@
+"""What every method is given and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from overfly.shared.containers import Containers
+from overfly.shared.rings import Rings
+
+Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
+
+
+def silent(task: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    """The criterion E against one parameter."""
+
+    x: np.ndarray
+    criterion: np.ndarray
+    working: np.ndarray  # whether each point lies in the working area
+    chosen: float
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    tile: int
+    description: Rings
+    containers: Containers
+    by_tile: Curve
+    by_delta: Curve
+    by_radius: tuple[Curve, ...]  # one a class
+    tile_scores: np.ndarray | None = None  # held-out score of each size in `by_tile`, where that chose r*
+    notes: list[str] = field(default_factory=list)  # what the user should be told
