@@ -29,3 +29,4 @@ class Example:
 class Dataset:
     classes: tuple[str, ...]
     examples: tuple[Example, ...]
+    notes: tuple[str, ...] = ()  # what was left out or assumed, for the user

@@ -1,0 +1,112 @@
+"""labelme's JSON files, one an image."""
+
+import base64
+import binascii
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+import msgspec
+import numpy as np
+
+from overfly.shared.errors import DataError
+from overfly.shared.images import decode_image, open_picture, read_header
+from overfly.shared.pixels import Bytes
+from overfly.trainer.dataset import Dataset
+from overfly.trainer.readers.parts import Album, Job, Photo, read_as
+from overfly.trainer.readers.shapes import Stencil, blank, fill, ring, stamp
+
+NO_AREA = {"point", "points", "line", "linestrip"}
+_CIRCLE = np.exp(2j * np.pi * np.arange(360) / 360).view(np.float64).reshape(-1, 2)
+
+
+class _Shape(msgspec.Struct):
+    label: str | int
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+    mask: str | None = None
+
+
+class _File(msgspec.Struct, rename="camel"):
+    shapes: list[_Shape]
+    image_path: str | None = None
+    image_data: str | None = None
+    image_width: int | None = None
+    image_height: int | None = None
+
+
+def plan(files: Sequence[Path], album: Album) -> list[Job]:
+    return [partial(_read, file, album) for file in files]
+
+
+def _read(path: Path, album: Album) -> Dataset:
+    file = read_as(path, _File, "labelme")
+    shapes = [shape for shape in file.shapes if _kind(shape) not in NO_AREA]
+    notes = ["Points and lines have no area, and were left out."] if len(shapes) < len(file.shapes) else []
+    if not shapes:
+        return Dataset((), (), tuple(notes))
+    photo = _photo(path, file, album)
+    size = (file.image_width or photo.header.size[0], file.image_height or photo.header.size[1])
+    photo.check_size(size, path)
+    classes = list(dict.fromkeys(str(shape.label) for shape in shapes))
+    return photo.labelled(classes, partial(_draw, shapes, classes, size, path), path, notes)
+
+
+def _photo(path: Path, file: _File, album: Album) -> Photo:
+    """The file itself where it can be found: the embedded copy has lost the camera's metadata."""
+    stated = path.parent.joinpath(*PureWindowsPath(file.image_path or path.stem).parts)
+    namesake = album.find(path.with_suffix(""), path)
+    if namesake and namesake.parent == path.parent and stated.stem != path.stem:
+        return Photo.open(namesake)  # the pair was renamed or copied after labelling
+    if stated.is_file():
+        return Photo.open(stated)
+    image = album.find(path.parent / stated.name, path) or namesake
+    if image and (image.parent == path.parent or not file.image_data):
+        return Photo.open(image)
+    if not file.image_data:
+        raise DataError(f"{path} labels {stated.name}, which is missing. Put the image beside it.")
+    header = read_header(_decode(file.image_data, path), f"The image in {path}")
+
+    def read() -> Bytes:
+        data = _decode(read_as(path, _File, "labelme").image_data, path)
+        return decode_image(data, f"The image in {path}", header=header)
+
+    return Photo(str(path), header, read)
+
+
+def _decode(text: str | None, path: Path) -> bytes:
+    try:
+        return base64.b64decode(text or "")
+    except (binascii.Error, ValueError) as error:
+        raise DataError(f"{path} holds a picture that is not valid base64. Save it again.") from error
+
+
+def _kind(shape: _Shape) -> str:
+    return (shape.shape_type or "polygon").strip().lower()
+
+
+def _draw(shapes: Sequence[_Shape], classes: list[str], size: tuple[int, int], path: Path) -> Bytes:
+    mask = blank(size)
+    for shape in shapes:  # a later shape covers an earlier one, as in labelme
+        label, points = classes.index(str(shape.label)), ring(shape.points, path)
+        match _kind(shape), len(points):
+            case "polygon", _:
+                fill(mask, [points], label)
+            case "rectangle" | "oriented_rectangle" | "rotation", 4:
+                fill(mask, [points], label)
+            case "rectangle", 2:
+                (left, top), (right, bottom) = points
+                fill(mask, [np.array([(left, top), (right, top), (right, bottom), (left, bottom)])], label)
+            case "circle", 2:
+                fill(mask, [points[0] + np.hypot(*(points[1] - points[0])) * _CIRCLE], label)
+            case "mask", 2:
+                with open_picture(_decode(shape.mask, path), f"A mask in {path}") as picture:
+                    inside = np.asarray(picture.convert("L")) > 0
+                left, top = points.min(axis=0).astype(int)
+                stamp(mask, Stencil(left, top, inside), label)
+            case kind, count:
+                raise DataError(
+                    f"{path}: the shape {shape.label!r} is a {kind!r} of {count} points; expected a "
+                    "polygon, rectangle, circle or mask as labelme saves it. Draw it again."
+                )
+    return mask
