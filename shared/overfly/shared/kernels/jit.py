@@ -5,11 +5,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from overfly.shared.kernels.cache import KernelCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(F, dispatcher)
 
 
 def intrinsic(generator: Callable[..., Any]) -> Any:

@@ -1,0 +1,83 @@
+"""Compiled kernels on disk, in a form that can never stop Overfly from starting.
+
+numba's own cache raises on an empty or damaged file, refuses to work without a writable folder, and
+loads the whole compiler before reading a finished kernel. Here each compiled signature is one
+checksummed file; whatever cannot be read is compiled again, and whatever cannot be written is not kept.
+"""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+from overfly.shared.files import write_atomically
+
+_DIGEST = hashlib.sha256().digest_size
+
+
+class KernelCache(NullCache):
+    saved = 0  # kernels that this process compiled and stored
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self._source = Path(function.__code__.co_filename)
+        # Read now: if an upgrade replaces the file later, this process still runs the old text.
+        self._stamp = hashlib.sha256(self._source.read_bytes() + numba.__version__.encode()).digest()
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        name = self._name(signature, context.codegen())
+        for folder in self._folders():
+            try:
+                stored = (folder / name).read_bytes()
+            except OSError:
+                continue
+            checksum, payload = stored[:_DIGEST], stored[_DIGEST:]
+            if checksum == self._checksum(payload):
+                rtsys.initialize(context)  # all that finished code needs of the compiler
+                with contextlib.suppress(ImportError, AttributeError):  # it names a type that has moved
+                    return CompileResult._rebuild(context, *pickle.loads(payload))
+        context.refresh()
+        return None
+
+    def save_overload(self, signature: Any, result: CompileResult) -> None:
+        if result.library.has_dynamic_globals:  # addresses that hold only in this process
+            return
+        payload = dumps(result._reduce())
+        for folder in self._folders():
+            with contextlib.suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                path = folder / self._name(signature, result.codegen)
+                write_atomically(path, self._checksum(payload) + payload)
+                KernelCache.saved += 1
+                return
+
+    def _checksum(self, payload: bytes) -> bytes:
+        """Fails alike for a damaged file and for one made from other source or by another numba."""
+        return hashlib.sha256(self._stamp + payload).digest()
+
+    def _name(self, signature: Any, codegen: Any) -> str:
+        """One name for each signature, Python and CPU, so code for one CPU never runs on another."""
+        function = self._function
+        closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
+        checked = numba.config.BOUNDSCHECK
+        key = (function.__qualname__, signature, sys.implementation.cache_tag, codegen.magic_tuple(), checked)
+        digest = hashlib.sha256(repr(key).encode() + closure).hexdigest()[:16]
+        return f"{self._source.stem}.{function.__name__}.{digest}.nbc"
+
+    def _folders(self) -> list[Path]:
+        installation = f"overfly-{hashlib.sha256(os.fsencode(self._source.parent)).hexdigest()[:12]}"
+        if numba.config.CACHE_DIR:
+            return [Path(numba.config.CACHE_DIR, installation)]
+        folders = [self._source.with_name("__pycache__")]
+        with contextlib.suppress(RuntimeError):  # a user with no home
+            folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", installation))
+        return folders
