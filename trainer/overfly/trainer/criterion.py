@@ -33,9 +33,23 @@ def radius_curve(own: np.ndarray, neighbour: np.ndarray, limit: int | None = Non
     is the length of the code. The radius chosen is 0 when there is no working area.
     """
     limit = len(own) - 1 if limit is None else limit
-    missed = (own[-1] - own[:limit]) / own[-1] if own[-1] else np.ones(limit)
-    admitted = neighbour[:limit] / (neighbour[-1] or 1)
-    return best_of(np.arange(1, limit + 1), kullback(missed, admitted), (missed < 0.5) & (admitted < 0.5))
+    missed, admitted, working = (values[:limit] for values in _error_rates(own, neighbour))
+    return best_of(np.arange(1, limit + 1), kullback(missed, admitted), working)
+
+
+def peaks(own: np.ndarray, neighbour: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """The `peak` of many `radius_curve`s at once; the histograms run along the last axis."""
+    missed, admitted, working = _error_rates(own, neighbour)
+    working &= np.arange(own.shape[-1]) < limits[..., None]
+    # In the working area E falls as the errors' sum grows, and is 0 where that reaches 1.
+    return kullback((missed + admitted).min(axis=-1, initial=1, where=working), 0)
+
+
+def _error_rates(own: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rates, since classes differ in size, and whether both are below a half: the working area."""
+    missed = 1 - own / np.maximum(own[..., -1:], 1)
+    admitted = neighbour / np.maximum(neighbour[..., -1:], 1)
+    return missed, admitted, (missed < 0.5) & (admitted < 0.5)
 
 
 def best_of(x: np.ndarray, criterion: np.ndarray, working: np.ndarray) -> Curve:
