@@ -17,3 +17,4 @@ class Frame:
     lens: Lens | None = None  # when the source knows it
     pose: Pose | None = None  # when the source itself states one, as a geotagged photo does
     ground_resolution: float | None = None  # metres a pixel, when the source states it
+    orientation: int = 1  # the EXIF orientation that was applied to a photo's pixels

@@ -1,6 +1,9 @@
 """Where the aircraft is and which way it and its camera point."""
 
+import math
+
 import msgspec
+import numpy as np
 
 
 class Attitude(msgspec.Struct, frozen=True):
@@ -10,6 +13,22 @@ class Attitude(msgspec.Struct, frozen=True):
     pitch: float = 0.0
     roll: float = 0.0
 
+    def matrix(self) -> np.ndarray:
+        """Turns forward, right, down into north, east, down. An unknown yaw counts as north."""
+        yaw, pitch, roll = math.radians(self.yaw or 0.0), math.radians(self.pitch), math.radians(self.roll)
+        cy, cp, cr = math.cos(yaw), math.cos(pitch), math.cos(roll)
+        sy, sp, sr = math.sin(yaw), math.sin(pitch), math.sin(roll)
+        return np.array(
+            [
+                [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
+                [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
+                [-sp, cp * sr, cp * cr],
+            ]
+        )
+
+
+STRAIGHT_DOWN = Attitude(0.0, -90.0)  # the usual mounting: the top of the picture is toward the nose
+
 
 class Pose(msgspec.Struct, frozen=True, kw_only=True):
     latitude: float  # WGS 84, degrees
@@ -18,3 +37,17 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
     attitude: Attitude = Attitude(None)  # the aircraft's
     gimbal: Attitude | None = None  # the camera's own against the earth; pitch −90 is straight down
     accuracy: float | None = None  # horizontal, in metres, when the receiver states it
+
+    @property
+    def heading(self) -> float | None:
+        """The gimbal's yaw, or failing that the aircraft's."""
+        return self.attitude.yaw if self.gimbal is None or self.gimbal.yaw is None else self.gimbal.yaw
+
+    def camera(self, mount: Attitude = STRAIGHT_DOWN) -> np.ndarray:
+        """Turns the camera's forward, right, down into north, east, down.
+
+        `mount` is the camera's attitude against the airframe. A gimbal that reports takes its place.
+        """
+        if self.gimbal is not None:
+            return Attitude(self.heading, self.gimbal.pitch, self.gimbal.roll).matrix()
+        return self.attitude.matrix() @ mount.matrix()

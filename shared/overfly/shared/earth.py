@@ -1,0 +1,20 @@
+"""The little geodesy that a camera's footprint needs. PROJ would take a tenth of the daemon's memory."""
+
+import math
+from typing import Any
+
+MAX_LATITUDE = 89.0  # nearer a pole, east and north turn too much within one footprint
+_RADIUS, _ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3  # WGS 84
+
+
+def metres_per_degree(latitude: float) -> tuple[float, float]:
+    """Of longitude and of latitude."""
+    angle = math.radians(latitude)
+    w = 1 - _ECCENTRICITY_SQUARED * math.sin(angle) ** 2
+    across = math.radians(_RADIUS) / math.sqrt(w)
+    return across * math.cos(angle), across * (1 - _ECCENTRICITY_SQUARED) / w
+
+
+def wrap(degrees: Any) -> Any:
+    """The same angle from −180 up to 180, of a number or an array."""
+    return (degrees + 180) % 360 - 180
