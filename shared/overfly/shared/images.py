@@ -22,6 +22,7 @@ MAX_PIXELS = 160_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 _SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__"}
 _ORIENTATION_TAG = 0x0112
+_GEO_KEYS_TAG = 34735
 _READ_FLAGS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -35,6 +36,8 @@ class Header:
     size: tuple[int, int]  # width and height, upright
     orientation: int  # EXIF's 1 to 8
     has_metadata: bool  # EXIF or XMP, which may state a ground resolution
+    is_jpeg: bool
+    is_geotiff: bool
 
 
 def is_image(name: str) -> bool:
@@ -103,8 +106,13 @@ def read_header(source: Path | bytes, name: str | None = None) -> Header:
     with open_picture(source, name or str(source)) as picture:
         orientation = orientation_of(picture)
         width, height = picture.size
-        has_metadata = picture.format == "TIFF" or "exif" in picture.info or "xmp" in picture.info
-        return Header((height, width) if orientation > 4 else (width, height), orientation, has_metadata)
+        return Header(
+            size=(height, width) if orientation > 4 else (width, height),
+            orientation=orientation,
+            has_metadata=picture.format == "TIFF" or "exif" in picture.info or "xmp" in picture.info,
+            is_jpeg=picture.format in ("JPEG", "MPO"),  # DJI's JPEGs carry a preview, which makes them MPO
+            is_geotiff=_GEO_KEYS_TAG in getattr(picture, "tag_v2", ()),
+        )
 
 
 @contextmanager

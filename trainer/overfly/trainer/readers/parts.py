@@ -73,11 +73,19 @@ class Photo:
     def open(cls, path: Path) -> Self:
         header = read_header(path)
         resolution = None
-        if header.has_metadata:
+        if header.is_geotiff:
+            from overfly.trainer.readers.raster import Raster
+
+            resolution = Raster.open(path).ground_resolution
+        elif header.has_metadata:
             from overfly.shared.photo_meta import read_photo_meta
 
             resolution = read_photo_meta(path).ground_resolution
         return cls(str(path), header, partial(read_image, path, header=header), resolution)
+
+    @property
+    def pixels(self) -> int:
+        return self.header.size[0] * self.header.size[1]
 
     def labelled(
         self, classes: Sequence[str], draw: Callable[[], Bytes], source: Path, notes: Sequence[str] = ()

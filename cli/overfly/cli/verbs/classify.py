@@ -1,0 +1,51 @@
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.text import printable
+
+
+def classify(
+    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Pictures, or folders to search for them.")
+    ],
+    masks: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write <stem>.png here: a class index a pixel, 255 for unknown."),
+    ] = None,
+    overlays: Annotated[
+        Path | None, Option(metavar="DIR", help="Write <stem>.jpg here: the picture tinted by class.")
+    ] = None,
+    best_guess: Annotated[
+        bool, Option("--best-guess", help="Give the likeliest class instead of unknown.")
+    ] = False,
+    scale: Annotated[
+        float | None,
+        Option(
+            help="Enlargement that brings the pictures to the scale of the training images: 2 if they were "
+            "taken from twice as high. By default it comes from their metadata, or is 1."
+        ),
+    ] = None,
+) -> None:
+    """Classify pictures, and print a line of JSON for each."""
+    if scale is not None and not 0.01 <= scale <= 100:
+        raise OverflyError(
+            f"--scale is {scale}; expected 0.01 to 100, where 1 is the training images' scale."
+        )
+    from overfly.shared.recognizer import Recognizer
+    from overfly.trainer.classifying import classify_files
+
+    failed = total = 0
+    for record in classify_files(Recognizer.load(model), paths, masks, overlays, best_guess, scale):
+        total += 1
+        print(json.dumps(record), flush=True)
+        if "error" in record:
+            failed += 1
+            print(printable(record["error"]), file=sys.stderr)
+    if failed:
+        raise OverflyError(f"{failed} of {total} pictures could not be classified; the reasons are above.")

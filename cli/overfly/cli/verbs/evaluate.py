@@ -1,0 +1,49 @@
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.shared.text import printable
+
+
+def evaluate(
+    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    data: Annotated[list[Path], Argument(help="Labelled images that played no part in training.")],
+    compare: Annotated[
+        Path | None, Option(metavar="MODEL", help="A second model to score on the same labels.")
+    ] = None,
+    best_guess: Annotated[
+        bool, Option("--best-guess", help="Score the likeliest class instead of unknown.")
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score a model on labelled images, or compare two."""
+    from overfly.cli.progress import progress_bar
+    from overfly.shared.recognizer import Recognizer
+    from overfly.trainer import evaluation, scoreboard
+    from overfly.trainer.readers import read_datasets
+
+    models = [model, compare] if compare else [model]
+    recognizers = [Recognizer.load(path) for path in models]
+    with progress_bar() as progress:
+        dataset = read_datasets(data, progress, training=False)
+        scores = [evaluation.evaluate(each, dataset, best_guess, progress) for each in recognizers]
+    for note in dataset.notes:
+        print(printable(note), file=sys.stderr)
+    if as_json:
+        result = {"model": str(model), **scores[0].as_dict()}
+        if compare:
+            better, worse = scoreboard.count_changes(*scores)
+            result["compare"] = {
+                "model": str(compare),
+                **scores[1].as_dict(),
+                "better": better,
+                "worse": worse,
+            }
+        print(json.dumps(result))
+    elif compare:
+        scoreboard.print_comparison([str(path) for path in models], *scores)
+    else:
+        scoreboard.print_scores(scores[0])

@@ -1,0 +1,49 @@
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.shared.text import printable
+
+
+def info(
+    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what a model recognises, and at what scale."""
+    from overfly.shared import blob
+
+    loaded, data = blob.load(model), model.read_bytes()
+    resolution, size = loaded.ground_resolution, loaded.image_size
+    facts = {
+        "classes": loaded.classes,
+        "interest": loaded.interest,
+        "method": loaded.method,
+        "tile": loaded.tile,
+        "ground_resolution": resolution,
+        "image_size": size,
+        "colour_order": loaded.colour_order,
+        "bits": int(loaded.description.bits),
+        "centres": len(loaded.containers.centres),
+        "radii": dict(zip(loaded.classes, loaded.containers.radii.tolist(), strict=True)),
+        "bytes": len(data),
+        "sha256": hashlib.sha256(data).hexdigest(),
+    }
+    if as_json:
+        print(json.dumps(facts))
+        return
+    lines = {
+        "Classes": ", ".join(loaded.classes),
+        "Of interest": ", ".join(loaded.interest) or "none",
+        "Method": f"{loaded.method}: {facts['bits']} bits a tile, {facts['centres']} centres",
+        "Tile": f"{loaded.tile} px" + (f", {loaded.tile * resolution:.3g} m" if resolution else ""),
+        "Resolution": f"{resolution:.3g} m a pixel" if resolution else "not known",
+        "Trained on": f"images of {size[0]} x {size[1]} px" if size else "images whose size is not known",
+        "File": f"{len(data):,} bytes, SHA-256 {facts['sha256']}",
+    }
+    if never := [name for name, r in zip(loaded.classes, loaded.containers.radii, strict=True) if not r]:
+        lines["Never given"] = ", ".join(never) + " (no container; only a best guess can name these)"
+    for title, text in lines.items():
+        print(f"{title:<12} {printable(text)}")
