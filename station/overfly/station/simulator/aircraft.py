@@ -1,0 +1,112 @@
+"""The survey flown in real time, as a network camera and an autopilot that listen on loopback."""
+
+import math
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from fractions import Fraction
+from typing import Self
+
+import av
+
+from overfly.station.simulator.autopilot import Autopilot
+from overfly.station.simulator.settings import SimulationError
+from overfly.station.simulator.survey import Survey
+
+HOST = "127.0.0.1"
+TICK = Fraction(1, 1_000_000)
+
+
+class Aircraft:
+    """It hovers over the first waypoint until `set_off`, and over the last when the survey is done."""
+
+    def __init__(self, survey: Survey, camera_port: int = 0, autopilot_port: int = 0) -> None:
+        self.survey = survey
+        self._set_off = math.inf
+        self._opened = time.monotonic()
+        with ExitStack() as stack:
+            self._camera = stack.enter_context(_Server(camera_port, self._film))
+            autopilot = Autopilot(survey, self.survey_time)
+            self._autopilot = stack.enter_context(_Server(autopilot_port, autopilot.serve))
+            self._servers = stack.pop_all()
+        self.source = f"tcp://{HOST}:{self._camera.port}"
+        self.autopilot = f"tcp:{HOST}:{self._autopilot.port}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._servers.close()
+
+    @property
+    def connected(self) -> bool:
+        return bool(self._camera.connection and self._autopilot.connection)
+
+    def set_off(self) -> None:
+        # Not at once: the next frame has been rendered already, from where the aircraft hovers.
+        self._set_off = time.monotonic() + 1 / self.survey.settings.rate
+
+    def survey_time(self, monotonic: float) -> float:
+        """Negative until the aircraft has set off."""
+        return max(monotonic - self._set_off, -1e-6)
+
+    def _film(self, connection: socket.socket) -> None:
+        """Raw frames in NUT, which carries their times: a frame that arrives late is still placed right."""
+        settings = self.survey.settings
+        with (
+            connection.makefile("wb") as file,
+            av.open(file, "w", format="nut", options={"flush_packets": "1", "write_index": "0"}) as feed,
+        ):
+            stream = feed.add_stream("rawvideo", rate=Fraction(settings.rate).limit_denominator(1000))
+            stream.width, stream.height = settings.size
+            stream.pix_fmt, stream.time_base = "bgr24", TICK
+            exposure = time.monotonic()
+            while True:
+                exposure = max(exposure + 1 / settings.rate, time.monotonic())
+                packet = av.Packet(self.survey.photo(self.survey_time(exposure)).tobytes())
+                packet.stream, packet.time_base, packet.is_keyframe = stream, TICK, True
+                packet.pts = packet.dts = round((exposure - self._opened) / TICK)
+                if self._camera.closing.wait(exposure - time.monotonic()):
+                    return
+                feed.mux(packet)
+                file.flush()
+
+
+class _Server:
+    """Serves one TCP client after another, on a thread of its own."""
+
+    def __init__(self, port: int, serve: Callable[[socket.socket], None]) -> None:
+        try:
+            self._listener = socket.create_server((HOST, port))
+        except OSError as error:
+            raise SimulationError(
+                f"Cannot listen on port {port}: {error.strerror}. Give another --port."
+            ) from error
+        self._listener.settimeout(0.1)
+        self.port = self._listener.getsockname()[1]
+        self.connection: socket.socket | None = None
+        self.closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(serve,), daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.set()
+        while self._thread.is_alive():
+            if connection := self.connection:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+            self._thread.join(0.1)
+        self._listener.close()
+
+    def _run(self, serve: Callable[[socket.socket], None]) -> None:
+        while not self.closing.is_set():
+            # A client may leave at any moment, and come back.
+            with suppress(OSError, av.FFmpegError), self._listener.accept()[0] as self.connection:
+                self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                serve(self.connection)
+            self.connection = None

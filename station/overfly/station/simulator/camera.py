@@ -1,0 +1,79 @@
+"""A pinhole camera fixed under the aircraft, looking down with the top of its picture forward."""
+
+import math
+
+import cv2
+import numpy as np
+
+from overfly.shared.pixels import Bytes
+from overfly.shared.pose import Attitude
+from overfly.station.simulator.ground import Ground, centre_of
+from overfly.station.simulator.settings import Settings
+
+GAMMA = 2.2
+
+
+def focal_length(settings: Settings) -> float:
+    """In pixels."""
+    return settings.size[0] / 2 / math.tan(math.radians(settings.field_of_view) / 2)
+
+
+def ground_resolution(settings: Settings) -> float:
+    """Metres a pixel, when level."""
+    return settings.height / focal_length(settings)
+
+
+def body_axes(attitude: Attitude) -> np.ndarray:
+    """The directions of the nose, the right wing and the belly, each as (east, north, up)."""
+    axes = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]], float)
+    for axis, angle in ((2, attitude.yaw or 0), (1, attitude.pitch), (0, attitude.roll)):
+        axes = axes @ cv2.Rodrigues(axes[axis] * math.radians(angle))[0].T
+    return axes
+
+
+def as_gimbal(attitude: Attitude) -> Attitude:
+    """The camera's own angles, as a gimbal would state them."""
+    nose, wing, belly = body_axes(attitude)
+    if math.hypot(*belly[:2]) < 1e-6:
+        return Attitude(attitude.yaw, -90, 0)
+    angles = math.atan2(belly[0], belly[1]), math.asin(belly[2]), math.atan2(-wing[2], nose[2])
+    return Attitude(*map(math.degrees, angles))
+
+
+class Camera:
+    def __init__(self, ground: Ground, settings: Settings) -> None:
+        self._ground, self._settings = ground, settings
+        image = ground.image
+        shrink = ground.resolution / ground_resolution(settings)
+        if shrink < 0.75:  # finer detail would alias
+            size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
+            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        self._scene = cv2.convertScaleAbs(image, alpha=2 ** (settings.light / GAMMA))
+
+    def photo(self, east: float, north: float, attitude: Attitude) -> Bytes:
+        """BGR; black beyond the ground's edge."""
+        return self._view(self._scene, east, north, attitude, cv2.INTER_LINEAR, 0)
+
+    def truth(self, east: float, north: float, attitude: Attitude) -> Bytes:
+        """The class of each pixel of that photo, or 255."""
+        assert self._ground.truth is not None
+        return self._view(self._ground.truth, east, north, attitude, cv2.INTER_NEAREST, 255)
+
+    def _view(
+        self, picture: Bytes, east: float, north: float, attitude: Attitude, sampling: int, beyond: int
+    ) -> Bytes:
+        (width, height), above = self._settings.size, self._settings.height
+        nose, wing, belly = body_axes(attitude)
+        first = focal_length(self._settings) * belly - (width - 1) / 2 * wing + (height - 1) / 2 * nose
+        to_ray = np.column_stack([wing, -nose, first])
+        # The ray (e, n, u) meets the ground at (east, north) + above × (e, n) / −u.
+        to_ground = np.array([[above, 0, -east], [0, above, -north], [0, 0, -1]])
+        (x, y), (across, down) = centre_of(picture), np.divide(picture.shape[1::-1], self._ground.extent)
+        to_picture = np.array([[across, 0, x], [0, -down, y], [0, 0, 1]])
+        return cv2.warpPerspective(
+            picture,
+            to_picture @ to_ground @ to_ray,
+            (width, height),
+            flags=sampling | cv2.WARP_INVERSE_MAP,
+            borderValue=(beyond,) * 3,
+        )

@@ -1,0 +1,71 @@
+"""One flight: at any moment, what the camera sees and what the aircraft's sensors say."""
+
+import math
+
+import numpy as np
+
+from overfly.shared.pixels import Bytes
+from overfly.shared.pose import Attitude, Pose
+from overfly.station.simulator.camera import Camera, ground_resolution
+from overfly.station.simulator.ground import Ground
+from overfly.station.simulator.route import Route
+from overfly.station.simulator.settings import Settings, SimulationError
+
+LONGEST = 24 * 3600  # seconds
+LEAN = math.radians(30)  # right of the nose, as in a crosswind, so that a tilt is both pitch and roll
+WAVES = 16  # a GPS error wanders: it is a sum of this many slow waves
+
+
+class Survey:
+    """Time is in seconds from the start. Before it and after `duration` the aircraft hovers."""
+
+    def __init__(self, ground: Ground, settings: Settings) -> None:
+        self.ground, self.settings = ground, settings
+        width, height = np.multiply(settings.size, ground_resolution(settings)).tolist()
+        self.route = Route(ground.extent, (width, height), settings.overlap)
+        self.duration = self.route.length / settings.speed
+        if self.duration > LONGEST:
+            raise SimulationError(
+                f"The survey would take {self.duration / 3600:.0f} hours; the limit is {LONGEST // 3600}. "
+                "Give a greater --height or --speed, or a smaller --area."
+            )
+        self._camera = Camera(ground, settings)
+        tilt = math.radians(settings.tilt)
+        roll = math.asin(math.sin(tilt) * math.sin(LEAN))
+        self._pitch, self._roll = (
+            -math.degrees(math.acos(math.cos(tilt) / math.cos(roll))),
+            math.degrees(roll),
+        )
+        rng = np.random.default_rng(settings.seed)
+        self._periods, self._phases = rng.uniform(5, 60, (2, WAVES)), rng.random((2, WAVES))
+
+    def true_state(self, time: float) -> tuple[float, float, Attitude]:
+        """Metres east and north of the origin, and the attitude."""
+        point = self.route.at(time * self.settings.speed)
+        return point.east, point.north, Attitude(point.heading, self._pitch, self._roll)
+
+    def photo(self, time: float) -> Bytes:
+        return self._camera.photo(*self.true_state(time))
+
+    def truth(self, time: float) -> Bytes:
+        return self._camera.truth(*self.true_state(time))
+
+    def pose(self, time: float) -> Pose:
+        """As the aircraft believes it to be."""
+        east, north, attitude = self.true_state(time)
+        waves = np.sin(2 * np.pi * (time / self._periods + self._phases)).sum(axis=1)
+        error = self.settings.gps_noise * math.sqrt(2 / WAVES) * waves
+        latitude, longitude = self.ground.to_earth(east + error[0], north + error[1])
+        return Pose(
+            latitude=latitude,
+            longitude=longitude,
+            height=self.settings.height,
+            attitude=attitude,
+            accuracy=max(self.settings.gps_noise, 0.02),  # what the best receivers state
+        )
+
+    def velocity(self, time: float) -> tuple[float, float]:
+        """Metres a second, east and north."""
+        speed = self.settings.speed if 0 <= time < self.duration else 0
+        heading = math.radians(self.route.at(time * self.settings.speed).heading)
+        return speed * math.sin(heading), speed * math.cos(heading)
