@@ -10,7 +10,7 @@ from overfly.shared.errors import ModelError
 
 
 class _Stored(msgspec.Struct, forbid_unknown_fields=True):
-    dtype: Literal["|u1", "|i1", "<i2", "<i4", "<u8", "<f4"]
+    dtype: Literal["|u1", "|i1", "<i2", "<i4", "<u8", "<f2", "<f4"]
     shape: Annotated[list[Annotated[int, msgspec.Meta(ge=0, le=1 << 20)]], msgspec.Meta(max_length=3)]
     data: bytes
 

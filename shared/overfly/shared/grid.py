@@ -17,15 +17,32 @@ class TileGrid:
     tile: float  # a tile's side, in pixels of the frame as it was given
     size: tuple[int, int]  # that frame's width and height
 
+    def pooled(self) -> NDArray[np.float64]:
+        """Each class's membership over the whole frame: the mean of the tiles', by area."""
+        rows, columns = self.labels.shape
+        if rows == columns == 1:
+            return self.memberships[0, 0].astype(np.float64)
+        across, down = (
+            np.diff(self._edges(count, side)) for count, side in zip((columns, rows), self.size, strict=True)
+        )
+        areas = np.outer(down, across)[..., None]
+        return (self.memberships * areas).sum(axis=(0, 1)) / areas.sum()
+
     def label(self, best_guess: bool = False) -> int | None:
-        """The class of the image as a whole, pooling every tile's evidence; None for unknown."""
-        pooled = self.memberships.mean(axis=(0, 1))
-        return int(pooled.argmax()) if best_guess or pooled.max() > 0 else None
+        """The class of the frame as a whole; None when most of it is unknown."""
+        if not best_guess and (self.memberships.max(axis=2) > 0).mean() < 0.5:
+            return None
+        return int(self.pooled().argmax())
 
     def mask(self, best_guess: bool = False) -> NDArray[np.uint8]:
-        """A class index for every pixel of the frame, or UNKNOWN."""
-        labels = self.memberships.argmax(axis=2).astype(np.uint8) if best_guess else self.labels
-        width, height = self.size
-        return labels[(np.arange(height) / self.tile).astype(int)][
-            :, (np.arange(width) / self.tile).astype(int)
-        ]
+        """A class index for every pixel, or UNKNOWN on unknown tiles.
+
+        Memberships are interpolated between tile centres, so borders are finer than the tiles.
+        """
+        from overfly.shared.kernels.masks import pixel_classes
+
+        known = np.full(self.labels.shape, True) if best_guess else self.memberships.max(axis=2) > 0
+        return pixel_classes(self.memberships, known, float(self.tile), *self.size)
+
+    def _edges(self, count: int, side: int) -> np.ndarray:
+        return np.minimum(np.arange(count + 1) * self.tile, side)

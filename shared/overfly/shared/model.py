@@ -1,12 +1,15 @@
 """A model: everything that inference needs."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from overfly.shared.containers import Containers
 from overfly.shared.errors import ModelError
+from overfly.shared.learned import Learned
 from overfly.shared.rings import Rings
+
+Description: TypeAlias = Learned | Rings
 
 MAX_CLASSES = 64
 MAX_NAME_LENGTH = 100
@@ -17,7 +20,7 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
     classes: tuple[str, ...]
     interest: tuple[str, ...]  # the classes that become zones
     tile: int  # r*, in pixels of the training images
-    description: Rings
+    description: Description
     containers: Containers
     colour_order: Literal["BGR"] = "BGR"
     image_size: tuple[int, int] | None = None  # the training images' usual width and height

@@ -1,18 +1,26 @@
 """Frame in, tile grid out."""
 
+import math
 import os
 from typing import Self
 
 from overfly.shared import blob
+from overfly.shared.errors import FrameError
 from overfly.shared.grid import TileGrid
 from overfly.shared.model import Model
-from overfly.shared.pixels import Pixels, size_of
+from overfly.shared.pixels import Pixels, check_pixels, resized, size_of
+
+MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
+# Training covers far more than this, and resampling costs more than classifying.
+SCALE_SLACK = 1.1
 
 
 class Recognizer:
+    """Safe to share among threads. With `threads`, each frame is itself split; the result is the same."""
+
     def __init__(self, model: Model, threads: int = 1) -> None:
         self.model = model
-        self.threads = threads
+        self.threads = max(1, threads)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], threads: int = 1) -> Self:
@@ -22,14 +30,32 @@ class Recognizer:
         """The `scale` for a frame of so many metres a pixel; 1 when either resolution is unknown."""
         if ground_resolution is None or self.model.ground_resolution is None:
             return 1.0
-        return ground_resolution / self.model.ground_resolution
+        scale = ground_resolution / self.model.ground_resolution
+        return 1.0 if 1 / SCALE_SLACK <= scale <= SCALE_SLACK else scale
 
     def classify(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> TileGrid:
         """Label every tile. `scale` enlarges the frame to the scale of the training images."""
-        tile = max(1, round(self.model.tile / scale))
-        codes = self.model.description.code(frame, tile, self.threads)
+        check_pixels(frame)
+        if not 0 < scale < math.inf:
+            raise FrameError(
+                f"The scale is {scale}; expected a positive number, such as 0.5 to halve the frame."
+            )
+        model, size = self.model, size_of(frame)
+        tile = model.description.working_tile(model.tile)
+        zoom = scale * tile / model.tile
+        if max(size[0] * zoom, 1) * max(size[1] * zoom, 1) > MAX_PIXELS:
+            raise FrameError(
+                f"A frame of {size[0]} × {size[1]} enlarged {zoom:.3g} times is over the limit of "
+                f"{MAX_PIXELS // 10**6} megapixels. Check its scale, or train on images more like it."
+            )
+        if zoom != 1:
+            # Rounding up keeps the last pixel inside the last tile.
+            frame = resized(
+                frame, (math.ceil(size[0] * zoom - 1e-6) or 1, math.ceil(size[1] * zoom - 1e-6) or 1)
+            )
+        codes = model.description.code(frame, tile, self.threads)
         rows, columns, words = codes.shape
-        labels, memberships = self.model.containers.decide(codes.reshape(-1, words), best_guess)
+        labels, memberships = model.containers.decide(codes.reshape(-1, words), best_guess)
         return TileGrid(
-            labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), tile, size_of(frame)
+            labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), model.tile / scale, size
         )

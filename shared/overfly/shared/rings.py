@@ -31,6 +31,9 @@ class Rings(
         if not 0 <= self.delta <= 255:
             raise ModelError(f"its tolerance is {self.delta}; expected 0 to 255")
 
+    def working_tile(self, tile: int) -> int:
+        return tile
+
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
         """Rows × columns × words."""
         features = describe(to_bgr(pixels), tile, threads)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from overfly.shared.containers import Containers
-from overfly.shared.rings import Rings
+from overfly.shared.model import Description
 
 Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
 
@@ -29,7 +29,7 @@ class Curve:
 @dataclass(frozen=True, slots=True)
 class Fit:
     tile: int
-    description: Rings
+    description: Description
     containers: Containers
     by_tile: Curve
     by_delta: Curve

@@ -1,0 +1,360 @@
+"""Colour and texture features of every 16 px cell of a frame (docs/method.md lists them).
+
+Rows pass once through small ring buffers: colour conversion, a three-level pyramid, per-pixel maps and
+their sums all happen while the rows are in cache. Beyond its edges the frame is mirrored.
+"""
+
+import typing
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.simd import (
+    REGISTER_BYTES,
+    add_capped,
+    average,
+    cast,
+    every,
+    excess,
+    gap,
+    load,
+    maximum,
+    minimum,
+    pair_sums,
+    sqrt,
+    store,
+    view,
+)
+
+CELL = 16
+FEATURES = 61
+MIN_WIDTH = 64  # narrower frames are mirrored out by the caller
+
+_LUMA_MAPS, _CHROMA_MAPS = 12, 4
+_CHROMA = 3 * _LUMA_MAPS  # the first chroma map
+_COLOUR = _CHROMA + 4 * _CHROMA_MAPS  # the first colour moment
+
+_BYTES = REGISTER_BYTES  # lanes of a vector
+_HALF, _WORDS, _TWICE, _THRICE = _BYTES // 2, _BYTES // 4, _BYTES * 2, _BYTES * 3
+_LEFT = 64  # ring columns before the frame's first
+# Each plane has 32 rows of the ring. The digit is the pyramid level.
+_Y0, _Y1, _Y2, _U1, _U2, _V1, _V2 = range(0, 7 * 32, 32)
+
+
+@kernel
+def _mirror(index: int, size: int) -> int:
+    index %= 2 * size
+    return index if index < size else 2 * size - 1 - index
+
+
+@kernel
+def _to_bytes(values: Any) -> Any:
+    return cast(minimum(maximum(values, 0), 255), np.uint8)
+
+
+@kernel
+def _luma_of_bgr(source: np.ndarray, row: int, x: int, ring: np.ndarray, ring_row: int) -> Any:
+    """Store a vector of BT.601 luma. Returns B − Y and R − Y, summed over pairs of pixels."""
+    bgr = load(source, row, 3 * x, _THRICE)
+    b, g, r = (
+        view(every(bgr, 0, 3), np.uint16),
+        view(every(bgr, 1, 3), np.uint16),
+        view(every(bgr, 2, 3), np.uint16),
+    )
+    even = ((b & 255) * 29 + (g & 255) * 150 + (r & 255) * 77 + 128) >> 8
+    odd = ((b >> 8) * 29 + (g >> 8) * 150 + (r >> 8) * 77 + 128) >> 8
+    store(ring, ring_row, _LEFT + x, view(even | (odd << 8), np.uint8))
+    luma = even + odd
+    return view((b & 255) + (b >> 8) - luma, np.int16), view((r & 255) + (r >> 8) - luma, np.int16)
+
+
+@kernel
+def _luma_of_video(luma: Any, black: int, gain: int, tint: Any) -> Any:
+    pairs = view(luma, np.uint16)
+    even, odd = view(pairs & 255, np.int16) - black, view(pairs >> 8, np.int16) - black
+    even = minimum(maximum(even + ((even * gain + tint) >> 7), 0), 255)
+    odd = minimum(maximum(odd + ((odd * gain + tint) >> 7), 0), 255)
+    return view(even | (odd << 8), np.uint8)
+
+
+@kernel
+def _read_pair(planes: Any, colour: np.ndarray, width: int, pair: int, ring: np.ndarray) -> None:
+    """Two rows of the frame into the ring, as full-range BT.601 luma and one row of chroma."""
+    source, source_u, source_v = planes
+    height = source.shape[0] & ~1
+    upper, lower = _mirror(2 * pair, height), _mirror(2 * pair + 1, height)
+    top, chroma = _Y0 + (2 * pair & 31), pair & 31
+    if len(colour) == 0:
+        for start in range(0, width, _BYTES):
+            x = min(start, width - _BYTES)
+            blue, red = _luma_of_bgr(source, upper, x, ring, top)
+            blue_below, red_below = _luma_of_bgr(source, lower, x, ring, top + 1)
+            store(ring, _U1 + chroma, _LEFT + x // 2, _to_bytes((((blue + blue_below) * 18 + 64) >> 7) + 128))
+            store(ring, _V1 + chroma, _LEFT + x // 2, _to_bytes((((red + red_below) * 23 + 64) >> 7) + 128))
+        return
+    black, yy, yu, yv = colour[0], colour[1], colour[2], colour[3]
+    uu, uv, vu, vv = colour[4], colour[5], colour[6], colour[7]
+    for start in range(0, width, _BYTES):
+        x = min(start, width - _BYTES)
+        u = cast(load(source_u, upper // 2, x // 2, _HALF), np.int16) - 128
+        v = cast(load(source_v, upper // 2, x // 2, _HALF), np.int16) - 128
+        tint = u * yu + v * yv + 64
+        store(ring, top, _LEFT + x, _luma_of_video(load(source, upper, x, _BYTES), black, yy, tint))
+        store(ring, top + 1, _LEFT + x, _luma_of_video(load(source, lower, x, _BYTES), black, yy, tint))
+        store(ring, _U1 + chroma, _LEFT + x // 2, _to_bytes(u + ((u * uu + v * uv + 64) >> 7) + 128))
+        store(ring, _V1 + chroma, _LEFT + x // 2, _to_bytes(v + ((u * vu + v * vv + 64) >> 7) + 128))
+
+
+@kernel
+def _mirror_ends(ring: np.ndarray, row: int, width: int, padded: int) -> None:
+    ring[row, _LEFT - 1] = ring[row, _LEFT]
+    for x in range(padded - width):
+        ring[row, _LEFT + width + x] = ring[row, _LEFT + width - 1 - x]
+
+
+@kernel
+def _halve(ring: np.ndarray, plane: int, into: int, row: int, width: int) -> None:
+    """One row of the next pyramid level: the rounded means of 2 × 2 pixels."""
+    top, target = plane + (2 * row & 31), into + (row & 31)
+    for x in range(0, width, _BYTES):
+        upper, lower = load(ring, top, _LEFT + 2 * x, _TWICE), load(ring, top + 1, _LEFT + 2 * x, _TWICE)
+        store(ring, target, _LEFT + x, cast((pair_sums(upper) + pair_sums(lower) + 2) >> 2, np.uint8))
+    ring[target, _LEFT - 1] = ring[target, _LEFT]
+
+
+@kernel
+def _read_quad(planes: Any, colour: np.ndarray, width: int, padded: int, quad: int, ring: np.ndarray) -> None:
+    """Four rows of the frame into every level of the pyramid."""
+    for pair in range(2 * quad, 2 * quad + 2):
+        _read_pair(planes, colour, width, pair, ring)
+        for row in range(2 * pair, 2 * pair + 2):
+            _mirror_ends(ring, _Y0 + (row & 31), width, padded)
+        for plane in (_U1, _V1):
+            _mirror_ends(ring, plane + (pair & 31), width // 2, padded // 2)
+        _halve(ring, np.int64(_Y0), np.int64(_Y1), pair, padded // 2)
+    for plane in (_Y1, _U1, _V1):
+        _halve(ring, plane, plane + 32, quad, padded // 4)
+
+
+@kernel
+def _three(ring: np.ndarray, plane: int, y: int, x: int) -> Any:
+    """A vector of pixels, between its neighbours to the west and east."""
+    row = plane + (y & 31)
+    return (
+        load(ring, row, _LEFT + x - 1, _BYTES),
+        load(ring, row, _LEFT + x, _BYTES),
+        load(ring, row, _LEFT + x + 1, _BYTES),
+    )
+
+
+@kernel
+def _keep(sums: np.ndarray, row: int, x: int, columns: Any) -> None:
+    """Store the sums of every four pixel columns."""
+    store(sums, row, x // 4, view(pair_sums(pair_sums(columns)), np.int32))
+
+
+@kernel
+def _luma_maps(
+    ring: np.ndarray, plane: int, top: int, side: int, width: int, sums: np.ndarray, at: int
+) -> None:
+    """Twelve maps of a pixel's 3 × 3 neighbourhood, summed down `side` rows. A column's sum stops at 255."""
+    for x in range(0, width, _BYTES):
+        nw, n, ne = _three(ring, plane, top - 1, x)
+        w, c, e = _three(ring, plane, top, x)
+        ridge = valley = peak = pit = light_line = dark_line = c & 0
+        bend = bright = dark = busy = edge = chequer = c & 0
+        for y in range(top, top + side):
+            sw, s, se = _three(ring, plane, y + 1, x)
+            # Four lines cross the pixel. Each has a higher and a lower end.
+            high1, high2, high3, high4 = maximum(w, e), maximum(n, s), maximum(nw, se), maximum(ne, sw)
+            low1, low2, low3, low4 = minimum(w, e), minimum(n, s), minimum(nw, se), minimum(ne, sw)
+            highest = maximum(maximum(high1, high2), maximum(high3, high4))
+            lowest = minimum(minimum(low1, low2), minimum(low3, low4))
+            least_high = minimum(minimum(high1, high2), minimum(high3, high4))
+            most_low = maximum(maximum(low1, low2), maximum(low3, low4))
+            ridge = add_capped(ridge, excess(c, least_high))
+            valley = add_capped(valley, excess(most_low, c))
+            peak = add_capped(peak, excess(c, highest))
+            pit = add_capped(pit, excess(lowest, c))
+            light_line = add_capped(light_line, excess(minimum(c, most_low), least_high))
+            dark_line = add_capped(dark_line, excess(most_low, maximum(c, least_high)))
+            across, down = average(w, e), average(n, s)
+            slanted = minimum(gap(c, average(nw, se)), gap(c, average(ne, sw)))
+            bend = add_capped(bend, minimum(minimum(gap(c, across), gap(c, down)), slanted))
+            around = average(across, down)
+            bright = bright + minimum(excess(c, around), 2)
+            dark = dark + minimum(excess(around, c), 2)
+            spread = highest - lowest
+            busy = busy + minimum(spread, 4)
+            edge = add_capped(edge, excess(spread, 40))
+            chequer = add_capped(chequer, gap(average(c, se), average(e, s)))
+            nw, n, ne, w, c, e = w, c, e, sw, s, se
+        maps = (ridge, valley, peak, pit, light_line, dark_line, bend, bright, dark, busy, edge, chequer)
+        for i in range(_LUMA_MAPS):
+            _keep(sums, at + i, x, maps[i])
+
+
+@kernel
+def _relief(ring: np.ndarray, plane: int, y: int, x: int) -> Any:
+    """How far each pixel is above, and below, the mean of its four neighbours."""
+    w, c, e = _three(ring, plane, y, x)
+    n, s = (
+        load(ring, plane + (y - 1 & 31), _LEFT + x, _BYTES),
+        load(ring, plane + (y + 1 & 31), _LEFT + x, _BYTES),
+    )
+    around = average(average(w, e), average(n, s))
+    return excess(c, around), excess(around, c)
+
+
+@kernel
+def _chroma_maps(
+    ring: np.ndarray, luma: int, plane: int, top: int, side: int, width: int, sums: np.ndarray, at: int
+) -> None:
+    """A chroma plane's relief, and how much of it goes with, and against, that of luma."""
+    for x in range(0, width, _BYTES):
+        above = below = along = against = load(ring, 0, 0, _BYTES) & 0
+        for y in range(top, top + side):
+            bright, dark = _relief(ring, luma, y, x)
+            more, less = _relief(ring, plane, y, x)
+            above, below = add_capped(above, more), add_capped(below, less)
+            along = add_capped(along, maximum(minimum(more, bright), minimum(less, dark)))
+            against = add_capped(against, maximum(minimum(more, dark), minimum(less, bright)))
+        maps = (above, below, along, against)
+        for i in range(_CHROMA_MAPS):
+            _keep(sums, at + i, x, maps[i])
+
+
+@kernel
+def _colour_moments(ring: np.ndarray, top: int, width: int, sums: np.ndarray) -> None:
+    """Sums of level 1's Y, U and V about 128, and of their products, over pairs of pixel columns."""
+    for x in range(0, width, _HALF):
+        y1 = u1 = v1 = cast(load(ring, 0, 0, _HALF), np.int16) & 0
+        yy = uu = vv = yu = yv = uv = pair_sums(y1)
+        for row in range(top, top + CELL // 2):
+            y = cast(load(ring, _Y1 + (row & 31), _LEFT + x, _HALF), np.int16) - 128
+            u = cast(load(ring, _U1 + (row & 31), _LEFT + x, _HALF), np.int16) - 128
+            v = cast(load(ring, _V1 + (row & 31), _LEFT + x, _HALF), np.int16) - 128
+            y1, u1, v1 = y1 + y, u1 + u, v1 + v
+            yy, uu, vv = yy + pair_sums(y * y), uu + pair_sums(u * u), vv + pair_sums(v * v)
+            yu, yv, uv = yu + pair_sums(y * u), yv + pair_sums(y * v), uv + pair_sums(u * v)
+        moments = (pair_sums(y1), pair_sums(u1), pair_sums(v1), yy, uu, vv, yu, yv, uv)
+        for i in range(9):
+            store(sums, _COLOUR + i, x // 2, moments[i])
+
+
+@kernel
+def _fold(sums: np.ndarray, first: int, last: int, length: int) -> None:
+    """Add neighbouring sums in place, leaving `length` in each of these rows."""
+    for row in range(first, last):
+        for x in range(0, length, _WORDS):
+            pairs = load(sums, row, 2 * x, _HALF)
+            store(sums, row, x, every(pairs, 0, 2) + every(pairs, 1, 2))
+
+
+@kernel
+def _log2(values: Any) -> Any:
+    """Within 0.01 of log2, from a float's own bits: libraries' logarithms differ between CPUs."""
+    bits = view(values, np.int32)
+    fraction = cast(bits & 0x7FFFFF, np.float32) * 2.0**-23
+    return cast((bits >> 23) - 127, np.float32) + fraction * (fraction * -0.34375 + 1.34375)
+
+
+@kernel
+def _mean(sums: np.ndarray, moment: int, x: int) -> Any:
+    return cast(load(sums, _COLOUR + moment, x, _WORDS), np.float32) * (1 / 64)
+
+
+@kernel
+def _finish(sums: np.ndarray, columns: int, features: np.ndarray) -> None:
+    """Logarithms and ratios, which turn a change of exposure into little more than a shift."""
+    for row in range(_COLOUR):
+        # The floor hides the difference between no texture and a trace of noise.
+        floor = 32 if row < _LUMA_MAPS else 8 if row < 2 * _LUMA_MAPS or 0 <= row - _CHROMA < 8 else 2
+        for x in range(0, columns, _WORDS):
+            store(features, row, x, _log2(cast(load(sums, row, x, _WORDS) + floor, np.float32)))
+    for x in range(0, columns, _WORDS):
+        y, u, v = _mean(sums, 0, x), _mean(sums, 1, x), _mean(sums, 2, x)
+        yy = _mean(sums, 3, x) - y * y + 0.5
+        uu = _mean(sums, 4, x) - u * u + 0.5
+        vv = _mean(sums, 5, x) - v * v + 0.5
+        colours = (
+            _log2(y + 132),
+            u / (y + 144),
+            v / (y + 144),
+            _log2(yy),
+            _log2(uu),
+            _log2(vv),
+            (_mean(sums, 6, x) - y * u) / sqrt(yy * uu),
+            (_mean(sums, 7, x) - y * v) / sqrt(yy * vv),
+            (_mean(sums, 8, x) - u * v) / sqrt(uu * vv),
+        )
+        for i in range(9):
+            store(features, _COLOUR + i, x, colours[i])
+
+
+@kernel
+def _aligned_zeros(rows: int, row_bytes: int) -> np.ndarray:
+    """Rows that start on cache lines, an odd number of lines apart so that they share no cache set."""
+    stride = (row_bytes + 63) // 64 * 64 | 64
+    memory = np.zeros(rows * stride + 64, np.uint8)
+    start = -np.int64(memory.ctypes.data) & 63
+    return memory[start : start + rows * stride].reshape(rows, stride)
+
+
+@kernel
+def _describe(
+    source: np.ndarray,
+    source_u: np.ndarray,
+    source_v: np.ndarray,
+    colour: np.ndarray,
+    columns: int,
+    first: int,
+    features: np.ndarray,
+) -> None:
+    """Fill features[row, feature, column] for the rows of cells from `first` on.
+
+    `source` is rows of BGR bytes when `colour` is empty. Otherwise it is luma, and `colour` is
+    `pixels.colour_terms`. An odd last row or column is ignored. The last axis of `features` is
+    `columns` rounded up to a multiple of 16.
+    """
+    width = (source.shape[1] // 3 if len(colour) == 0 else source.shape[1]) & ~1
+    planes, span = (source, source_u, source_v), columns * CELL
+    ring = _aligned_zeros(_V2 + 32, _LEFT + span + 4 + 2 * 64)
+    sums = _aligned_zeros(FEATURES, span + 4 * 64).view(np.int32)
+    quad = 4 * first - 1
+    for row in range(first, first + len(features)):
+        while quad <= 4 * row + 4:
+            _read_quad(planes, colour, width, span + 4, quad, ring)
+            quad += 1
+        for level in range(3):
+            side = CELL >> level
+            _luma_maps(ring, _Y0 + 32 * level, row * side, side, span >> level, sums, level * _LUMA_MAPS)
+        for i in range(4):
+            level, side = i // 2, CELL >> 1 + i // 2
+            plane, at = (_V1 if i % 2 else _U1) + 32 * level, _CHROMA + i * _CHROMA_MAPS
+            _chroma_maps(ring, _Y1 + 32 * level, plane, row * side, side, columns * side, sums, at)
+        _colour_moments(ring, row * (CELL // 2), span // 2, sums)
+        for start, stop, sums_a_cell in (
+            (0, _LUMA_MAPS, 2),
+            (0, 2 * _LUMA_MAPS, 1),
+            (_CHROMA, _CHROMA + 2 * _CHROMA_MAPS, 1),
+            (_COLOUR, FEATURES, 2),
+            (_COLOUR, FEATURES, 1),
+        ):
+            _fold(sums, start, stop, sums_a_cell * columns)
+        _finish(sums, columns, features[row - first])
+
+
+@cache
+def compiled() -> Callable[..., None]:
+    """`_describe`, compiled once for padded, unpadded and read-only frames alike."""
+    plane, dispatcher = types.Array(types.uint8, 2, "A", readonly=True), typing.cast(Any, _describe)
+    dispatcher.compile(
+        (plane, plane, plane, types.int16[::1], types.int64, types.int64, types.float32[:, :, ::1])
+    )
+    dispatcher.disable_compile()
+    return dispatcher

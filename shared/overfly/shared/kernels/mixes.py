@@ -1,0 +1,127 @@
+"""The learned mixes: cell features to cell traits, to tiles with their surroundings, to tolerance bits.
+
+Every sum runs in one fixed order with fused multiply-adds, so the bits are the same on any CPU, at
+any vector width and however the rows are shared among threads.
+"""
+
+import numpy as np
+
+from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.simd import REGISTER_BYTES, fma, load, maximum, store, within
+
+WIDTH_STEP = 64  # every layer's width is a multiple of this
+NEAR, FAR = 1, 4  # how many tiles the two surroundings reach to each side
+
+# Six rows of this many sums fill the registers without spilling.
+_LANES = 64 if REGISTER_BYTES == 64 else 16
+
+
+@kernel
+def _mix(inputs: np.ndarray, layer: np.ndarray, floor: float, out: np.ndarray) -> None:
+    """out = max(inputs @ layer[:-1] + layer[-1], floor)"""
+    rows, terms = inputs.shape
+    for column in range(0, layer.shape[1], _LANES):
+        for r0 in range(0, rows, 6):
+            last = rows - 1
+            r1, r2, r3, r4, r5 = (
+                min(r0 + 1, last),
+                min(r0 + 2, last),
+                min(r0 + 3, last),
+                min(r0 + 4, last),
+                min(r0 + 5, last),
+            )
+            s0 = s1 = s2 = s3 = s4 = s5 = load(layer, terms, column, _LANES)
+            for i in range(terms):
+                weights = load(layer, i, column, _LANES)
+                s0, s1 = fma(weights, inputs[r0, i], s0), fma(weights, inputs[r1, i], s1)
+                s2, s3 = fma(weights, inputs[r2, i], s2), fma(weights, inputs[r3, i], s3)
+                s4, s5 = fma(weights, inputs[r4, i], s4), fma(weights, inputs[r5, i], s5)
+            store(out, r0, column, maximum(s0, floor))
+            store(out, r1, column, maximum(s1, floor))
+            store(out, r2, column, maximum(s2, floor))
+            store(out, r3, column, maximum(s3, floor))
+            store(out, r4, column, maximum(s4, floor))
+            store(out, r5, column, maximum(s5, floor))
+
+
+@kernel
+def pool_traits(features: np.ndarray, columns: int, layer: np.ndarray, span: int, tiles: np.ndarray) -> None:
+    """tiles[row, column] = the mean trait of its span × span cells, or of those that the frame has."""
+    width = layer.shape[1]
+    traits = np.empty((columns, width), np.float32)
+    for row in range(len(tiles)):
+        top, bottom = row * span, min((row + 1) * span, len(features))
+        sums = tiles[row]
+        for cell_row in range(top, bottom):
+            _mix(features[cell_row, :, :columns].T, layer, 0.0, sums if span == 1 else traits)
+            for column in range(len(sums) if span > 1 else 0):
+                left, right = column * span, min((column + 1) * span, columns)
+                share = np.float32(1) / np.float32(
+                    (bottom - top) * (right - left) if cell_row == bottom - 1 else 1
+                )
+                for i in range(0, width, _LANES):
+                    total = load(traits, left, i, _LANES)
+                    for cell in range(left + 1, right):
+                        total = total + load(traits, cell, i, _LANES)
+                    if cell_row > top:
+                        total = total + load(sums, column, i, _LANES)
+                    store(sums, column, i, total * share)
+
+
+@kernel
+def _surroundings(
+    tiles: np.ndarray, row: int, reach: int, strip: np.ndarray, out: np.ndarray, at: int
+) -> None:
+    """The mean of the frame's tiles within `reach` of each tile of a row."""
+    rows, columns, width = tiles.shape
+    top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
+    flat = tiles.reshape(rows, columns * width)
+    for i in range(0, columns * width, _LANES):
+        total = load(flat, top, i, _LANES)
+        for y in range(top + 1, bottom):
+            total = total + load(flat, y, i, _LANES)
+        store(strip, 0, i, total)
+    for column in range(columns):
+        left, right = max(column - reach, 0), min(column + reach + 1, columns)
+        share = np.float32(1) / np.float32((bottom - top) * (right - left))
+        for i in range(0, width, _LANES):
+            total = load(strip, 0, left * width + i, _LANES)
+            for x in range(left + 1, right):
+                total = total + load(strip, 0, x * width + i, _LANES)
+            store(out, column, at + i, total * share)
+
+
+@kernel
+def code_tiles(
+    tiles: np.ndarray,
+    blend: np.ndarray,
+    probe: np.ndarray,
+    tolerances: np.ndarray,
+    first: int,
+    codes: np.ndarray,
+) -> None:
+    """Fill `codes` for the rows of tiles from `first` on: bit j is |probe_j(blend(tile))| ≤ tolerances[j].
+
+    A `blend` with three inputs to a trait takes the near and far surroundings after the tile itself.
+    """
+    _, columns, width = tiles.shape
+    inputs = np.empty((columns, len(blend) - 1), np.float32)
+    strip = np.empty((1, columns * width), np.float32)
+    blended = np.empty((columns, blend.shape[1]), np.float32)
+    offsets = np.empty((columns, probe.shape[1]), np.float32)
+    limits = tolerances.reshape(1, -1)
+    for row in range(first, first + len(codes)):
+        for part, reach in enumerate((0, NEAR, FAR)):
+            if part * width < inputs.shape[1]:
+                _surroundings(tiles, row, reach, strip, inputs, part * width)
+        _mix(inputs, blend, 0.0, blended)
+        _mix(blended, probe, -np.inf, offsets)
+        for column in range(columns):
+            for word in range(codes.shape[2]):
+                bits = np.uint64(0)
+                for bit in range(0, 64, _LANES):
+                    j = 64 * word + bit
+                    bits |= within(load(offsets, column, j, _LANES), load(limits, 0, j, _LANES)) << np.uint64(
+                        bit
+                    )
+                codes[row - first, column, word] = bits

@@ -1,0 +1,228 @@
+"""Short vectors as numba values, lowered to LLVM's portable vector instructions.
+
+The same source becomes AVX-512, AVX2 or NEON. Every operation is exact or rounds as IEEE 754 says,
+so only speed depends on the CPU. Nothing here checks bounds.
+
+numba's cache does not notice edits to this file: delete `__pycache__` after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, config
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from overfly.shared.kernels.jit import intrinsic
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        self.is_float = isinstance(dtype, types.Float)
+        self.llvm = ir.VectorType(ir.FloatType() if self.is_float else ir.IntType(dtype.bitwidth), lanes)
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+    def __reduce__(self) -> Any:
+        return Vector, (self.dtype, self.lanes)
+
+    def constant(self, value: int) -> ir.Constant:
+        return ir.Constant(self.llvm, [value] * self.lanes)
+
+    def widened(self, lanes: int) -> "Vector":
+        return Vector(types.Integer.from_bitwidth(2 * self.dtype.bitwidth, self.dtype.signed), lanes)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+def _call(builder: Any, name: str, vector: Vector, *args: Any) -> Any:
+    """One of LLVM's own lane-wise functions."""
+    suffix = f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
+    shape = ir.FunctionType(vector.llvm, [vector.llvm] * len(args))
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{suffix}"), args)
+
+
+def _pick(builder: Any, value: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    """A scalar in every lane; a vector as it is."""
+    if kind == vector:
+        return value
+    scalar = context.cast(builder, value, kind, vector.dtype)
+    first = builder.insert_element(ir.Constant(vector.llvm, ir.Undefined), scalar, ir.IntType(32)(0))
+    return _pick(builder, first, [0] * vector.lanes)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
+    """Where array[row, column] is. Rows may be padded, but a row's items must be adjacent."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    row, column = (context.cast(builder, args[i], signature.args[i], types.intp) for i in (1, 2))
+    offset = builder.mul(row, builder.extract_value(array.strides, 0))
+    start = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [offset])
+    item = builder.gep(builder.bitcast(start, array.data.type), [column])
+    return builder.bitcast(item, vector.llvm.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """array[row, column : column + lanes]"""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return vector(array, row, column, lanes), build
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    """array[row, column : column + lanes] = vector"""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[3], _address(context, builder, signature, args, vector), align=1)
+
+    return (types.none(array, row, column, vector), build) if vector.dtype == array.dtype else None
+
+
+@intrinsic
+def fma(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
+    """vector × factor + addend, rounded once."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(
+            builder, "fma", vector, args[0], _spread(context, builder, args[1], factor, vector), args[2]
+        )
+
+    return vector(vector, factor, vector), build
+
+
+@intrinsic
+def cast(_: Any, vector: Any, dtype: Any) -> Any:
+    """Integer lanes as another type: extended, cut to the low bits, or converted to float."""
+    result = Vector(dtype.dtype, vector.lanes)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if result.is_float:
+            return builder.sitofp(args[0], result.llvm)
+        if result.dtype.bitwidth <= vector.dtype.bitwidth:
+            return builder.trunc(args[0], result.llvm)
+        return (builder.sext if vector.dtype.signed else builder.zext)(args[0], result.llvm)
+
+    return result(vector, dtype), build
+
+
+@intrinsic
+def view(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits as lanes of another type."""
+    result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
+    return result(vector, dtype), lambda context, builder, _, args: builder.bitcast(args[0], result.llvm)
+
+
+@intrinsic
+def every(_: Any, vector: Any, start: Any, step: Any) -> Any:
+    """vector[start::step]"""
+    lanes = list(range(start.literal_value, vector.lanes, step.literal_value))
+    result = Vector(vector.dtype, len(lanes))
+    return result(vector, start, step), lambda context, builder, _, args: _pick(builder, args[0], lanes)
+
+
+@intrinsic
+def pair_sums(_: Any, vector: Any) -> Any:
+    """vector[0::2] + vector[1::2], in lanes twice as wide."""
+    result = vector.widened(vector.lanes // 2)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs, half = builder.bitcast(args[0], result.llvm), result.constant(vector.dtype.bitwidth)
+        shift = builder.ashr if vector.dtype.signed else builder.lshr
+        return builder.add(shift(builder.shl(pairs, half), half), shift(pairs, half))
+
+    return result(vector), build
+
+
+@intrinsic
+def within(_: Any, vector: Any, limits: Any) -> Any:
+    """A word whose bit i is |vector[i]| ≤ limits[i]."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        inside = builder.fcmp_ordered("<=", _call(builder, "fabs", vector, args[0]), args[1])
+        return builder.zext(builder.bitcast(inside, ir.IntType(vector.lanes)), ir.IntType(64))
+
+    return types.uint64(vector, vector), build
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, _, args: _call(builder, "sqrt", vector, args[0])
+
+
+def _lanewise(emit: Callable[[Any, Vector, Any, Any], Any]) -> Any:
+    """A function of a vector and either a vector of the same type or a scalar."""
+
+    def generate(_: Any, vector: Any, other: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, vector, args[0], _spread(context, builder, args[1], other, vector))
+
+        return (vector(vector, other), build) if other == vector or isinstance(other, types.Number) else None
+
+    return intrinsic(generate)
+
+
+def _extreme(builder: Any, vector: Vector, a: Any, b: Any, name: str) -> Any:
+    if vector.is_float:
+        return builder.select(builder.fcmp_ordered(">" if name == "max" else "<", a, b), a, b)
+    return _call(builder, ("s" if vector.dtype.signed else "u") + name, vector, a, b)
+
+
+def _average(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+    wide = vector.widened(vector.lanes)
+    total = builder.add(builder.add(builder.zext(a, wide.llvm), builder.zext(b, wide.llvm)), wide.constant(1))
+    return builder.trunc(builder.lshr(total, wide.constant(1)), vector.llvm)
+
+
+def _gap(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+    return builder.sub(_extreme(builder, vector, a, b, "max"), _extreme(builder, vector, a, b, "min"))
+
+
+maximum = _lanewise(lambda builder, vector, a, b: _extreme(builder, vector, a, b, "max"))
+minimum = _lanewise(lambda builder, vector, a, b: _extreme(builder, vector, a, b, "min"))
+# For unsigned lanes:
+average = _lanewise(_average)  # (a + b + 1) // 2
+gap = _lanewise(_gap)  # |a − b|
+excess = _lanewise(lambda builder, vector, a, b: _call(builder, "usub.sat", vector, a, b))  # max(a − b, 0)
+add_capped = _lanewise(lambda builder, vector, a, b: _call(builder, "uadd.sat", vector, a, b))
+
+
+def _operator(symbol: Any, unsigned: str, signed: str, floating: str) -> None:
+    """Typed and lowered in place, which compiles far sooner than an overload for each use."""
+
+    @type_callable(symbol)
+    def _(context: Any) -> Any:
+        return lambda a, b: a if isinstance(a, Vector) and (b == a or isinstance(b, types.Number)) else None
+
+    @lower_builtin(symbol, Vector, Vector)
+    @lower_builtin(symbol, Vector, types.Number)
+    def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, other = signature.args
+        name = floating if vector.is_float else signed if vector.dtype.signed else unsigned
+        return getattr(builder, name)(args[0], _spread(context, builder, args[1], other, vector))
+
+
+_operator(operator.add, "add", "add", "fadd")
+_operator(operator.sub, "sub", "sub", "fsub")
+_operator(operator.mul, "mul", "mul", "fmul")
+_operator(operator.truediv, "udiv", "sdiv", "fdiv")
+_operator(operator.rshift, "lshr", "ashr", "")
+_operator(operator.lshift, "shl", "shl", "")
+_operator(operator.and_, "and_", "and_", "")
+_operator(operator.or_, "or_", "or_", "")
