@@ -1,0 +1,87 @@
+"""Readers, and the lanes that carry one topic each to them."""
+
+import math
+import secrets
+import zlib
+
+import msgspec
+
+from overfly.onboard.link.feeds import Feed
+from overfly.onboard.link.pacing import Allowance, Window
+from overfly.shared.link.packets import Packet
+from overfly.shared.messages import Topic
+
+_encode = msgspec.msgpack.encode
+
+
+class Lane:
+    """Whole messages under the topic's own name, for plain SUB sockets. They say nothing of their link."""
+
+    def __init__(self, topic: Topic, feed: Feed, budget: float | None) -> None:
+        self.topic = topic
+        self.feed = feed
+        self.served = 0.0
+        self._allowance = Allowance(budget * topic.share if budget and topic.share else None)
+        self._next_at = -math.inf
+
+    @property
+    def drained(self) -> bool:
+        return not self.feed.pending
+
+    def next_frames(self, now: float, largest: int, hurry: bool) -> tuple[bytes, bytes] | None:
+        if not self._due(now, hurry):
+            return None
+        message = self.feed.take(now)
+        self._charge(len(message), now)
+        return self.topic.name.encode(), message
+
+    def _due(self, now: float, hurry: bool) -> bool:
+        return self.feed.pending and (hurry or (now >= self._next_at and self._allowance.open(now)))
+
+    def _charge(self, size: int, now: float) -> None:
+        if not self.feed.catching_up:
+            self._allowance.spend(size, now)
+        if self.topic.catches_up and self.topic.rate and not self.feed.pending:
+            self._next_at = now + 1 / self.topic.rate
+
+
+class Peer:
+    """A subscriber that acknowledges what it gets."""
+
+    def __init__(self, name: bytes, now: float) -> None:
+        self.name = name
+        self.stream = secrets.randbits(32)
+        self.window = Window()
+        self.welcomed = now
+        self.greeted = False
+
+    def silent_for(self, now: float) -> float:
+        return self.window.waited(now) if self.greeted else now - self.welcomed
+
+
+class PeerLane(Lane):
+    """Compressed, and cut into packets, so that a large message never holds up an urgent one."""
+
+    def __init__(self, topic: Topic, feed: Feed, budget: float | None, peer: Peer) -> None:
+        super().__init__(topic, feed, budget)
+        self.peer = peer
+        # One stream for all its messages: each is mostly the one before it.
+        self._deflate = zlib.compressobj(6 if budget else 1, wbits=-15)
+        self._rest = b""
+
+    @property
+    def drained(self) -> bool:
+        return not self._rest and not self.feed.pending and self.peer.window.empty
+
+    def next_frames(self, now: float, largest: int, hurry: bool) -> tuple[bytes, bytes] | None:
+        if not self._rest and not self._due(now, hurry):
+            return None
+        size = min(self.peer.window.room(now), largest)
+        if not size:
+            return None
+        if not self._rest:
+            self._rest = self._deflate.compress(self.feed.take(now)) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
+            self._charge(len(self._rest), now)
+        data, self._rest = self._rest[:size], self._rest[size:]
+        self.peer.window.sent(len(data), now)
+        return self.peer.name, _encode(Packet(self.peer.stream, self.topic.name, now, data, bool(self._rest)))

@@ -1,0 +1,1 @@
+"""What both ends of the radio link share: endpoints, keys, sockets and packets (docs/wire-format.md)."""

@@ -1,0 +1,77 @@
+"""The conversation that gives one subscriber a stream of its own, paced to its link.
+
+It subscribes to "@" and a random name     the daemon answers Welcome
+Hello: its topics, and the map it holds    Packets: pieces of compressed messages
+an Ack for what has arrived                more Packets, as fast as the link carries them
+Upload: a piece of a model                 Receipt
+"""
+
+import hmac
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
+
+from overfly.shared.messages import VERSION, Cursor
+
+PRIVATE = b"@"
+NAME_BYTES = 9  # of a private topic
+MAX_PACKET_BYTES = 1 << 16  # of data in one packet
+MAX_REQUEST_BYTES = 1 << 13  # of anything sent to the daemon
+UPLOAD_PIECE_BYTES = 1 << 12
+
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
+Digest: TypeAlias = Annotated[bytes, msgspec.Meta(max_length=32)]
+
+
+class _Part(msgspec.Struct, tag=str.lower, omit_defaults=True):
+    stream: int  # drawn anew for each connection, so that leftovers of an earlier one are ignored
+
+
+class Welcome(_Part, omit_defaults=False):
+    session: str
+    sent: float  # the daemon's clock
+    version: int = VERSION
+
+
+class Packet(_Part):
+    lane: str  # the topic. Each lane is one raw deflate stream, flushed after every message
+    sent: float
+    data: bytes
+    more: bool = False  # whether the message goes on in the lane's next packet
+
+
+class Receipt(_Part):
+    upload: bytes
+    state: Literal["receiving", "checking", "installed", "refused"]
+    received: Count = 0
+    text: str = ""  # why it was refused, or what is running now
+
+
+class Hello(_Part):
+    topics: list[str]
+    cursors: dict[str, Cursor] = {}  # how far it got with each topic that catches up
+
+
+class Ack(_Part):
+    packets: Count  # received in this stream so far
+
+
+class Upload(_Part):
+    """Sent without data, it asks how the upload stands."""
+
+    upload: Digest  # a random name, under which it resumes after a lost connection
+    sha256: Digest
+    size: Count  # 0 asks for the previous model back
+    offset: Count = 0
+    data: bytes = b""
+    proof: Digest = b""  # needed only where there are no keys
+
+
+Reply: TypeAlias = Welcome | Packet | Receipt
+Request: TypeAlias = Hello | Ack | Upload
+
+
+def prove(token: bytes, upload: Upload) -> bytes:
+    """Shows that the sender can read the local token, without giving it away."""
+    claim = msgspec.msgpack.encode([upload.stream, upload.upload, upload.sha256, upload.size])
+    return hmac.digest(token, claim, "sha256")

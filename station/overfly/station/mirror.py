@@ -1,0 +1,65 @@
+"""The ground's copy of the aircraft's map, track and thumbnails."""
+
+from msgspec.structs import replace
+
+from overfly.shared.messages import Cursor, Leg, Map, Thumbnail, Thumbnails, Track, Update, topic_of
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import MapChanges, MapError
+
+
+class Mirror:
+    """Give it every Map, Track and Thumbnails message, in order."""
+
+    def __init__(self) -> None:
+        self.map = ZoneMap()
+        self.legs: dict[int, Leg] = {}
+        self.thumbnails: dict[int, Thumbnail] = {}  # by zone id
+        self.cursors: dict[str, Cursor] = {}
+        self.complete: dict[str, bool] = {}  # by topic; until then, a zone may lack some of its patches
+
+    @property
+    def track(self) -> list[tuple[float, float]]:
+        """Longitude and latitude."""
+        return [(x / 1e7, y / 1e7) for _, leg in sorted(self.legs.items()) for x, y in leg.points]
+
+    def apply(self, update: Update) -> None:
+        """Raises MapError, and changes nothing, if the update is damaged or one before it was missed."""
+        topic, fresh = topic_of(update), update.after is None
+        held = self.cursors.get(topic)
+        if not fresh and (held is None or (held.session, held.revision) != (update.session, update.after)):
+            raise MapError(f"A {topic} message was missed. Subscribe again.")
+        if isinstance(update, Map):
+            self._change_map(update, fresh)
+        elif isinstance(update, Track):
+            if fresh:
+                self.legs.clear()
+            self.legs.update((leg.number, leg) for leg in update.legs)
+        elif isinstance(update, Thumbnails):
+            for zone in list(self.thumbnails) if fresh else update.withdrawn:
+                self.thumbnails.pop(zone, None)
+            self.thumbnails.update((thumbnail.zone, thumbnail) for thumbnail in update.thumbnails)
+        self.cursors[topic], self.complete[topic] = update.cursor, update.complete
+
+    def whole(self, latest: Update) -> Update:
+        """One message that stands for all of that topic up to `latest`."""
+        if isinstance(latest, Map):
+            zones, patches = tuple(self.map.zones.values()), tuple(self.map.patches.values())
+            return replace(latest, after=None, zones=zones, patches=patches, withdrawn=())
+        if isinstance(latest, Track):
+            return replace(latest, after=None, legs=tuple(self.legs.values()))
+        return replace(latest, after=None, thumbnails=tuple(self.thumbnails.values()), withdrawn=())
+
+    def _change_map(self, update: Map, fresh: bool) -> None:
+        self.map.apply(
+            MapChanges(
+                revision=self.map.revision + 1,  # one message may stand for many of the aircraft's revisions
+                next_id=update.next_id,
+                whole=fresh,
+                grid=update.grid,
+                classes=update.classes,
+                withdrawn=update.withdrawn,
+                zones=update.zones,
+                patches=update.patches,
+            )
+        )
+        self.map.revision = update.revision
