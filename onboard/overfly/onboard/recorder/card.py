@@ -1,0 +1,172 @@
+"""The recorder's work on the disk. Any call here may block, so only the recorder's thread makes them."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from overfly.onboard.recorder import carry, layout
+from overfly.onboard.recorder.channels import CAMERA
+from overfly.onboard.recorder.options import RecorderOptions
+from overfly.onboard.recorder.segment import Segment
+from overfly.onboard.recorder.space import MB, Space
+from overfly.shared.files import sync_folder
+from overfly.shared.text import printable
+
+log = logging.getLogger(__name__)
+
+RETRY = 2.0  # seconds after a failed write
+_RECOUNT = 10.0  # seconds between looks at whether the user has made room
+_FRAMING = 200  # bytes that MCAP adds to a message, at most
+
+
+class RecorderHealth(msgspec.Struct, frozen=True, kw_only=True):
+    state: Literal["off", "recording", "shedding", "full", "failed"]  # shedding: all but frames
+    folder: str | None = None
+    free_mb: int = 0  # on the card
+    used_mb: int = 0  # by all flights
+    frames: int = 0  # recorded
+    lost_frames: int = 0  # due but not recorded
+    lost_messages: int = 0
+    problem: str | None = None  # with its remedy
+
+
+class Card:
+    def __init__(self, options: RecorderOptions, folder: Path | None = None) -> None:
+        self.folder = folder  # this flight's; made with the first record
+        self.frames = self.lost_frames = self.lost_messages = 0
+        self._root = options.path
+        self._space = Space(options)
+        self._segment: Segment | None = None
+        self._unsynced = 0  # bytes charged for what is not in the file yet
+        self._charged = 0  # the segment's size when it was last charged for
+        self._frame_size = self._message_size = 1  # of the latest, as a guess at the next
+        self._failure: str | None = None
+        self._retry_at = self._recount_at = 0.0
+        self._told: str | None = None
+        with self._guard():
+            self._space.count()
+
+    def takes_frames(self) -> bool:
+        """Asked before a frame is encoded; one that is refused counts as lost."""
+        with self._guard():
+            self._space.make_room(self._frame_size, self.folder)
+        taken = self._space.for_frames >= self._frame_size and time.monotonic() >= self._retry_at
+        self.lost_frames += not taken
+        return taken
+
+    def add(self, topic: str, nanoseconds: int, data: bytes) -> None:
+        size, written = len(data) + _FRAMING, False
+        with self._guard():
+            self._space.make_room(size, self.folder)
+            room = self._space.for_frames if topic == CAMERA else self._space.for_zones
+            if size <= min(room, layout.MAX_RECORD - 2**20) and time.monotonic() >= self._retry_at:
+                self._open().add(topic, nanoseconds, data)
+                self._space.spend(size)
+                self._unsynced += size
+                written = True
+        if topic == CAMERA:
+            self._frame_size = size
+            self.frames += written
+            self.lost_frames += not written
+        else:
+            self._message_size = size if not written else 1
+            self.lost_messages += not written
+
+    def save(self, carried: carry.Carried) -> None:
+        if self.folder is not None and time.monotonic() >= self._retry_at:
+            with self._guard():
+                carry.save(self.folder, carried)
+
+    def sync(self) -> None:
+        with self._guard():
+            if self._segment and self._unsynced:
+                self._segment.sync()
+                self._failure = None
+                self._space.spend(self._segment.size - self._charged - self._unsynced)
+                self._charged, self._unsynced = self._segment.size, 0
+            if self._segment and self._segment.finished:
+                self.close()
+            if time.monotonic() >= self._recount_at:
+                self._recount_at = time.monotonic() + _RECOUNT
+                self._space.count()
+            self._space.measure()
+        health = self.health()
+        if health.problem and health.state != self._told:
+            log.warning("%s", printable(health.problem))
+        self._told = health.state
+
+    def close(self) -> None:
+        with self._guard():
+            if self._segment:
+                self._segment.close()
+            self._segment = None
+
+    def new_flight(self) -> None:
+        self.close()
+        if self.folder is not None:
+            with suppress(OSError):  # that flight is over: nothing may carry on from it
+                (self.folder / carry.NAME).unlink()
+        self.folder = None
+
+    def probe(self) -> None:
+        """See whether a recording could be started, and leave nothing behind."""
+        with self._guard():
+            self._root.mkdir(parents=True, exist_ok=True)
+            with (trial := self._root / f".check-{os.getpid()}").open("wb") as file:
+                trial.unlink()
+                file.write(bytes(4096))
+                file.flush()
+                os.fsync(file.fileno())
+
+    def health(self) -> RecorderHealth:
+        state: Literal["recording", "shedding", "full", "failed"] = "recording"
+        problem = None
+        if self._failure:
+            state, problem = "failed", self._failure
+        elif self._space.for_zones < self._message_size:
+            state, problem = "full", f"Nothing is being recorded. {self._space.remedy()}"
+        elif self._space.for_frames < self._frame_size:
+            state, problem = "shedding", f"Frames are not being recorded. {self._space.remedy()}"
+        return RecorderHealth(
+            state=state,
+            folder=str(self.folder or self._root),
+            free_mb=self._space.free // MB,
+            used_mb=self._space.used // MB,
+            frames=self.frames,
+            lost_frames=self.lost_frames,
+            lost_messages=self.lost_messages,
+            problem=problem,
+        )
+
+    def _open(self) -> Segment:
+        if self._segment is None:
+            self._root.mkdir(parents=True, exist_ok=True)
+            while self.folder is None:
+                with suppress(FileExistsError):  # another daemon took the number
+                    (folder := layout.next_flight(self._root)).mkdir()
+                    self.folder = folder
+                    sync_folder(self._root)
+            self.folder.mkdir(exist_ok=True)  # in case it was moved away
+            self._segment = Segment(layout.next_segment(self.folder))
+            self._charged = 0
+        return self._segment
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._failure = (
+                f"Cannot record in {self._root}: {error.strerror or error}. "
+                "Check the card, or set [recorder] folder to a place that can be written."
+            )
+            self._retry_at = time.monotonic() + RETRY
+            if self._segment:
+                self._segment.abandon()
+            self._segment, self._unsynced = None, 0

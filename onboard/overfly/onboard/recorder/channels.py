@@ -1,0 +1,68 @@
+"""The channels that Foxglove draws: its own JSON schemas, with what replay needs beside their fields."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from overfly.shared.lens import Lens
+from overfly.shared.pose import Pose
+
+CAMERA, POSE, GEOJSON = "camera", "pose", "geojson"
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    sec: int
+    nsec: int
+
+
+class Capture(msgspec.Struct, frozen=True, kw_only=True):
+    time: float  # of the exposure, on the recording's clock
+    index: int
+    name: str | None = None
+    utc: float | None = None
+    lens: Lens | None = None
+    pose: Pose | None = None
+    ground_resolution: float | None = None
+    orientation: Annotated[int, msgspec.Meta(ge=1, le=8)] = 1
+
+
+class Image(msgspec.Struct, frozen=True, kw_only=True):
+    timestamp: Stamp
+    frame_id: str = "camera"
+    format: str = "jpeg"
+    data: bytes
+    capture: Capture
+
+
+class Fix(msgspec.Struct, frozen=True, kw_only=True):
+    timestamp: Stamp
+    frame_id: str = "aircraft"
+    latitude: float
+    longitude: float
+    altitude: float  # above the ground; 0 when unknown
+    pose: Pose
+
+
+class GeoJson(msgspec.Struct, frozen=True):
+    geojson: str
+
+
+def stamp(nanoseconds: int) -> Stamp:
+    return Stamp(*divmod(nanoseconds, 10**9))
+
+
+def _object(**properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties}
+
+
+_TEXT, _NUMBER, _INTEGER = {"type": "string"}, {"type": "number"}, {"type": "integer"}
+_HEAD = {"timestamp": _object(sec=_INTEGER, nsec=_INTEGER), "frame_id": _TEXT}
+
+SCHEMAS = {
+    CAMERA: (
+        "foxglove.CompressedImage",
+        _object(**_HEAD, format=_TEXT, data={"type": "string", "contentEncoding": "base64"}),
+    ),
+    POSE: ("foxglove.LocationFix", _object(**_HEAD, latitude=_NUMBER, longitude=_NUMBER, altitude=_NUMBER)),
+    GEOJSON: ("foxglove.GeoJSON", _object(geojson=_TEXT)),
+}

@@ -1,0 +1,44 @@
+"""Names on the card. They count upwards, since a Pi's wall clock can repeat itself or jump."""
+
+import re
+from pathlib import Path
+
+VERSION = 1
+METADATA = "overfly"  # the MCAP metadata record that holds the version
+MAX_RECORD = 64 * 2**20  # bytes, packed or unpacked
+
+_FLIGHT = re.compile(r"flight-(\d+)")
+_SEGMENT = re.compile(r"segment-(\d+)\.mcap", re.IGNORECASE)
+
+
+def flights(root: Path) -> list[Path]:
+    """Oldest first."""
+    return [path for _, path in _numbered(root, _FLIGHT) if path.is_dir()]
+
+
+def segments(flight: Path) -> list[Path]:
+    return [path for _, path in _numbered(flight, _SEGMENT)]
+
+
+def next_flight(root: Path) -> Path:
+    return root / f"flight-{_next_number(root, _FLIGHT):04}"
+
+
+def next_segment(flight: Path) -> Path:
+    return flight / f"segment-{_next_number(flight, _SEGMENT):04}.mcap"
+
+
+def is_recording(path: Path) -> bool:
+    """A segment, a flight's folder, or the folder of all flights."""
+    if not path.is_dir():
+        return path.suffix.lower() == ".mcap"
+    return bool(segments(path) or any(map(segments, flights(path))))
+
+
+def _next_number(folder: Path, pattern: re.Pattern[str]) -> int:
+    return 1 + max((number for number, _ in _numbered(folder, pattern)), default=0)
+
+
+def _numbered(folder: Path, pattern: re.Pattern[str]) -> list[tuple[int, Path]]:
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return sorted((int(match[1]), path) for path in paths if (match := pattern.fullmatch(path.name)))

@@ -1,0 +1,205 @@
+"""The recorder as the frame loop sees it: calls that only queue, and a thread that writes."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+import msgspec
+
+from overfly.onboard.autopilot.flight import Flight
+from overfly.onboard.frame import Frame
+from overfly.onboard.recorder import carry, channels, layout
+from overfly.onboard.recorder.card import Card, RecorderHealth
+from overfly.onboard.recorder.options import RecorderOptions
+from overfly.onboard.recorder.recording import Recording
+from overfly.shared.errors import OverflyError
+from overfly.shared.pixels import to_bgr
+from overfly.shared.pose import Pose
+
+SYNC = 0.4  # seconds between syncs, which leaves a slow card the rest of the second
+MOST_QUEUED = 8 * 2**20  # bytes of messages waiting for a stalled card
+_STALLED = 2.0  # seconds without a sync at which status says so
+_CLOSING = 5.0  # seconds that closing waits for the card
+_POSE_INTERVAL = 0.1
+_IDLE_FRAME_INTERVAL = 10.0
+
+
+class Recorder:
+    """Safe from any thread. No call blocks on the disk or raises because of it; see `health`."""
+
+    def __init__(self, options: RecorderOptions, flight: Flight | None = None) -> None:
+        self._options = options
+        self.carried_state: bytes | None = None  # the map, if this is a restart within `flight`
+        # The wall clock is read once, as a label. From then on the monotonic clock keeps the order.
+        self._epoch = max(0, time.time_ns()) - time.monotonic_ns()
+        self._lock = threading.Lock()
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._wake = threading.Event()
+        self._open = options.enabled
+        self._queued = self._lost_messages = self._lost_frames = 0
+        self._frame_waiting = False
+        self._frame_due = self._pose_due = self._framed_at = float("-inf")
+        self._frame_clock: float | None = None  # the recording's clock minus the source's
+        self._state: carry.Carried | None = None
+        self._synced_at = time.monotonic()
+        self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
+        if options.enabled:
+            self._card = Card(options)
+            if flight is not None:
+                with suppress(OSError, OverflyError):  # in doubt, a fresh map
+                    self._carry_on(flight)
+            self._thread.start()
+
+    def _carry_on(self, flight: Flight) -> None:
+        for folder in layout.flights(self._options.path)[-1:]:
+            if carried := carry.load(folder, flight):
+                now = carried.nanoseconds + round((flight.uptime - carried.flight.uptime) * 1e9)
+                self._epoch = max(now, round(Recording(folder).end * 1e9) + 10**6) - time.monotonic_ns()
+                self.carried_state, self._card.folder = carried.state, folder
+
+    def message(self, topic: str, message: Any) -> None:
+        """Record anything that msgspec can write as JSON."""
+        if not self._open:
+            return
+        data = _encode(message)
+        with self._lock:
+            if self._queued + len(data) > MOST_QUEUED:
+                self._lost_messages += 1
+                return
+            self._queued += len(data)
+            self._jobs.append(partial(self._write_message, topic, self._now(), data))
+
+    def pose(self, pose: Pose | None) -> None:
+        if pose is None or time.monotonic() < self._pose_due:
+            return
+        self._pose_due = time.monotonic() + _POSE_INTERVAL
+        fix = channels.Fix(
+            timestamp=channels.stamp(self._now()),
+            latitude=pose.latitude,
+            longitude=pose.longitude,
+            altitude=pose.height or 0.0,
+            pose=pose,
+        )
+        self.message(channels.POSE, fix)
+
+    def frame(self, frame: Frame, idle: bool = False) -> None:
+        """Offer every frame. An `idle` aircraft, disarmed on the bench, must not fill the card."""
+        now, rate = time.monotonic(), self._options.frame_rate
+        if not self._open or not rate or now < self._frame_due:
+            return
+        if idle and now < self._framed_at + _IDLE_FRAME_INTERVAL:
+            return
+        with self._lock:
+            if self._frame_waiting:  # each holds one of the camera's few buffers
+                if now >= self._frame_due + 1 / rate:
+                    self._frame_due += 1 / rate
+                    self._lost_frames += 1
+                return
+            # Due half a period early, so that a source at this very rate loses none to jitter.
+            self._frame_due = max(self._frame_due + 1 / rate, now + 0.5 / rate)
+            self._frame_waiting, self._framed_at, nanoseconds = True, now, self._now()
+            if self._frame_clock is None:
+                self._frame_clock = nanoseconds / 1e9 - frame.time
+            self._jobs.append(partial(self._write_frame, frame, frame.time + self._frame_clock, nanoseconds))
+        self._wake.set()
+
+    def save_state(self, state: bytes, flight: Flight | None) -> None:
+        """Keep the map for a restart. Without a flight to tie it to, there is nothing to carry on."""
+        if self._open and flight is not None:
+            with self._lock:
+                self._state = carry.Carried(flight=flight, nanoseconds=self._now(), state=state)
+            self._wake.set()
+
+    def new_flight(self) -> None:
+        """What follows goes into a new recording."""
+        if self._open:
+            with self._lock:
+                self._state = None
+                self._jobs.append(self._card.new_flight)
+
+    def health(self) -> RecorderHealth:
+        if not self._options.enabled:
+            return RecorderHealth(state="off")
+        health = self._card.health()
+        if self._open and (silent := time.monotonic() - self._synced_at) > _STALLED:
+            problem = f"The card has taken nothing for {silent:.0f} s. Use a faster one, or lower frame_rate."
+            health = msgspec.structs.replace(health, problem=health.problem or problem)
+        return msgspec.structs.replace(
+            health,
+            lost_frames=health.lost_frames + self._lost_frames,
+            lost_messages=health.lost_messages + self._lost_messages,
+        )
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            self._wake.set()
+            self._thread.join(_CLOSING)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _now(self) -> int:
+        return self._epoch + time.monotonic_ns()
+
+    def _run(self) -> None:
+        going = True
+        while going:
+            self._wake.wait(max(0.0, self._synced_at + SYNC - time.monotonic()))
+            self._wake.clear()
+            going, started = self._open, time.monotonic()
+            with self._lock:
+                jobs, self._jobs, state, self._state = self._jobs, deque(), self._state, None
+            while jobs:
+                jobs.popleft()()
+            if state or not going or started >= self._synced_at + SYNC:
+                self._card.sync()
+                self._synced_at = started
+            if state:
+                self._card.save(state)
+        self._card.close()
+
+    def _write_message(self, topic: str, nanoseconds: int, data: bytes) -> None:
+        self._card.add(topic, nanoseconds, data)
+        with self._lock:
+            self._queued -= len(data)
+
+    def _write_frame(self, frame: Frame, exposed: float, nanoseconds: int) -> None:
+        import cv2
+
+        if self._card.takes_frames():
+            quality = [cv2.IMWRITE_JPEG_QUALITY, self._options.jpeg_quality]
+            jpeg = cv2.imencode(".jpg", to_bgr(frame.pixels), quality)[1].tobytes()
+            capture = channels.Capture(
+                time=exposed,
+                index=frame.index,
+                name=frame.name and frame.name.encode(errors="replace").decode(),
+                utc=frame.utc,
+                lens=frame.lens,
+                pose=frame.pose,
+                ground_resolution=frame.ground_resolution,
+                orientation=frame.orientation,
+            )
+            image = channels.Image(timestamp=channels.stamp(nanoseconds), data=jpeg, capture=capture)
+            self._card.add(channels.CAMERA, nanoseconds, _encode(image))
+        self._frame_waiting = False
+
+
+# numpy's scalars find their way into poses.
+_encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
+
+
+def check_disk(options: RecorderOptions) -> RecorderHealth:
+    """What a recorder would report, for the preflight check."""
+    if not options.enabled:
+        return RecorderHealth(state="off")
+    card = Card(options)
+    card.probe()
+    return card.health()

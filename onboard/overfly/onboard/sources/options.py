@@ -1,0 +1,17 @@
+"""The `[camera]` table of the configuration."""
+
+from typing import Annotated
+
+import msgspec
+
+Side = Annotated[int, msgspec.Meta(ge=16, le=8192)]
+
+
+class SourceOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    size: tuple[Side, Side] = (1920, 1080)  # asked of a camera
+    frame_rate: Annotated[float, msgspec.Meta(gt=0, le=240)] = 30.0  # asked of a camera
+    lock_exposure: bool = False  # picamera2: keep exposure and white balance as they first settle
+    deadline: Annotated[float, msgspec.Meta(gt=0, le=600)] = 2.0  # seconds without a frame that make a stall
+    latency: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.0  # a stream's least delay after exposure
+    # picamera2: degrees across the whole sensor. Raspberry Pi's fixed-lens modules need none.
+    sensor_field_of_view: Annotated[float, msgspec.Meta(gt=0, lt=180)] | None = None

@@ -1,0 +1,99 @@
+"""What every source of frames has in common."""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from typing import Literal, Self, TypeAlias
+
+import msgspec
+
+from overfly.onboard.frame import Frame
+from overfly.shared.errors import OverflyError
+from overfly.shared.text import printable
+
+log = logging.getLogger(__name__)
+
+Kind: TypeAlias = Literal["photos", "video", "recording", "picamera2", "v4l2", "stream"]
+State: TypeAlias = Literal["starting", "running", "stalled", "ended"]
+
+
+class SourceError(OverflyError):
+    """A source of frames that cannot be opened."""
+
+
+class SourceHealth(msgspec.Struct, frozen=True, kw_only=True):
+    state: State
+    read: int
+    failed: int
+    stalls: int  # times a live source stopped giving frames
+    problem: str | None  # the latest, with its remedy; a live source clears it when frames resume
+
+
+class Source(ABC):
+    """Iterate once. A frame's pixels stay valid for as long as they are referred to, and no longer."""
+
+    kind: Kind
+    live = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # fit to show: no passwords
+        self.total: int | None = None  # frames expected, when known
+        self.duration: float | None = None  # seconds, when known
+        self.start: float | None = None  # Frame.time 0 by the camera's own clock, read as if it were UTC
+        self.start_utc: float | None = None  # and in real UTC, when the photos state it
+        self.read = 0
+        self.failed = 0
+        self.stalls = 0
+        self.problem: str | None = None
+        self.state: State = "starting"
+        self._stopping = threading.Event()
+
+    @abstractmethod
+    def _frames(self) -> Generator[Frame, None, None]:
+        """The frames, in order. It frees what it holds when it is closed."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        frames = self._frames()
+        try:
+            for frame in frames:
+                if self._stopping.is_set():
+                    return
+                self.read += 1
+                if not self.live:
+                    self.state = "running"
+                yield frame
+                del frame  # a camera gets its buffer back before we wait for the next
+        finally:
+            frames.close()
+            self.state = "ended"
+
+    def stop(self) -> None:
+        """End the iteration promptly. Safe from any thread."""
+        self._stopping.set()
+
+    def close(self) -> None:
+        self.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def health(self) -> SourceHealth:
+        return SourceHealth(
+            state=self.state, read=self.read, failed=self.failed, stalls=self.stalls, problem=self.problem
+        )
+
+    def shortfall(self) -> str | None:
+        """A sentence with both counts if any frame of a file could not be read."""
+        if self.live or not self.failed:
+            return None
+        unit = "photos" if self.kind == "photos" else "frames"
+        return f"{self.name}: read {self.read} of {self.read + self.failed} {unit}; {self.failed} failed."
+
+    def _report(self, problem: str) -> None:
+        if problem != self.problem:
+            log.warning("%s", printable(problem))
+        self.problem = problem
