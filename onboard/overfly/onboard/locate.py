@@ -74,6 +74,7 @@ class Optics:
         self.lens, self.size = lens, size
         self.stored_width = size[0] if orientation < 5 else size[1]
         turn, focal_length = np.array(_TURNS[orientation], float), lens.focal_length(self.stored_width)
+        self.focal_length = focal_length  # pixels
         # Takes a distorted (right, down, 1) to pixels from the frame's top left corner.
         self.to_pixels = np.column_stack(
             [
@@ -137,7 +138,7 @@ class View:
     def border(self) -> np.ndarray | None:
         """Offsets round the ground that is mapped; None when no ground is near enough."""
         offsets, within = _meet_ground(self.optics.border, self.rotation, self.height)
-        return offsets if within.any() else None
+        return offsets if within.any() or self.rotation[2, 0] > 1 / math.hypot(1, REACH) else None
 
     def to_degrees(self, offsets: np.ndarray) -> np.ndarray:
         """Longitude and latitude. Longitude runs on past ±180."""
@@ -168,7 +169,7 @@ def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated
     return View(
         pose.latitude,
         pose.longitude,
-        pose.height,
+        float(pose.height),
         pose.heading,
         pose.camera(camera.mount),
         _optics(lens, size_of(frame.pixels), frame.orientation),

@@ -1,19 +1,30 @@
 """Frame in; zones and map changes out. Flight, replay and simulation all run this. No sockets, no clock."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from overfly.onboard.frame import Frame
 from overfly.onboard.frame_zones import frame_zones
+from overfly.onboard.fusion.evidence import Sighting, sight_of
+from overfly.onboard.fusion.kernels import project
+from overfly.onboard.fusion.mapper import Mapper
+from overfly.onboard.heading import HeadingCheck
 from overfly.onboard.locate import Camera, Unlocated, View, view_of
 from overfly.onboard.track import PoseSource
 from overfly.shared.earth import wrap
 from overfly.shared.grid import TileGrid
-from overfly.shared.pose import Pose
+from overfly.shared.lens import Lens
+from overfly.shared.pose import Attitude, Pose
 from overfly.shared.recognizer import Recognizer
 from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import FrameZone, MapChanges
+from overfly.shared.zones import FrameZone, MapChanges, MapGrid
+
+_SMALLEST_TILE, _SMALLEST_SCALE = 4, 1 / 64  # pixels; a wild height must not ask for absurd tiles
+_MOST_FUSED = 4  # waiting frames that one live frame may fuse
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +34,25 @@ class Result:
     pose: Pose | None  # as stated and completed by the camera's settings, before any heading correction
     footprint: list[tuple[float, float]] | None  # longitude, latitude round the ground in view
     unlocated: Unlocated | None  # why there is no footprint
+    view: View | None = None  # with the heading as corrected so far
     changes: MapChanges | None = None  # every second or two, not with every frame
     notes: tuple[str, ...] = ()  # for the user, such as a heading that was corrected
 
+    def pixel_of(self, longitude: float, latitude: float) -> tuple[float, float] | None:
+        """Where the frame shows that point of the ground, if it does."""
+        if self.view is None:
+            return None
+        grid = MapGrid(self.view.latitude, self.view.longitude, 1.0)
+        x, y, shown = project(sight_of(self.view, grid), *grid.to_cells(longitude, latitude))
+        return (x, y) if shown else None
+
 
 class Pipeline:
-    """For one thread. Assign to `recognizer` between frames to swap the model: the map carries on."""
+    """For one thread. Assign to `recognizer` between frames to swap the model: the map carries on.
+
+    Poses come from `poses`, or without it from the frames. A `live` pipeline checks headings on a thread
+    of its own; any other gives the same map for the same frames. `min_area` is in square metres.
+    """
 
     def __init__(
         self,
@@ -41,7 +65,11 @@ class Pipeline:
         min_area: float | None = None,
     ) -> None:
         self.recognizer, self.poses, self.camera = recognizer, poses, camera
-        self.map = ZoneMap()
+        self.headings = HeadingCheck(background=live)
+        self._live, self._check_heading = live, check_heading
+        self._mapper = Mapper(min_area)
+        self._unlocated: Counter[Unlocated] = Counter()
+        self._time = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -50,38 +78,88 @@ class Pipeline:
         self.close()
 
     def close(self) -> None:
-        pass
+        self.headings.close()
+
+    @property
+    def map(self) -> ZoneMap:
+        """As of the last changes given out."""
+        return self._mapper.map
+
+    @property
+    def unlocated(self) -> Counter[Unlocated]:
+        """How many frames have been left off the map, and why."""
+        return self._unlocated + Counter({Unlocated.HEADING: self.headings.unplaced})
 
     def warm_up(self) -> None:
-        pass
+        """Load or compile every kernel now, so that the first frames need not."""
+        pose = Pose(latitude=1.0, longitude=1.0, height=10.0, attitude=Attitude(0.0))
+        frame = Frame(np.zeros((64, 64, 3), np.uint8), 0.0, 0, lens=Lens(field_of_view=60), pose=pose)
+        with Pipeline(self.recognizer, camera=Camera(scale=1.0), check_heading=False) as rehearsal:
+            rehearsal.process(frame).pixel_of(1.0, 1.0)
 
     def process(self, frame: Frame, early: Callable[[Result], None] | None = None) -> Result:
+        """`early` is given the result as soon as it has its zones, before the map is worked on."""
         pose = self.poses.at(frame.time) if self.poses is not None else frame.pose
         pose = pose and self.camera.complete(pose)
         view = view_of(frame, pose, self.camera)
-        resolution = view.ground_resolution if isinstance(view, View) else frame.ground_resolution
         model = self.recognizer.model
-        scale = self.camera.scale or self.recognizer.scale_for(resolution)
-        grid = self.recognizer.classify(frame.pixels, scale=scale)
-        footprint, unlocated = None, None
-        if not isinstance(view, View):
-            unlocated = view
-        elif view.heading is None:
-            unlocated = Unlocated.HEADING
-        elif (border := view.border()) is None:
-            unlocated = Unlocated.HORIZON
-        else:
-            footprint = [(wrap(x), y) for x, y in view.to_degrees(border[::4]).tolist()]
-        result = Result(grid, frame_zones(grid, model.classes, model.interest), pose, footprint, unlocated)
+        resolution = view.ground_resolution if isinstance(view, View) else frame.ground_resolution
+        grid = self.recognizer.classify(frame.pixels, scale=self.scale_for(resolution))
+        zones = frame_zones(grid, model.classes, model.interest)
+        result = self._placed(Result(grid, zones, pose, None, None), view)
         if early:
             early(result)
-        return replace(result)
+        if isinstance(view, Unlocated):
+            self._unlocated[view] += 1
+        elif result.unlocated is Unlocated.HORIZON or (result.unlocated and not self._check_heading):
+            self._unlocated[result.unlocated] += 1
+        else:
+            sighting = Sighting(frame.time, view, grid.labels, grid.tile, model.classes, model.interest)
+            if self._check_heading:
+                self.headings.add(sighting, frame.pixels, frame.name or f"frame {frame.index}")
+                if (best := self.headings.best(view)) and best.heading != (
+                    result.view and result.view.heading
+                ):
+                    result = self._placed(result, view)
+            else:
+                self._mapper.add(sighting)
+        for sighting in self.headings.release(most=_MOST_FUSED if self._live else None):
+            self._mapper.add(sighting)
+        self._time = frame.time
+        changes = self._mapper.flush(frame.time) if self._mapper.due(frame.time) else None
+        notes = self.headings.take_notes()
+        return replace(result, changes=changes, notes=notes) if changes or notes else result
+
+    def scale_for(self, ground_resolution: float | None) -> float:
+        """The scale at which a frame of so many metres a pixel is classified."""
+        largest = max(1.0, self.recognizer.model.tile / _SMALLEST_TILE)
+        return self.camera.scale or min(
+            max(self.recognizer.scale_for(ground_resolution), _SMALLEST_SCALE), largest
+        )
 
     def flush(self) -> MapChanges | None:
-        return None
+        """Put every frame so far on the map. Call it when frames stop, for a while or for good."""
+        for sighting in self.headings.release(everything=True):
+            self._mapper.add(sighting)
+        self._mapper.finish()
+        return self._mapper.flush(self._time)
 
     def snapshot(self) -> MapChanges:
+        """The whole map. It is immutable, and all that `restore` needs."""
         return self.map.snapshot()
 
     def restore(self, snapshot: MapChanges) -> None:
-        self.map.apply(snapshot)
+        """Carry on with this map and its ids."""
+        self._mapper.restore(snapshot)
+
+    def _placed(self, result: Result, stated: View | Unlocated) -> Result:
+        footprint, view, unlocated = None, None, None
+        if isinstance(stated, Unlocated):
+            unlocated = stated
+        elif (border := (view := self.headings.best(stated) or stated).border()) is None:
+            view, unlocated = None, Unlocated.HORIZON
+        elif view.heading is None:
+            view, unlocated = None, Unlocated.HEADING
+        else:
+            footprint = [(wrap(x), y) for x, y in view.to_degrees(border[::4]).tolist()]
+        return Result(result.grid, result.zones, result.pose, footprint, unlocated, view)

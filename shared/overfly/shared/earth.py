@@ -1,12 +1,14 @@
-"""The little geodesy that a camera's footprint needs. PROJ would take a tenth of the daemon's memory."""
+"""The little geodesy that a camera's footprint needs. It spares the aircraft the memory that PROJ takes."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 MAX_LATITUDE = 89.0  # nearer a pole, east and north turn too much within one footprint
 _RADIUS, _ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3  # WGS 84
 
 
+@lru_cache(maxsize=16)
 def metres_per_degree(latitude: float) -> tuple[float, float]:
     """Of longitude and of latitude."""
     angle = math.radians(latitude)

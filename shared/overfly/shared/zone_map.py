@@ -1,11 +1,22 @@
 """The map, as the aircraft holds it and as any subscriber rebuilds it."""
 
+import math
 from collections.abc import Iterator
 from typing import Self, TypeAlias
 
 from msgspec.structs import replace
 
-from overfly.shared.zones import FIRST_PIECE, NOT_SEEN, GroundZone, MapChanges, MapError, MapGrid, Patch
+from overfly.shared.zones import (
+    FIRST_PIECE,
+    NOT_SEEN,
+    PATCH,
+    GroundZone,
+    MapChanges,
+    MapError,
+    MapGrid,
+    Patch,
+    Piece,
+)
 
 Key: TypeAlias = tuple[int, int]  # a patch's x and y
 
@@ -72,6 +83,16 @@ class ZoneMap:
     def places(self, zone: int) -> Iterator[Key]:
         """The patches that hold a piece of the zone."""
         return iter(self._places.get(zone, ()))
+
+    def piece_at(self, longitude: float, latitude: float) -> Piece | None:
+        if self.grid is None:
+            return None
+        (x, column), (y, row) = (
+            divmod(math.floor(v), PATCH) for v in self.grid.to_cells(longitude, latitude)
+        )
+        patch = self.patches.get((x, y))
+        index = patch.cells()[row * PATCH + column] - FIRST_PIECE if patch else -1
+        return patch.pieces[index] if patch and index >= 0 else None
 
     def area_covered(self) -> float:
         """Square metres that some frame showed."""

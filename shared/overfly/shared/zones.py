@@ -5,6 +5,7 @@ its id. So a change costs only the patches it touches, however large the zone ha
 """
 
 import zlib
+from functools import lru_cache
 from typing import Annotated, Any, Self, TypeAlias
 
 import msgspec
@@ -16,7 +17,7 @@ from overfly.shared.errors import OverflyError
 PATCH = 32  # cells along a patch's side
 # What a cell holds. From FIRST_PIECE up, it belongs to the patch's pieces[value − FIRST_PIECE].
 NOT_SEEN, UNRECOGNISED, NO_ZONE, FIRST_PIECE = range(4)
-MAX_PIECES = 256 - FIRST_PIECE
+MAX_PIECES = MAX_CLASSES = 256 - FIRST_PIECE
 
 Ring: TypeAlias = list[list[int]]  # corners as [x, y]; the last joins the first
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=1 << 53)]
@@ -104,7 +105,8 @@ class Patch(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     x: Place
     y: Place
-    packed: bytes  # a byte a cell, rows from south to north, each from west to east; raw DEFLATE
+    # Raw DEFLATE of a byte a cell: rows from south to north, each from west to east.
+    packed: Annotated[bytes, Meta(max_length=2 * PATCH * PATCH)]
     pieces: Annotated[tuple[Piece, ...], Meta(max_length=MAX_PIECES)]
 
     @classmethod
@@ -115,13 +117,18 @@ class Patch(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return cls(x, y, packer.compress(cells) + packer.flush(), pieces)
 
     def cells(self) -> bytes:
-        try:
-            cells = zlib.decompressobj(-15).decompress(self.packed, PATCH * PATCH + 1)
-        except zlib.error:
-            cells = b""
+        cells = _unpack(self.packed)
         if len(cells) != PATCH * PATCH:
             raise MapError(f"Patch {self.x}, {self.y} of the map is damaged; expected {PATCH * PATCH} cells.")
         return cells
+
+
+@lru_cache(maxsize=128)
+def _unpack(packed: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(-15).decompress(packed, PATCH * PATCH + 1)
+    except zlib.error:
+        return b""
 
 
 class MapGrid(msgspec.Struct, frozen=True, array_like=True):
@@ -160,7 +167,7 @@ class MapChanges(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     next_id: Count = 1  # ids are never used twice
     whole: bool = False
     grid: MapGrid | None = None  # in a snapshot only, and None while nothing has been located
-    classes: Annotated[tuple[str, ...], Meta(max_length=250)] | None = None  # None when unchanged
+    classes: Annotated[tuple[str, ...], Meta(max_length=MAX_CLASSES)] | None = None  # None when unchanged
     merged: tuple[tuple[Count, Count], ...] = ()  # (id that ends, id that takes its pieces), in order
     withdrawn: tuple[Count, ...] = ()
     zones: tuple[GroundZone, ...] = ()  # new or updated

@@ -1,0 +1,1 @@
+"""Evidence from overlapping frames, gathered into one map."""

@@ -1,0 +1,130 @@
+"""Checks stated headings against the pictures, and supplies missing ones.
+
+Every few metres a frame becomes a checkpoint and is compared with the one before. While its heading is in
+doubt a frame waits here, as its few kilobytes of labels, so that a wrong heading never reaches the map.
+Its pixel zones do not wait.
+"""
+
+import math
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from overfly.onboard.checkpoints import SAME_LEG, Checkpoint, Checkpoints
+from overfly.onboard.fusion.evidence import Sighting
+from overfly.onboard.locate import View
+from overfly.onboard.motion import Landmarks, Verdict, compare, landmarks, thumbnail
+from overfly.shared.earth import wrap
+from overfly.shared.pixels import Pixels
+
+_LEAST_TRAVEL = 4.0  # metres between checkpoints
+_TRAVEL = 0.25  # and at least this share of the footprint's short side
+_STEADY = 20.0  # degrees; a supplied heading that changes more says nothing of the frames in between
+_HOVER_SPEED, _HOVER_TIME = 0.5, 2.0  # m/s and s; no verdict will come, so the stated heading stands
+_MOST_WAITING = 300  # frames
+
+
+class HeadingCheck:
+    """With `background`, pictures are compared on a thread of their own, and verdicts come a little later."""
+
+    def __init__(self, background: bool) -> None:
+        self.corrected = self.supplied = self.unplaced = 0  # frames
+        self._checkpoints = Checkpoints()
+        self._waiting: deque[tuple[Sighting, Checkpoint]] = deque()  # with the checkpoint at or before each
+        self._worker = ThreadPoolExecutor(1, "heading") if background else None
+        self._job: Future[Verdict | None] | None = None
+        self._landmarks: Landmarks | None = None  # the last checkpoint's; only _compare touches them
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.shutdown()
+
+    def take_notes(self) -> tuple[str, ...]:
+        notes, self._checkpoints.notes = self._checkpoints.notes, []
+        return tuple(notes)
+
+    def best(self, view: View) -> View | None:
+        """The view with the heading it seems by now to have had."""
+        last = self._checkpoints.last
+        if view.heading is not None:
+            turn = self._checkpoints.carried(view.heading)
+            return view.turned(turn) if turn else view
+        return view.turned(last.inbound.turn) if last and last.view is view and last.inbound else None
+
+    def add(self, sighting: Sighting, pixels: Pixels, name: str) -> None:
+        self._collect()
+        view, point = sighting.view, self._checkpoints.last
+        if point is None or (self._job is None and _far(point.view, view)):
+            point = self._checkpoints.add(view, name)
+            if self._worker:
+                self._job = self._worker.submit(self._compare, *thumbnail(pixels), view)
+            else:
+                self._checkpoints.judge(self._compare(*thumbnail(pixels), view))
+        self._waiting.append((sighting, point))
+
+    def release(self, everything: bool = False, most: int | None = None) -> list[Sighting]:
+        """The frames, in order, whose heading is settled; with `everything`, by what is known so far."""
+        self._collect(wait=everything)
+        ready: list[Sighting] = []
+        while self._waiting and len(ready) != most:
+            sighting, before = self._waiting[0]
+            if not _settled(sighting.view, before):
+                if not (everything or len(self._waiting) > _MOST_WAITING or self._hovering(sighting)):
+                    break
+                for point in before, before.next:
+                    if point and point.estimates:
+                        self._checkpoints.decide(point)
+            self._waiting.popleft()
+            view = sighting.view
+            if (turn := self._turn(view, before)) is None:
+                self.unplaced += 1
+            elif turn or view.heading is None:
+                self.supplied += view.heading is None
+                self.corrected += view.heading is not None
+                ready.append(replace(sighting, view=view.turned(turn)))
+            else:
+                ready.append(sighting)
+        return ready
+
+    def _hovering(self, since: Sighting) -> bool:
+        now = self._waiting[-1][0]
+        interval, moved = now.time - since.time, math.hypot(*since.view.offset_of(now.view))
+        slow = interval > _HOVER_TIME and moved < min(_HOVER_SPEED * interval, _LEAST_TRAVEL)
+        return slow and since.view.heading is not None
+
+    def _turn(self, view: View, before: Checkpoint) -> float | None:
+        if view is before.view and before.decided:
+            return before.turn
+        known = [(p.view, p.turn) for p in (before, before.next) if p and p.turn is not None]
+        if (heading := view.heading) is not None:
+            alike = [(abs(wrap(heading - v.heading)), turn) for v, turn in known if v.heading is not None]
+            return min(alike)[1] if alike else self._checkpoints.carried(heading)
+        if len(known) < 2:
+            return None
+        first, last = ((v.heading or 0.0) + turn for v, turn in known)
+        gone, left = (math.hypot(*view.offset_of(v)) for v, _ in known)
+        return (
+            first + wrap(last - first) * gone / (gone + left) if abs(wrap(last - first)) <= _STEADY else None
+        )
+
+    def _compare(self, grey: np.ndarray, step: int, view: View) -> Verdict | None:
+        previous, self._landmarks = self._landmarks, landmarks(grey, step, view)
+        return compare(previous, self._landmarks) if previous else None
+
+    def _collect(self, wait: bool = False) -> None:
+        if self._job and (wait or self._job.done()):
+            job, self._job = self._job, None
+            self._checkpoints.judge(job.result())
+
+
+def _far(checkpoint: View, view: View) -> bool:
+    short_side = min(view.optics.size) * view.height / view.optics.focal_length
+    return math.hypot(*checkpoint.offset_of(view)) >= max(_LEAST_TRAVEL, _TRAVEL * short_side)
+
+
+def _settled(view: View, before: Checkpoint) -> bool:
+    a, b = view.heading, before.view.heading
+    same_leg = view is before.view or (a is not None and b is not None and abs(wrap(a - b)) <= SAME_LEG)
+    return before.decided and (same_leg or (before.next is not None and before.next.decided))
