@@ -11,8 +11,9 @@ from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.grid import UNKNOWN
 from overfly.shared.images import SUFFIXES, find_images, read_image
 from overfly.shared.recognizer import Recognizer
+from overfly.trainer.names import listed
 from overfly.trainer.outputs import Writer, claim, is_output, output_stems
-from overfly.trainer.readers.parts import Photo, listed
+from overfly.trainer.readers.parts import Photo
 from overfly.trainer.workers import in_order
 
 

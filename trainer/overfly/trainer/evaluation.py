@@ -11,7 +11,7 @@ from overfly.shared.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import Dataset, Example
 from overfly.trainer.fit import Progress, silent
-from overfly.trainer.readers.parts import fold, listed
+from overfly.trainer.names import fold, listed
 from overfly.trainer.scores import ImageScore, Scores
 from overfly.trainer.workers import in_order
 

@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 from overfly.shared.errors import OverflyError
 from overfly.shared.overlay import class_colours, draw_mask
 from overfly.shared.pixels import Bytes
-from overfly.trainer.readers.parts import fold
+from overfly.trainer.names import fold
 
 SIGNATURE = "Written by overfly classify"
 SMALLEST_OVERLAY = 256  # px; a chip is enlarged to leave room for the legend

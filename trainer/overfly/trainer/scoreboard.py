@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from overfly.shared.text import printable
-from overfly.trainer.readers.parts import fold
+from overfly.trainer.names import fold
 from overfly.trainer.scores import Scores
 
 _SUMMARY = {"accuracy": "accuracy", "mean recall": "mean_recall", "mIoU": "miou", "unknown": "unknown"}

@@ -1,5 +1,6 @@
 """Labels as users' tools write them, read into one Dataset."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,15 +8,14 @@ from overfly.shared.errors import DataError
 from overfly.shared.model import MAX_CLASSES
 from overfly.trainer.dataset import Dataset
 from overfly.trainer.fit import Progress, silent
-from overfly.trainer.readers.layouts import plan
+from overfly.trainer.names import listed
+from overfly.trainer.readers.layouts import plan_all
 from overfly.trainer.readers.merge import merge
-from overfly.trainer.readers.parts import listed
 
 
 def read_datasets(paths: Sequence[Path], progress: Progress = silent, *, training: bool = True) -> Dataset:
     """Every data set named, with classes matched by name and sorted. Scoring accepts a single class."""
-    unique = {Path(path).resolve(): Path(path) for path in paths}.values()
-    plans = {path: plan(path, training) for path in unique}
+    plans = plan_all([Path(path) for path in paths], training)
     total, done = sum(map(len, plans.values())), 0
     parts: list[Dataset] = []
     for path, jobs in plans.items():
@@ -30,7 +30,10 @@ def read_datasets(paths: Sequence[Path], progress: Progress = silent, *, trainin
                 "all background. Label some areas with the names of their classes."
             )
     dataset = merge(parts)
-    where = listed([str(path) for path in unique])
+    where = listed(list(plans))
+    for name, count in Counter(example.name for example in dataset.examples).items():
+        if count > 1:
+            raise DataError(f"{name} is labelled {count} times in {where}. Keep one set of labels for it.")
     if training and len(dataset.classes) == 1:
         raise DataError(
             f"{where} has labels of a single class, {dataset.classes[0]!r}; expected at least two. "

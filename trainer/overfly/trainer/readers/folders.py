@@ -1,5 +1,6 @@
 """A folder per class: each image is labelled as a whole by the folder that it lies in."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
@@ -7,15 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from overfly.shared.errors import DataError
 from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.names import fold, listed
 from overfly.trainer.readers.merge import NO_CLASS
-from overfly.trainer.readers.parts import Job, Photo, fold, listed, note
+from overfly.trainer.readers.parts import Job, Photo, note
 
 BATCH = 250  # images a step of progress
 
 
 def plan(root: Path, images: Sequence[Path]) -> list[Job]:
     depth = len(root.parts)
+    _refuse_two_levels(root, {image.parent.parts[depth:] for image in images} - {()})
     jobs: list[Job] = []
     if loose := [image.name for image in images if len(image.parts) == depth + 1]:
         jobs.append(note(f"Left out, since they are in no class's folder of {root}: {listed(loose)}."))
@@ -27,6 +31,18 @@ def plan(root: Path, images: Sequence[Path]) -> list[Job]:
         else:
             jobs += [partial(_read, name, members[i : i + BATCH]) for i in range(0, len(members), BATCH)]
     return jobs
+
+
+def _refuse_two_levels(root: Path, places: set[tuple[str, ...]]) -> None:
+    """In north/road and south/road, either level could hold the classes."""
+    if all(len(place) > 1 for place in places):
+        uses = Counter(inner for _, inner in {place[:2] for place in places})
+        if shared := sorted(name for name, count in uses.items() if count > 1):
+            outer = listed(sorted({str(root / place[0]) for place in places}))
+            raise DataError(
+                f"{root} has two levels of folders, and either could be the classes. If they are "
+                f"{listed(shared)}, pass {outer}. If not, put some images directly in the classes' folders."
+            )
 
 
 def _read(name: str, images: Sequence[Path]) -> Dataset:

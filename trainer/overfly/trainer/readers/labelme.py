@@ -13,7 +13,8 @@ from overfly.shared.errors import DataError
 from overfly.shared.images import decode_image, open_picture, read_header
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import Dataset
-from overfly.trainer.readers.parts import Album, Job, Photo, read_as
+from overfly.trainer.names import fold
+from overfly.trainer.readers.parts import IMAGE_FOLDERS, Album, Job, Photo, read_as
 from overfly.trainer.readers.shapes import Stencil, blank, fill, ring, stamp
 
 NO_AREA = {"point", "points", "line", "linestrip"}
@@ -61,7 +62,8 @@ def _photo(path: Path, file: _File, album: Album) -> Photo:
     if stated.is_file():
         return Photo.open(stated)
     image = album.find(path.parent / stated.name, path) or namesake
-    if image and (image.parent == path.parent or not file.image_data):
+    # Cameras reuse their file names, so a namesake in another flight's folder will not do.
+    if image and (image.parent == path.parent or fold(image.parent.name) in IMAGE_FOLDERS):
         return Photo.open(image)
     if not file.image_data:
         raise DataError(f"{path} labels {stated.name}, which is missing. Put the image beside it.")

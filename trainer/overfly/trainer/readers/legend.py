@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from overfly.shared.errors import DataError
 from overfly.trainer.dataset import UNLABELLED
+from overfly.trainer.names import fold
 from overfly.trainer.readers.merge import NO_CLASS
-from overfly.trainer.readers.parts import fold, read_text
+from overfly.trainer.readers.parts import read_text
 
 Colour: TypeAlias = tuple[int, ...]  # red, green, blue
 _LINE = re.compile(

@@ -1,134 +1,52 @@
 """Images with class masks: images/ and masks/, or CVAT's Segmentation mask export."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from overfly.shared.errors import DataError
-from overfly.shared.images import is_image, open_picture, orientation_of, upright
-from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import UNLABELLED, Dataset
-from overfly.trainer.readers.legend import Colour, Legend, read_legend
-from overfly.trainer.readers.parts import Album, Job, Photo, listed, note
-
-BLANK = {(0, 0, 0), (255, 255, 255)}  # an unpainted canvas, unless the legend says otherwise
-# Soft brushes leave many rare colours. One that covers more of the paint than this is a class.
-MOST_STRAY = 0.05
-_OPAQUE = 1 << 24  # a pixel's value is red + green × 256 + blue × 65536, plus this unless transparent
+from overfly.shared.images import is_image, list_files
+from overfly.trainer.names import fold, listed
+from overfly.trainer.readers.legend import read_legend
+from overfly.trainer.readers.mask_file import read_pair
+from overfly.trainer.readers.parts import Album, Job, note, read_text
+from overfly.trainer.readers.subsets import SPLITS, choose_subset, refuse_splits
 
 
-def plan(legend_path: Path, mask_folder: Path, files: Sequence[Path], album: Album) -> list[Job]:
+def plan(legend_path: Path, mask_folder: Path, image_folder: Path, training: bool) -> list[Job]:
     legend = read_legend(legend_path)
+    files = [file for file in list_files(mask_folder) if is_image(file.name)]
+    refuse_splits(mask_folder, files)
+    not_photos = {fold(mask_folder.name), "segmentationobject"}
+    depth = len(image_folder.parts)
+    album = Album(file for file in list_files(image_folder) if fold(file.parts[depth]) not in not_photos)
+    members, jobs = _subset(legend_path.parent, training)
     pairs: dict[Path, Path] = {}
     for mask in files:
-        if not is_image(mask.name):
-            continue
         wanted = mask.relative_to(mask_folder).with_suffix("")
-        image = album.find(wanted, mask) or album.find(str(wanted).removesuffix("_mask"), mask)
-        if image is None:
+        if members is not None and fold(wanted.as_posix()) not in members:
+            continue
+        # Stating the whole path prefers the same subfolders, at the same depth.
+        image = album.find(image_folder / str(wanted), mask)
+        image = image or album.find(image_folder / str(wanted).removesuffix("_mask"), mask)
+        here = image and fold(str(image.parent.relative_to(image_folder)))
+        if image is None or (here != fold(str(wanted.parent)) and "." not in (here, str(wanted.parent))):
             raise DataError(
                 f"{mask} has no image; expected one named {wanted.name} in images/ or JPEGImages/. "
                 'Put it there; CVAT includes the images when "Save images" is on.'
             )
         if pairs.setdefault(image, mask) != mask:
             raise DataError(f"{pairs[image]} and {mask} both label {image}. Remove one of them.")
-    jobs: list[Job] = [partial(_read, image, mask, legend) for image, mask in pairs.items()]
-    if bare := [image.name for image in album.images if image not in pairs]:
+    jobs += [partial(read_pair, image, mask, legend) for image, mask in pairs.items()]
+    if members is None and (bare := [image.name for image in album.images if image not in pairs]):
         jobs.append(note(f"Left out, since {mask_folder} has no mask for them: {listed(bare)}."))
     return jobs
 
 
-@dataclass(frozen=True, slots=True)
-class _Mask:
-    values: np.ndarray  # a number a pixel
-    counts: dict[int, int]  # pixels of each number, transparent ones aside
-    colours: dict[int, Colour]  # what each number looks like
-    grey: bool  # stored as one channel
-
-
-def _read(image: Path, path: Path, legend: Legend) -> Dataset:
-    mask = _load(path)
-    meanings = _meanings(mask, legend)
-    stray = {v: n for v, n in mask.counts.items() if v not in meanings and mask.colours[v] not in BLANK}
-    notes = []
-    if stray:
-        worst = max(stray, key=stray.__getitem__)
-        painted = sum(stray.values()) + sum(mask.counts[value] for value in meanings)
-        if stray[worst] > MOST_STRAY * painted or sum(stray.values()) > painted / 2:
-            what = f"value {worst}" if mask.grey else "colour {},{},{}".format(*mask.colours[worst])
-            raise DataError(
-                f"{legend.path} does not match {path}: {stray[worst] / mask.values.size:.1%} of the mask "
-                f"has the {what}, which the legend does not list. Add a line for it, named unlabeled if "
-                "it is no class, or use the legend that came with the masks."
-            )
-        notes.append(f"A few pixels of the masks have colours that {legend.path} lacks, and are unlabelled.")
-    unused = [mask.values]  # spares the first call a second decoding
-
-    def draw() -> Bytes:
-        return _renumber(unused.pop() if unused else _load(path).values, meanings)
-
-    return Photo.open(image).labelled(legend.names, draw, path, notes)
-
-
-def _meanings(mask: _Mask, legend: Legend) -> dict[int, int]:
-    """The line of the legend that each number in the mask stands for."""
-    by_colour = {v: legend.colours[c] for v, c in mask.colours.items() if c in legend.colours}
-    others = [c for v, c in mask.colours.items() if v not in by_colour and c not in BLANK]
-    looks_grey = bool(others) and all(map(_is_grey, mask.colours.values()))
-    legend_is_grey = bool(legend.colours) and all(map(_is_grey, legend.colours))
-    if not legend.colours or (mask.grey and not legend_is_grey):
-        numbers = {
-            v: v % _OPAQUE if v < _OPAQUE or not _is_grey(c) else c[0] for v, c in mask.colours.items()
-        }
-    elif looks_grey:
-        numbers = {v: v if mask.grey else c[0] for v, c in mask.colours.items()}
-    else:
-        return by_colour
-    # A grey level counts the legend's lines from 0.
-    return by_colour | {v: line for v, line in numbers.items() if line < len(legend.names)}
-
-
-def _is_grey(colour: Colour) -> bool:
-    return len(set(colour)) == 1
-
-
-def _load(path: Path) -> _Mask:
-    with open_picture(path, str(path)) as picture:
-        if picture.format == "JPEG":
-            raise DataError(f"{path} is a JPEG, which blurs the classes' colours. Export the masks as PNG.")
-        turn = orientation_of(picture)
-        if picture.mode == "P":
-            values = np.asarray(picture)
-            picture.apply_transparency()
-            palette = np.resize(picture.getpalette("RGBA") or [0], (256, 4)).tolist()
-            counts = {v: n for v, n in enumerate(picture.histogram()) if n and palette[v][3]}
-            return _Mask(upright(values, turn), counts, {v: tuple(palette[v][:3]) for v in counts}, False)
-        if len(picture.getbands()) == 1:
-            values = np.asarray(picture.convert("L") if picture.mode == "1" else picture)
-            if values.dtype != np.uint8:  # negative and undefined values mark no data
-                values = np.where((values >= 0) & (values < 65535), values, 65535).astype(np.uint16)
-            counts = {v: int(n) for v, n in enumerate(np.bincount(values.ravel())) if n}
-            colours = {v: (v // 257 if v % 257 == 0 else v,) * 3 for v in counts}
-            return _Mask(upright(values, turn), counts, colours, True)
-        rgba = picture.convert("RGBA")
-        found = rgba.getcolors(1 << 16)
-        if found is None:
-            raise DataError(f"{path} has the colours of a photo; expected a mask with one colour a class.")
-    counts, colours = {}, {}
-    for count, (red, green, blue, alpha) in found:  # type: ignore[misc]
-        if alpha:
-            value = red | green << 8 | blue << 16 | _OPAQUE
-            counts[value], colours[value] = counts.get(value, 0) + count, (red, green, blue)
-    pixels = np.array(rgba)
-    np.minimum(pixels[..., 3], 1, out=pixels[..., 3])
-    return _Mask(upright(pixels.view("<i4")[..., 0], turn), counts, colours, False)
-
-
-def _renumber(values: np.ndarray, meanings: dict[int, int]) -> Bytes:
-    # Zeroed memory costs nothing until it is touched, so the table holds the complement.
-    table = np.zeros(min(2 * _OPAQUE, 256**values.itemsize), np.uint8)
-    table[list(meanings)] = [UNLABELLED - line for line in meanings.values()]
-    return UNLABELLED - table[values]
+def _subset(root: Path, training: bool) -> tuple[set[str] | None, list[Job]]:
+    """A CVAT project's subsets share their folders; lists in ImageSets tell them apart."""
+    folder = root / "ImageSets" / "Segmentation"
+    lists = {file.stem: file for file in list_files(folder)} if folder.is_dir() else {}
+    if len(lists) < 2 or not any(fold(name) in SPLITS for name in lists):
+        return None, []
+    name, jobs = choose_subset(list(lists), training, folder)
+    return {fold(line) for line in read_text(lists[name]).splitlines()}, jobs

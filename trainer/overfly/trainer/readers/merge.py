@@ -12,7 +12,7 @@ from overfly.shared.errors import DataError
 from overfly.shared.model import MAX_NAME_LENGTH
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import UNLABELLED, Dataset, Example
-from overfly.trainer.readers.parts import fold
+from overfly.trainer.names import fold
 
 NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__background__", "__ignore__"}
 

@@ -1,7 +1,7 @@
 """What every reader needs: a job's type, JSON, photos and their pairing with label files."""
 
 import json
-import unicodedata
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,24 +17,16 @@ from overfly.shared.errors import DataError
 from overfly.shared.images import Header, is_image, read_header, read_image, upright
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import UNLABELLED, Dataset, Example
+from overfly.trainer.names import fold
 
 # Reads a little, such as one image's labels, with class names of its own. Jobs are the steps of progress.
 Job: TypeAlias = Callable[[], Dataset]
 T = TypeVar("T")
+IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs", "photos")
 
 
 def note(text: str) -> Job:
     return lambda: Dataset((), (), (text,))
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def fold(name: str) -> str:
-    """A name without the differences that typing, Windows and macOS make."""
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
 def read_text(path: Path) -> str:
@@ -56,6 +48,24 @@ def read_as(path: Path, kind: type[T], format_name: str) -> T:
         return msgspec.convert(read_json(path), kind, strict=False)
     except msgspec.ValidationError as error:
         raise DataError(f"{path} is not a {format_name} file: {error}. Save or export it again.") from error
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The first of these names that the folder has, in any letter case."""
+    inside = {fold(name): name for name in os.listdir(folder)} if folder.is_dir() else {}  # noqa: PTH208
+    return next((folder / inside[name] for name in names if name in inside), None)
+
+
+def check_classes(classes: Sequence[str], source: Path) -> None:
+    if len(classes) > UNLABELLED:
+        raise DataError(f"{source} uses {len(classes)} classes. Give ground of one kind one name.")
+
+
+def boxes_left_out(boxes: int, outlines: int, source: Path) -> list[Job]:
+    """A box around an object also holds other ground, which must not be learned as that class."""
+    if boxes and not outlines:
+        raise DataError(f"{source} has only bounding boxes; expected outlines. Export it for segmentation.")
+    return [note(f"Left out of {source}: {boxes} bounding boxes that have no outline.")] if boxes else []
 
 
 def count_areas(mask: Bytes, classes: int) -> np.ndarray:
@@ -91,8 +101,7 @@ class Photo:
         self, classes: Sequence[str], draw: Callable[[], Bytes], source: Path, notes: Sequence[str] = ()
     ) -> Dataset:
         """The photo with the mask that `draw` makes from the file `source`."""
-        if len(classes) > UNLABELLED:
-            raise DataError(f"{source} uses {len(classes)} classes. Give ground of one kind one name.")
+        check_classes(classes, source)
         mask = draw()
         self.check_size(mask.shape[::-1], source)
         # Labels of the stored shape, not the upright one, come from a tool that ignores EXIF.

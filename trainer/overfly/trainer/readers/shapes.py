@@ -28,7 +28,7 @@ Rings: TypeAlias = Sequence[np.ndarray]  # an outline and its holes, each points
 
 def ring(points: Sequence[float] | Sequence[Sequence[float]], source: Path) -> np.ndarray:
     array = np.asarray(points, np.float64)
-    if array.size % 2 or not (np.abs(array) < FARTHEST).all():
+    if array.ndim == 0 or array.size % 2 or not (np.abs(array) < FARTHEST).all():
         raise DataError(f"{source} has an outline that is not pairs of finite numbers. Draw it again.")
     return array.reshape(-1, 2)
 
@@ -58,3 +58,8 @@ def fill(mask: Bytes, rings: Rings, label: int) -> None:
     pixels = mask.reshape(-1)
     for start, stop in np.sort(rows * width + columns).reshape(-1, 2).tolist():
         pixels[start:stop] = label
+
+
+def area(points: np.ndarray) -> float:
+    x, y = points.T
+    return abs(float(np.sum(x * np.roll(y, -1) - y * np.roll(x, -1)))) / 2

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from tests.support.models import flat_model, paint, scene
+
+from overfly.shared import Recognizer
+from overfly.shared.errors import DataError
+from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.evaluation import _count_pairs, evaluate
+from overfly.trainer.workers import SMALL, in_order
+
+
+def masked(cells, truth, classes, tile=16, resolution=None):
+    """Only the middle pixel of each cell is labelled."""
+    image = paint(cells, tile)
+    mask = np.full(image.shape[:2], 255, np.uint8)
+    mask[tile // 2 :: tile, tile // 2 :: tile] = truth
+    areas = np.bincount(mask.ravel(), minlength=256)[:classes]
+    return Example("masked", mask.shape[::-1], areas, lambda: image, lambda: mask, resolution)
+
+
+def whole(cover, label, classes=2):
+    areas = np.eye(classes, dtype=int)[label] * 32 * 32
+    return Example(f"{cover} as {label}", (32, 32), areas, lambda: scene(32, 32, cover), None)
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    return Recognizer(flat_model(("grass", "road", "water"), ground_resolution=0.1))
+
+
+def test_pixel_scores_against_values_worked_out_by_counting(recognizer):
+    cells = [["road", "road", "road", "grass"], ["grass", None, "water", "water"]]
+    dataset = Dataset(("Road", "grass", "ice"), (masked(cells, [[0, 0, 1, 1], [1, 1, 2, 255]], 3),))
+    scores = evaluate(recognizer, dataset)
+    assert (scores.classes, scores.missing, scores.unit) == (
+        ("grass", "road", "water", "ice"),
+        ("ice",),
+        "pixels",
+    )
+    assert scores.confusion.tolist() == [[2, 1, 0, 0, 1], [0, 2, 0, 0, 0], [0] * 5, [0, 0, 1, 0, 0]]
+    result = scores.as_dict()
+    assert result["recall"] == {"grass": 0.5, "road": 1, "ice": 0}
+    assert result["iou"] == {"grass": 0.5, "road": 2 / 3, "ice": 0}
+    figures = [result[key] for key in ("accuracy", "mean_recall", "miou", "unknown")]
+    assert figures == pytest.approx([4 / 7, 1 / 2, 7 / 18, 1 / 6])
+    assert scores.images[0].error == pytest.approx(3 / 7)
+    assert evaluate(recognizer, dataset, best_guess=True).unknown == 0
+
+
+def test_whole_images_count_once_and_their_mistakes_are_kept(recognizer):
+    examples = whole("water", 0), whole("road", 1), whole("grass", 1), whole(None, 0)
+    scores = evaluate(recognizer, Dataset(("water", "road"), examples))
+    assert (scores.unit, scores.accuracy, scores.unknown) == ("images", 0.5, 0.25)
+    assert {(i.example.name, i.truth, i.answer) for i in scores.worst(9)} == {
+        ("grass as 1", "road", "grass"),
+        ("None as 0", "water", None),
+    }
+
+
+def test_mixed_labels_count_by_area(recognizer):
+    scores = evaluate(
+        recognizer, Dataset(("water", "road"), (whole("water", 0), masked([["grass"]], [[1]], 2)))
+    )
+    assert (scores.unit, scores.accuracy) == ("pixels", 1024 / 1025)
+
+
+def test_an_image_is_brought_to_the_models_scale(recognizer):
+    cells, truth = np.tile([[0, 1], [1, 0]], (2, 2)), np.tile([[0, 1], [1, 0]], (2, 2))
+    known, unstated = (
+        evaluate(recognizer, Dataset(("grass", "road"), (masked(cells, truth, 2, 8, resolution),))).accuracy
+        for resolution in (0.2, None)
+    )
+    assert known == 1
+    assert unstated <= 0.5
+
+
+def test_labels_that_share_no_class_with_the_model(recognizer):
+    with pytest.raises(DataError, match=r"\(cat, dog\) are none of the model's \(grass, road, water\)"):
+        evaluate(recognizer, Dataset(("cat", "dog"), (whole("road", 0),)))
+
+
+def test_counts_stay_exact_past_what_a_float_holds():
+    mask = np.zeros((4097, 4097), np.uint8)
+    assert _count_pairs(mask, mask)[0, 0] == 4097**2
+
+
+def test_workers_keep_the_order():
+    assert list(in_order(lambda n: -n, range(50), lambda n: n % 3 * SMALL)) == [-n for n in range(50)]

@@ -1,0 +1,151 @@
+import tracemalloc
+
+import numpy as np
+import pyproj
+import pytest
+import rasterio
+from tests.support.labels import BOXES, PHOTO, TRUTH, assert_is_scene, corners, read, write
+
+from overfly.shared.errors import DataError
+
+UTM = "EPSG:32615"
+EAST, NORTH, PIXEL = 576_000, 5_188_000, 0.25
+PLANES = PHOTO[..., ::-1].transpose(2, 0, 1)
+
+
+def write_tiff(path, planes=PLANES, size=None, crs=UTM, **options):
+    path.parent.mkdir(exist_ok=True)
+    count, height, width = planes.shape
+    options.setdefault("transform", rasterio.Affine(PIXEL, 0, EAST, 0, -PIXEL, NORTH))
+    with rasterio.open(
+        path, "w", "GTiff", *(size or (width, height)), count, crs, dtype=planes.dtype, **options
+    ) as file:
+        file.write(planes, window=((0, height), (0, width)))
+    return path
+
+
+def ring(box, crs=UTM):
+    move = pyproj.Transformer.from_crs(UTM, crs, always_xy=True).transform
+    return [move(EAST + x * PIXEL, NORTH - y * PIXEL) for x, y in [*corners(box), box[:2]]]
+
+
+def layer(crs=UTM, stated=True, boxes=BOXES, fields=lambda name: {"fid": 1, "Class": name}):
+    features = [
+        {"properties": fields(name), "geometry": {"type": "MultiPolygon", "coordinates": [[ring(box, crs)]]}}
+        for name, box in boxes.items()
+    ]
+    name = "urn:ogc:def:crs:" + crs.replace(":", "::")
+    return {
+        "features": features,
+        **({"crs": {"type": "name", "properties": {"name": name}}} if stated else {}),
+    }
+
+
+@pytest.fixture
+def root(tmp_path):
+    write_tiff(tmp_path / "ortho.tif")
+    write(tmp_path / "labels.geojson", layer())
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("crs", "stated"),
+    [(UTM, True), (UTM, False), ("OGC:CRS84", False), ("EPSG:4326", True), ("EPSG:3857", True)],
+)
+def test_polygons_in_any_crs_give_the_same_samples(root, crs, stated):
+    write(root / "labels.geojson", layer(crs, stated))
+    assert_is_scene(dataset := read(root))
+    assert dataset.examples[0].ground_resolution == pytest.approx(PIXEL, rel=1e-3)
+
+
+def test_either_file_or_both_can_be_named(root):
+    assert_is_scene(read(root / "ortho.tif"))
+    assert_is_scene(read(root / "labels.geojson"))
+    assert_is_scene(read(write_tiff(root / "elsewhere" / "b.tif"), root / "labels.geojson"))
+
+
+@pytest.mark.parametrize(
+    ("crs", "pixel", "north", "metres"),
+    [("EPSG:3857", 2, 8_399_738, 1.002), ("EPSG:4326", 1e-5, 60, 0.788), ("EPSG:2263", 1, 200_000, 0.3048)],
+)
+def test_resolution_is_in_metres_of_ground(tmp_path, crs, pixel, north, metres):
+    write_tiff(tmp_path / "a" / "1.tif", crs=crs, transform=rasterio.Affine(pixel, 0, 10, 0, -pixel, north))
+    assert read(tmp_path, training=False).examples[0].ground_resolution == pytest.approx(metres, rel=2e-3)
+
+
+def test_16_bits_extra_bands_and_a_height_model_beside_it(root):
+    write_tiff(root / "ortho.tif", np.concatenate([PLANES, PLANES[:2]]).astype(np.uint16) * 257)
+    write_tiff(root / "dsm.tif", PLANES[:1].astype(np.float32))
+    assert_is_scene(dataset := read(root))
+    assert "dsm.tif" in dataset.notes[0]
+
+
+def test_holes_and_transparent_pixels_are_unlabelled(root):
+    alpha = np.full((1, 48, 64), 255, np.uint8)
+    alpha[..., :10] = 0
+    write_tiff(root / "ortho.tif", np.concatenate([PLANES, alpha]), photometric="RGB", alpha="YES")
+    content = layer()
+    content["features"][1]["geometry"]["coordinates"][0].append(ring(BOXES["water"]))
+    content["features"][2]["properties"]["Class"] = None
+    content["features"].append({"properties": {"Class": "x"}, "geometry": None})
+    write(root / "labels.geojson", content)
+    dataset = read(root)
+    np.testing.assert_array_equal(
+        dataset.examples[0].read_mask(), np.where((TRUTH == 2) | (alpha[0] == 0), 255, TRUTH)
+    )
+    assert "2 features" in dataset.notes[0]
+
+
+def test_a_layer_for_each_class(tmp_path):
+    write_tiff(tmp_path / "ortho.tif")
+    for name, box in BOXES.items():
+        write(tmp_path / f"{name}.geojson", layer(boxes={name: box}, fields=lambda name: {"id": 1}))
+    assert_is_scene(read(tmp_path))
+
+
+def test_a_gigapixel_raster_is_read_by_windows(root):
+    write_tiff(root / "ortho.tif", size=(40_000, 30_000), tiled=True, sparse_ok=True)
+    write(root / "labels.geojson", layer(boxes={**BOXES, "sand": (19_990, 14_990, 20_010, 15_010)}))
+    tracemalloc.start()
+    try:
+        dataset = read(root)
+        first = dataset.examples[0].read_image()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 50e6
+    assert [e.size for e in dataset.examples] == [(1000, 1000)] * 5
+    assert sum(e.areas for e in dataset.examples).tolist() == [384, 608, 400, 64]
+    np.testing.assert_array_equal(first[:48, :64], PHOTO)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (layer("EPSG:32616", stated=False), r"No polygon of .*labels\.geojson lies on .*ortho\.tif"),
+        (
+            layer(fields=lambda name: {"a": name, "b": "Ann"}),
+            "has the fields a, b; expected a field named class",
+        ),
+        (layer(fields=lambda name: {"id": 3}), "has no filled field"),
+        ({**layer(), "crs": {"properties": {"name": "mine"}}}, "unknown CRS 'mine'"),
+        ({"features": [{"geometry": {"type": "Polygon", "coordinates": [[1]]}}]}, "feature 1 has a broken"),
+        ({"features": []}, "has no labelled ground"),
+    ],
+)
+def test_bad_polygons(root, content, message):
+    write(root / "labels.geojson", content)
+    with pytest.raises(DataError, match=message):
+        read(root)
+
+
+def test_bad_rasters(root):
+    write_tiff(root / "ortho.tif", crs=None)
+    with pytest.raises(DataError, match="needs a GeoTIFF with a CRS"):
+        read(root)
+    write_tiff(root / "ortho.tif", PLANES.astype(np.uint16) * 8)
+    with pytest.raises(DataError, match="values up to only 1480"):
+        read(root)
+    write(root / "ortho.tif", "II*")
+    with pytest.raises(DataError, match=r"ortho\.tif is damaged"):
+        read(root)

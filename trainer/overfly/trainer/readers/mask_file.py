@@ -1,0 +1,111 @@
+"""One class mask, stored as colours, a palette or grey levels, read against its legend."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from overfly.shared.errors import DataError
+from overfly.shared.images import open_picture, orientation_of, upright
+from overfly.shared.pixels import Bytes
+from overfly.trainer.dataset import UNLABELLED, Dataset
+from overfly.trainer.readers.legend import Colour, Legend
+from overfly.trainer.readers.parts import Photo
+
+BLANK = {(0, 0, 0), (255, 255, 255)}  # an unpainted canvas, unless the legend says otherwise
+# Soft brushes leave many rare colours. One that covers more of the paint than this is a class.
+MOST_STRAY = 0.05
+_OPAQUE = 1 << 24  # a pixel's value is red + green × 256 + blue × 65536, plus this unless transparent
+
+
+@dataclass(frozen=True, slots=True)
+class _Mask:
+    values: np.ndarray  # a number a pixel
+    counts: dict[int, int]  # pixels of each number, transparent ones aside
+    colours: dict[int, Colour]  # what each number looks like
+    grey: bool  # stored as one channel
+
+
+def read_pair(image: Path, path: Path, legend: Legend) -> Dataset:
+    mask = _load(path)
+    meanings = _meanings(mask, legend)
+    stray = {v: n for v, n in mask.counts.items() if v not in meanings and mask.colours[v] not in BLANK}
+    notes = []
+    if stray:
+        worst = max(stray, key=stray.__getitem__)
+        painted = sum(stray.values()) + sum(mask.counts[value] for value in meanings)
+        if stray[worst] > MOST_STRAY * painted or sum(stray.values()) > painted / 2:
+            what = f"value {worst}" if mask.grey else "colour {},{},{}".format(*mask.colours[worst])
+            raise DataError(
+                f"{legend.path} does not match {path}: {stray[worst] / mask.values.size:.1%} of the mask "
+                f"has the {what}, which the legend does not list. Add a line for it, named unlabeled if "
+                "it is no class, or use the legend that came with the masks."
+            )
+        notes.append(f"A few pixels of the masks have colours that {legend.path} lacks, and are unlabelled.")
+    unused = [mask.values]  # spares the first call a second decoding
+
+    def draw() -> Bytes:
+        return _renumber(unused.pop() if unused else _load(path).values, meanings)
+
+    return Photo.open(image).labelled(legend.names, draw, path, notes)
+
+
+def _meanings(mask: _Mask, legend: Legend) -> dict[int, int]:
+    """The line of the legend that each number in the mask stands for."""
+    by_colour = {v: legend.colours[c] for v, c in mask.colours.items() if c in legend.colours}
+    others = [c for v, c in mask.colours.items() if v not in by_colour and c not in BLANK]
+    looks_grey = bool(others) and all(map(_is_grey, mask.colours.values()))
+    legend_is_grey = bool(legend.colours) and all(map(_is_grey, legend.colours))
+    if not legend.colours or (mask.grey and not legend_is_grey):
+        numbers = {
+            v: v % _OPAQUE if v < _OPAQUE or not _is_grey(c) else c[0] for v, c in mask.colours.items()
+        }
+    elif looks_grey:
+        numbers = {v: v if mask.grey else c[0] for v, c in mask.colours.items()}
+    else:
+        return by_colour
+    # A grey level counts the legend's lines from 0.
+    return by_colour | {v: line for v, line in numbers.items() if line < len(legend.names)}
+
+
+def _is_grey(colour: Colour) -> bool:
+    return len(set(colour)) == 1
+
+
+def _load(path: Path) -> _Mask:
+    with open_picture(path, str(path)) as picture:
+        if picture.format == "JPEG":
+            raise DataError(f"{path} is a JPEG, which blurs the classes' colours. Export the masks as PNG.")
+        turn = orientation_of(picture)
+        if picture.mode == "P":
+            values = np.asarray(picture)
+            picture.apply_transparency()
+            palette = np.resize(picture.getpalette("RGBA") or [0], (256, 4)).tolist()
+            counts = {v: n for v, n in enumerate(picture.histogram()) if n and palette[v][3]}
+            return _Mask(upright(values, turn), counts, {v: tuple(palette[v][:3]) for v in counts}, False)
+        if len(picture.getbands()) == 1:
+            values = np.asarray(picture.convert("L") if picture.mode == "1" else picture)
+            if values.dtype != np.uint8:  # negative and undefined values mark no data
+                values = np.where((values >= 0) & (values < 65535), values, 65535).astype(np.uint16)
+            counts = {v: int(n) for v, n in enumerate(np.bincount(values.ravel())) if n}
+            colours = {v: (v // 257 if v % 257 == 0 else v,) * 3 for v in counts}
+            return _Mask(upright(values, turn), counts, colours, True)
+        rgba = picture.convert("RGBA")
+        found = rgba.getcolors(1 << 16)
+        if found is None:
+            raise DataError(f"{path} has the colours of a photo; expected a mask with one colour a class.")
+    counts, colours = {}, {}
+    for count, (red, green, blue, alpha) in found:  # type: ignore[misc]
+        if alpha:
+            value = red | green << 8 | blue << 16 | _OPAQUE
+            counts[value], colours[value] = counts.get(value, 0) + count, (red, green, blue)
+    pixels = np.array(rgba)
+    np.minimum(pixels[..., 3], 1, out=pixels[..., 3])
+    return _Mask(upright(pixels.view("<i4")[..., 0], turn), counts, colours, False)
+
+
+def _renumber(values: np.ndarray, meanings: dict[int, int]) -> Bytes:
+    # Zeroed memory costs nothing until it is touched, so the table holds the complement.
+    table = np.zeros(min(2 * _OPAQUE, 256**values.itemsize), np.uint8)
+    table[list(meanings)] = [UNLABELLED - line for line in meanings.values()]
+    return UNLABELLED - table[values]
