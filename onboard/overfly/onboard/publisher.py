@@ -84,9 +84,12 @@ class Publisher:
         self.settle()
         captured = time.monotonic()
         self.zones(frame, result, captured, frame.utc)
+        if result.changes:
+            self.map(result.changes)
         self.follow_up(frame, result, captured)
 
-    def zones(self, frame: "Frame", result: "Result", captured: float, utc: float | None) -> None:
+    def zones(self, frame: "Frame", result: "Result", captured: float, utc: float | None) -> float:
+        """Returns the moment at which they had been sent."""
         message = Zones(
             **self._header("zones", captured),
             frame=frame.index,
@@ -99,13 +102,13 @@ class Publisher:
             unlocated=result.unlocated,
         )
         self._server.offer("zones", messages.encode(message))
+        sent = time.monotonic()
         self._frames += 1
         self.tap(message)
+        return sent
 
     def follow_up(self, frame: "Frame", result: "Result", captured: float) -> None:
-        """What can wait until the frame's zones have gone: map, track and pictures."""
-        if result.changes:
-            self.map(result.changes)
+        """What can wait until the frame's zones have gone: the track and the pictures."""
         if result.pose:
             with self._server.lock:
                 self._state.fly_to(result.pose)

@@ -21,6 +21,7 @@ from numba.core.serialize import dumps
 
 from overfly.shared.files import write_atomically
 
+_SETTINGS: Any = numba.config  # filled from NUMBA_… variables
 _DIGEST = hashlib.sha256().digest_size
 
 
@@ -48,7 +49,7 @@ class KernelCache(NullCache):
         context.refresh()
         return None
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
+    def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # addresses that hold only in this process
             return
         payload = dumps(result._reduce())
@@ -68,15 +69,15 @@ class KernelCache(NullCache):
         """One name for each signature, Python and CPU, so code for one CPU never runs on another."""
         function = self._function
         closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
-        checked = numba.config.BOUNDSCHECK
+        checked = _SETTINGS.BOUNDSCHECK
         key = (function.__qualname__, signature, sys.implementation.cache_tag, codegen.magic_tuple(), checked)
         digest = hashlib.sha256(repr(key).encode() + closure).hexdigest()[:16]
         return f"{self._source.stem}.{function.__name__}.{digest}.nbc"
 
     def _folders(self) -> list[Path]:
         installation = f"overfly-{hashlib.sha256(os.fsencode(self._source.parent)).hexdigest()[:12]}"
-        if numba.config.CACHE_DIR:
-            return [Path(numba.config.CACHE_DIR, installation)]
+        if _SETTINGS.CACHE_DIR:
+            return [Path(_SETTINGS.CACHE_DIR, installation)]
         folders = [self._source.with_name("__pycache__")]
         with contextlib.suppress(RuntimeError):  # a user with no home
             folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", installation))

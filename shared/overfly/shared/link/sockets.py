@@ -47,7 +47,9 @@ def attach(socket: zmq.Socket, endpoint: Endpoint) -> str:
         elif endpoint.listening and endpoint.address.startswith("tcp://"):
             remedy = "Give an IP address of this machine, or * for all of them."
         verb = "listen on" if endpoint.listening else "connect to"
-        raise LinkError(f"Cannot {verb} {endpoint.address}: {zmq.strerror(error.errno)}. {remedy}") from error
+        raise LinkError(
+            f"Cannot {verb} {endpoint.address}: {zmq.strerror(error.errno or 0)}. {remedy}"
+        ) from error
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 

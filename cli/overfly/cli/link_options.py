@@ -1,0 +1,20 @@
+"""Options that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ConfigFile = Annotated[Path | None, Option("--config", help="The daemon's TOML file. Options override it.")]
+ModelFile = Annotated[
+    str | None, Option("--model", metavar="FILE", help="A model that `overfly train` wrote.")
+]
+SourceSpec = Annotated[
+    str | None,
+    Option("--source", help="A folder of photos, a video, a recording, picamera2, /dev/video0 or rtsp://…"),
+]
+DaemonEndpoint = Annotated[str, Argument(help="Where the daemon publishes, as tcp://HOST:PORT.")]
+GroundKeys = Annotated[
+    Path | None, Option("--keys", help="ground.key or its folder. Beyond loopback: ~/.config/overfly.")
+]
+Listen = Annotated[bool, Option("--listen", help="Listen on ENDPOINT for an aircraft that dials out.")]

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.cli.link_options import DaemonEndpoint, GroundKeys, Listen
+from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
+from overfly.shared.text import printable
+
+PREVIOUS = "previous"
+
+
+def push(
+    model: Annotated[str, Argument(help=f"A model file, or `{PREVIOUS}` to bring back the one before.")],
+    endpoint: DaemonEndpoint = DEFAULT_ENDPOINT,
+    keys: GroundKeys = None,
+    listen: Listen = False,
+    timeout: Annotated[float, Option(min=0, help="Give up after so many seconds without an answer.")] = 30,
+) -> None:
+    """Swap the model of a running daemon."""
+    from overfly.cli.progress import progress_bar
+    from overfly.shared import blob
+    from overfly.station.push import push as send
+
+    data = b"" if model == PREVIOUS else blob.encode(blob.load(model))
+    with progress_bar() as progress:
+        running = send(
+            data,
+            endpoint,
+            keys=keys,
+            listen=listen,
+            timeout=timeout,
+            progress=lambda received: progress("Uploading", received, len(data)),
+        )
+    print(printable(f"The daemon now runs {running}"))

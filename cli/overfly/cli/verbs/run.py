@@ -1,0 +1,42 @@
+from typing import Annotated
+
+from typer import Option
+
+from overfly.cli.link_options import ConfigFile, ModelFile, SourceSpec
+
+
+def run(
+    config: ConfigFile = None,
+    model: ModelFile = None,
+    source: SourceSpec = None,
+    publish: Annotated[str | None, Option(help="Listen here. Default: tcp://127.0.0.1:5555.")] = None,
+    dial: Annotated[str | None, Option(help="Connect to a ground station that listens, instead.")] = None,
+    keys: Annotated[str | None, Option(help="aircraft.key or its folder; needed beyond loopback.")] = None,
+    autopilot: Annotated[str | None, Option(help="MAVLink: /dev/serial0, udpin:HOST:PORT, tcp:…")] = None,
+    photo_rate: Annotated[float | None, Option(help="Photos played a second. Default: 2.")] = None,
+    speed: Annotated[float | None, Option(help="Play a video so many times as fast.")] = None,
+    scale: Annotated[float | None, Option(help="Enlarge frames by this to the model's scale.")] = None,
+    threads: Annotated[int | None, Option(help="Threads that share each frame. Default: 1.")] = None,
+    recordings: Annotated[str | None, Option(metavar="FOLDER", help="Where flights are recorded.")] = None,
+    record: Annotated[bool | None, Option("--record/--no-record", help="On by default.")] = None,
+) -> None:
+    """Classify frames as they come, and publish their zones."""
+    from overfly.cli.logs import log_to_stderr
+    from overfly.onboard.process import serve
+
+    log_to_stderr()
+    overrides = {
+        "model": model,
+        "source": source,
+        "threads": threads,
+        "photo_rate": photo_rate,
+        "speed": speed,
+        "view.scale": scale,
+        "link.publish": publish,
+        "link.dial": dial,
+        "link.keys": keys,
+        "autopilot.connection": autopilot,
+        "recorder.folder": recordings,
+        "recorder.enabled": record,
+    }
+    serve(config, overrides)

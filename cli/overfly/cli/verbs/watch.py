@@ -1,0 +1,55 @@
+import itertools
+import os
+import signal
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from overfly.cli.link_options import DaemonEndpoint, GroundKeys, Listen
+from overfly.shared.link.endpoint import DEFAULT_ENDPOINT, LinkError
+
+
+def watch(
+    endpoint: DaemonEndpoint = DEFAULT_ENDPOINT,
+    topic: Annotated[
+        list[str] | None,
+        Option(help="Only this; repeatable. status, zones, map, track, preview, thumbnails."),
+    ] = None,
+    keys: GroundKeys = None,
+    listen: Listen = False,
+    as_json: Annotated[bool, Option("--json", help="JSON Lines in a terminal too.")] = False,
+    until_end: Annotated[bool, Option("--until-end", help="Exit when the daemon does.")] = False,
+    count: Annotated[int | None, Option(min=1, help="Exit after this many messages.")] = None,
+    timeout: Annotated[
+        float | None, Option(min=0, max=1e6, help="Fail after so many silent seconds.")
+    ] = None,
+) -> None:
+    """Print a line for each message from a daemon; JSON Lines when piped."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from overfly.shared.messages import DEFAULT_TOPICS
+        from overfly.station import Link, Subscriber
+        from overfly.station.lines import as_json_line, as_text
+
+        write = as_json_line if as_json or not sys.stdout.isatty() else as_text
+        topics, printed = topic or DEFAULT_TOPICS, itertools.count(1)
+        with Subscriber(
+            endpoint, topics=topics, keys=keys, listen=listen, until_end=until_end, timeout=timeout
+        ) as subscriber:
+            print(f"Waiting for the daemon on {subscriber.address}", file=sys.stderr, flush=True)
+            for event in subscriber:
+                if isinstance(event, Link) and event.state == "refused":
+                    print(event.text, file=sys.stderr, flush=True)
+                    continue
+                print(write(event, None if isinstance(event, Link) else subscriber.age(event)), flush=True)
+                if not isinstance(event, Link) and next(printed) == count:
+                    return
+            if not (until_end and subscriber.ended):
+                raise LinkError(
+                    f"Nothing came from {endpoint} for {timeout:g} s. Check the daemon and the address."
+                )
+    except KeyboardInterrupt:
+        pass
+    except BrokenPipeError:  # `| head` has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,58 @@
+"""Builds the daemon's parts from its configuration, for flight and for the preflight check alike."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from overfly.onboard.config import Config, ViewOptions
+from overfly.onboard.locate import Camera
+from overfly.onboard.logs import FlightLog, LogError, read_log, sidecar
+from overfly.onboard.pipeline import Pipeline
+from overfly.onboard.sources import Source
+from overfly.onboard.track import PoseSource
+from overfly.shared.lens import Lens
+from overfly.shared.model import Model
+from overfly.shared.pixels import Yuv420
+from overfly.shared.pose import Attitude
+from overfly.shared.recognizer import Recognizer
+
+log = logging.getLogger(__name__)
+
+
+def camera_of(view: ViewOptions) -> Camera:
+    lens = Lens(field_of_view=view.field_of_view) if view.field_of_view else None
+    return Camera(
+        lens=Lens.read(Path(view.calibration)) if view.calibration else lens,
+        mount=Attitude(view.mount.yaw, view.mount.pitch, view.mount.roll),
+        stabilised=view.stabilised,
+        height=view.height,
+        heading=view.heading,
+        scale=view.scale,
+    )
+
+
+def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None) -> Pipeline:
+    camera, options = camera_of(config.view), config.map
+    return Pipeline(
+        recognizer, poses, camera, live=True, check_heading=options.check_heading, min_area=options.min_area
+    )
+
+
+def ready_recognizer(model: Model, threads: int) -> Recognizer:
+    """One that has classified both forms of frame, so that it is known to work and its kernels are loaded."""
+    recognizer = Recognizer(model, threads)
+    grey = np.full((64, 64, 3), 128, np.uint8)
+    recognizer.classify(grey)
+    recognizer.classify(Yuv420(*(np.full((side, side), 128, np.uint8) for side in (64, 32, 32))))
+    return recognizer
+
+
+def subtitles_of(source: Source) -> FlightLog | None:
+    """The poses in a DJI subtitle file beside a video."""
+    path = sidecar(Path(source.name)) if source.kind == "video" else None
+    try:
+        return read_log(path) if path else None
+    except LogError as error:  # it may be ordinary subtitles
+        log.warning("Zones will be unlocated. %s", error)
+        return None
