@@ -1,5 +1,6 @@
 """The survey written as geotagged photos, for `overfly replay`; or with masks, for `overfly train`."""
 
+import logging
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -9,9 +10,12 @@ import cv2
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
+from overfly.onboard.replay import replay
 from overfly.shared.overlay import class_colours
 from overfly.shared.pose import Pose
+from overfly.shared.recognizer import Recognizer
 from overfly.station.simulator.camera import as_gimbal, focal_length
+from overfly.station.simulator.report import Outcome
 from overfly.station.simulator.settings import Settings, SimulationError
 from overfly.station.simulator.survey import Survey
 from overfly.trainer.fit import Progress, silent
@@ -24,6 +28,21 @@ _XMP = (
     '<rdf:Description rdf:about="" xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" {}/>'
     "</rdf:RDF></x:xmpmeta>"
 )
+
+
+def record(
+    survey: Survey,
+    folder: Path,
+    labelled: bool = False,
+    recognizer: Recognizer | None = None,
+    progress: Progress = silent,
+) -> Outcome:
+    """Write the flight and, given a recogniser, replay it."""
+    images = write_flight(survey, folder, labelled, progress)
+    if recognizer is None:
+        return Outcome(len(list(images.iterdir())))
+    summary = replay(images, recognizer, progress=progress, tell=logging.getLogger(__name__).info)
+    return Outcome(summary.frames, summary.map, recognizer.model.interest)
 
 
 def write_flight(survey: Survey, folder: Path, labelled: bool = False, progress: Progress = silent) -> Path:

@@ -1,0 +1,122 @@
+import json
+import re
+import signal
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.shared.errors import OverflyError
+
+
+def simulate(
+    geotiff: Annotated[Path | None, Argument(help="The ground. Default: a synthetic landscape.")] = None,
+    model: Annotated[Path | None, Option(help="Map the flight with this model.")] = None,
+    write: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write geotagged photos; don't fly live.")
+    ] = None,
+    labelled: Annotated[bool, Option("--labelled", help="With --write: add masks to train on.")] = False,
+    serve: Annotated[bool, Option("--serve", help="Fly for an `overfly run` that you start.")] = False,
+    port: Annotated[
+        int, Option(min=0, max=65534, help="With --serve: for the camera, and the next for MAVLink. 0: any.")
+    ] = 5759,
+    publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Where the daemon publishes.")] = None,
+    export: Annotated[
+        list[Path] | None, Option(help="Save the map: .geojson, .kml, .csv, .tif, .png.")
+    ] = None,
+    truth: Annotated[Path | None, Option(help="The GeoTIFF's mask of class numbers, to score by.")] = None,
+    classes: Annotated[
+        list[str] | None, Option("--class", help="Each class of --truth, in order. Default: the model's.")
+    ] = None,
+    origin: Annotated[str | None, Option(metavar="LAT,LON", help="The middle of the survey.")] = None,
+    area: Annotated[
+        str | None, Option(metavar="EASTxNORTH", help="Metres. Default: 400x300, or the GeoTIFF.")
+    ] = None,
+    height: Annotated[float, Option(help="Metres above the ground.")] = 120,
+    speed: Annotated[float, Option(help="Metres a second.")] = 15,
+    tilt: Annotated[float, Option(help="Degrees that the aircraft and its camera lean.")] = 0,
+    gps_noise: Annotated[float, Option(help="Standard deviation, in metres.")] = 0,
+    light: Annotated[float, Option(help="Stops brighter, or darker if negative.")] = 0,
+    overlap: Annotated[
+        float, Option(help="The share of a frame that neighbouring lines have in common.")
+    ] = 0.3,
+    field_of_view: Annotated[float, Option(help="Degrees across the frame's width.")] = 80,
+    size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="Of a frame, in pixels.")] = "800x600",
+    rate: Annotated[float, Option(help="Frames a second.")] = 2,
+    seed: Annotated[int, Option(min=0, help="Of the landscape and the GPS noise.")] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Fly a simulated survey, live or into a folder of photos, and score its map."""
+    from overfly.cli.logs import log_to_stderr
+    from overfly.cli.progress import progress_bar
+    from overfly.shared.recognizer import Recognizer
+    from overfly.station import export as exports
+    from overfly.station.simulator import ground, live, photos
+    from overfly.station.simulator.camera import ground_resolution
+    from overfly.station.simulator.report import Report
+    from overfly.station.simulator.settings import Settings
+    from overfly.station.simulator.survey import Survey
+
+    for mistaken, message in (
+        (not (model or write or serve), "Nothing to fly for. Give --model, --write or --serve."),
+        (write and (serve or publish), "--write flies nothing live. Leave out --serve and --publish."),
+        (serve and model, "With --serve the daemon is yours to start. Give --model to `overfly run`."),
+        (labelled and not write, "--labelled adds masks to written photos. Give --write too."),
+        (export and not (model or serve), "--export needs a map. Give --model too."),
+        (truth and not geotiff, "The synthetic landscape has its own truth. Give --truth with a GeoTIFF."),
+        (classes and not truth, "--class names the numbers in a mask. Give --truth too."),
+        (truth and not (classes or model), "The classes of --truth are unknown. Name each with --class."),
+    ):
+        if mistaken:
+            raise OverflyError(message)
+    width, rows = _pair("--size", size, "800x600")
+    settings = Settings(
+        height=height,
+        speed=speed,
+        tilt=tilt,
+        gps_noise=gps_noise,
+        light=light,
+        overlap=overlap,
+        field_of_view=field_of_view,
+        size=(int(width), int(rows)),
+        rate=rate,
+        seed=seed,
+    )
+    exports.check(export or ())
+    recognizer = Recognizer.load(model) if model else None
+    middle = _pair("--origin", origin, "-33.9,151.2") if origin else None
+    extent = _pair("--area", area, "400x300") if area else None
+    if geotiff:
+        from overfly.station.simulator.geotiff import read_ground
+
+        names = tuple(classes or (recognizer.model.classes if recognizer else ()))
+        land = read_ground(geotiff, ground_resolution(settings), middle, extent, truth, names)
+    else:
+        land = ground.synthetic_ground(seed, middle or ground.ORIGIN, extent or ground.AREA)
+    survey = Survey(land, settings)
+    log_to_stderr()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, and so stops our daemon
+    with progress_bar() as progress:
+        if write:
+            outcome = photos.record(survey, write, labelled, recognizer, progress)
+        elif model:
+            outcome = live.fly(survey, model, publish, progress)
+        else:
+            outcome = live.serve(survey, port, publish, progress)
+    report = Report.of(survey, outcome)
+    print(json.dumps(asdict(report)) if as_json else report)
+    for path in export or ():
+        if outcome.map is None:
+            raise OverflyError(
+                "The daemon was never heard, so there is no map. Give its endpoint as --publish."
+            )
+        exports.export(outcome.map, path)
+
+
+def _pair(option: str, text: str, example: str) -> tuple[float, float]:
+    number = r"\s*([-+]?\d{1,9}(?:\.\d*)?)\s*"
+    if not (match := re.fullmatch(f"{number}[,xX×]{number}", text)):
+        raise OverflyError(f"{option} is {text!r}; give two numbers, as in {option} {example}.")
+    return float(match[1]), float(match[2])
