@@ -10,7 +10,7 @@ from overfly.shared.earth import wrap
 
 # All in degrees.
 SAME_LEG = 45.0
-_CLEAR = 20.0  # a smaller contradiction is never a clear one
+_CLEAR = 30.0  # a smaller contradiction is never a clear one
 _REVERSED = 135.0  # so large a contradiction needs no second witness
 _VAGUE = 25.0  # an estimate with a larger error supplies no heading
 
@@ -122,7 +122,7 @@ class Checkpoints:
         if abs(wrap(turn - self._turn)) > _CLEAR:
             self._everywhere = False
             self.notes.append(
-                f"From {point.name} the pictures contradict the stated heading: corrected by {abs(turn):.0f}°."
+                f"From {point.name} the pictures contradict the heading: corrected by {abs(turn):.0f}°."
                 if turn
                 else f"From {point.name} the stated heading is right again."
             )

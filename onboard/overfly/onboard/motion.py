@@ -1,5 +1,6 @@
 """What two overlapping pictures say of their headings, given where they were taken."""
 
+import cmath
 import math
 from dataclasses import dataclass
 
@@ -11,14 +12,19 @@ from overfly.shared.earth import wrap
 from overfly.shared.pixels import Pixels, Yuv420, size_of
 
 _SIDE = 480  # pixels along the picture that is searched
-_FEATURES = 500
+_FEATURES = 800
 _LEAST_MATCHES = 12
+_SPIN = math.radians(20)  # how well ORB knows which way a landmark points
+_SPREAD = math.radians(3)  # how nearly parallel the landmarks must move
+_TRIALS = np.radians(np.arange(-12, 12.1, 0.75))
 
 
 @dataclass(frozen=True, slots=True)
 class Landmarks:
     view: View
-    offsets: np.ndarray  # metres east and north of the camera, if its stated heading is right
+    # Metres north + i × east of the camera, if its stated heading is right: an angle is then a bearing.
+    places: np.ndarray
+    pointings: np.ndarray  # the way each one faces on the ground, in the same form
     descriptors: np.ndarray
 
 
@@ -41,39 +47,58 @@ def thumbnail(pixels: Pixels) -> tuple[np.ndarray, int]:
 def landmarks(grey: np.ndarray, step: int, view: View) -> Landmarks:
     shrink = 2 if max(grey.shape) >= 1.5 * _SIDE and min(grey.shape) > 1 else 1
     small = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    # Frames a few metres apart have one scale, so two pyramid levels do.
-    orb = cv2.ORB.create(_FEATURES, nlevels=2, edgeThreshold=16, fastThreshold=10)
+    # Frames a few metres apart have one scale, so no pyramid is needed.
+    orb = cv2.ORB.create(_FEATURES, nlevels=1, edgeThreshold=16, fastThreshold=10)
     points, descriptors = orb.detectAndCompute(small, None) if min(small.shape) > 32 else ((), None)
     if descriptors is None:
-        return Landmarks(view, np.empty((0, 2)), np.empty((0, 32), np.uint8))
-    offsets = view.offsets((np.asarray(cv2.KeyPoint.convert(points), float) + 0.5) * shrink * step)
-    near = np.isfinite(offsets[:, 0])
-    return Landmarks(view, offsets[near], descriptors[near])
+        return Landmarks(view, np.empty(0, complex), np.empty(0, complex), np.empty((0, 32), np.uint8))
+    pixels = (np.asarray(cv2.KeyPoint.convert(points), float) + 0.5) * shrink * step
+    angles = np.radians([point.angle for point in points])
+    ahead = pixels + np.column_stack([np.cos(angles), np.sin(angles)])
+    places, tips = (view.offsets(np.concatenate([pixels, ahead])) @ (1j, 1)).reshape(2, -1)
+    near = np.isfinite(places + tips)
+    return Landmarks(view, places[near], (tips - places)[near], descriptors[near])
 
 
 def compare(first: Landmarks, second: Landmarks) -> Verdict | None:
-    """None unless the pictures overlap and moved about as far as the positions say."""
-    if min(len(first.offsets), len(second.offsets)) < _LEAST_MATCHES:
+    """None unless the pictures overlap and moved about as far as the positions say.
+
+    Treetops move further than the ground, but in the same direction: only the direction has to agree.
+    """
+    if min(len(first.places), len(second.places)) < _LEAST_MATCHES:
         return None
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(second.descriptors, first.descriptors, k=2)
     # A landmark that resembles two others, as in rows of crops, says nothing.
-    matches = np.array([(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance < 0.8 * b.distance])
+    matches = {a.trainIdx: a.queryIdx for a, b in pairs if a.distance < 0.9 * b.distance}
     if len(matches) < _LEAST_MATCHES:
         return None
+    ours, theirs = np.array(list(matches)), np.array(list(matches.values()))
+    rough, alike = _commonest(np.angle(first.pointings[ours] / second.pointings[theirs]), _SPIN)
     a, b = first.view, second.view
-    tolerance = 0.015 * a.ground_resolution * max(a.optics.size)  # treetops move further than the ground
-    fit, agree = cv2.estimateAffinePartial2D(
-        second.offsets[matches[:, 0]], first.offsets[matches[:, 1]], ransacReprojThreshold=tolerance
-    )
-    if fit is None or len(set(matches[agree.ravel() > 0, 1].tolist())) < _LEAST_MATCHES:
+    flown = complex(*a.offset_of(b)[::-1])
+    # For the right turn between the pictures, every landmark gives the second camera's place in the first.
+    turns = rough + _TRIALS
+    seen = first.places[ours[alike]] - np.exp(1j * turns)[:, None] * second.places[theirs[alike]]
+    plausible = (abs(seen) > 0.5 * abs(flown)) & (abs(seen) < 2.5 * abs(flown))
+    trials = [_commonest(np.angle(moves[kept]), _SPREAD) for moves, kept in zip(seen, plausible, strict=True)]
+    support = np.array([len(agreeing) for _, agreeing in trials])
+    if support.max() < _LEAST_MATCHES:
         return None
-    # The fit puts the second camera, and its north, in the first one's picture of the ground.
-    seen, flown = fit[:, 2], a.offset_of(b)
-    distance = math.hypot(*flown)
-    if not (0.75 < math.hypot(*fit[:, 0]) < 1.33 and 0.5 * distance < math.hypot(*seen) < 2 * distance):
-        return None
-    turn = math.degrees(math.atan2(*flown) - math.atan2(*seen))
-    between = math.degrees(math.atan2(*fit[:, 1]))
+    leading = np.flatnonzero(support >= 0.95 * support.max())
+    best = leading[len(leading) // 2]
+    turn = math.degrees(cmath.phase(flown) - trials[best][0])
     # Most of a receiver's error is the same from one second to the next.
     slip = math.hypot(a.position_error / 2, b.position_error / 2, a.tilt_error * a.height)
-    return Verdict(wrap(turn), wrap(turn + between), math.degrees(math.atan2(slip, distance)))
+    error = math.degrees(math.atan2(slip, abs(flown)))
+    return Verdict(wrap(turn), wrap(turn + math.degrees(turns[best])), error)
+
+
+def _commonest(angles: np.ndarray, within: float) -> tuple[float, np.ndarray]:
+    """The mean and the indices of the largest group of angles that lie `within` of one direction."""
+    if not len(angles):
+        return 0.0, np.empty(0, int)
+    order = angles.argsort()
+    circle = np.concatenate([angles[order], angles[order] + 2 * math.pi])
+    ends = circle.searchsorted(circle[: len(order)] + 2 * within)
+    start = (ends - np.arange(len(order))).argmax()
+    return float(circle[start : ends[start]].mean()), order[np.arange(start, ends[start]) % len(order)]

@@ -18,6 +18,7 @@ PATCH = 32  # cells along a patch's side
 # What a cell holds. From FIRST_PIECE up, it belongs to the patch's pieces[value − FIRST_PIECE].
 NOT_SEEN, UNRECOGNISED, NO_ZONE, FIRST_PIECE = range(4)
 MAX_PIECES = MAX_CLASSES = 256 - FIRST_PIECE
+PROPERTIES = "id", "class", "latitude", "longitude", "area_m2", "confidence", "sightings", "uncertainty_m"
 
 Ring: TypeAlias = list[list[int]]  # corners as [x, y]; the last joins the first
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=1 << 53)]
@@ -76,16 +77,8 @@ class GroundZone(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def properties(self) -> dict[str, Any]:
         """The zone as people read it, under the names that every export uses."""
-        return {
-            "id": self.id,
-            "class": self.name,
-            "latitude": self.latitude,
-            "longitude": self.longitude,
-            "area_m2": self.area,
-            "confidence": self.confidence,
-            "sightings": self.sightings,
-            "uncertainty_m": self.uncertainty,
-        }
+        place, quality = (self.latitude, self.longitude), (self.confidence, self.sightings, self.uncertainty)
+        return dict(zip(PROPERTIES, (self.id, self.name, *place, self.area, *quality), strict=True))
 
 
 class Piece(msgspec.Struct, frozen=True, array_like=True, gc=False):

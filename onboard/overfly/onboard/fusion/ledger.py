@@ -38,7 +38,7 @@ class Ledger:
         return bool(self._rewritten)
 
     def rewrite(self, key: Key, draft: Draft) -> None:
-        """A piece keeps the id of the one it grew from. Zones that meet merge, and parts cut off get new ids."""
+        """A piece keeps the id of the one it grew from. Zones that meet merge; parts cut off get new ids."""
         old = self._map.patches.get(key)
         if (
             old
@@ -90,7 +90,7 @@ class Ledger:
         self._map.merge(ended, heir)
 
     def close(self, least: float, first_new: int) -> MapChanges:
-        """Bring the zones up to date and start the next revision. Zones of under `least` cells are not listed.
+        """Bring the zones up to date, as the next revision. Those of under `least` cells are not listed.
 
         Ids from `first_new` on were given out since the last call.
         """

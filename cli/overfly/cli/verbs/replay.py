@@ -1,0 +1,114 @@
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.text import printable
+
+if TYPE_CHECKING:
+    from overfly.shared.zones import FrameZone
+
+PARTIAL = 3  # the exit status when part of the flight could not be read
+
+
+def _number(least: float, most: float, help: str, metavar: str) -> Any:
+    def check(value: float | None) -> float | None:
+        if value is not None and math.isnan(value):  # which passes any range
+            raise OverflyError(f"An option is nan; expected a number from {least:g} to {most:g}.")
+        return value
+
+    return Option(min=least, max=most, help=help, metavar=metavar, callback=check)
+
+
+def replay(
+    flight: Annotated[Path, Argument(help="A folder of photos, a video, or a recording.")],
+    model: Annotated[Path, Option(help="A model that `overfly train` wrote.")],
+    export: Annotated[
+        list[Path] | None, Option(help="Write the map: .geojson, .kml, .csv, .tif or .png. May be repeated.")
+    ] = None,
+    publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Publish as the daemon does.")] = None,
+    keys: Annotated[Path | None, Option(help="The aircraft's keys, to publish beyond loopback.")] = None,
+    speed: Annotated[float | None, _number(0.01, 1e6, "Times real time; 1 when publishing.", "X")] = None,
+    log: Annotated[Path | None, Option(help="Take poses from a .tlog, .bin, .ulg or DJI .srt.")] = None,
+    time_offset: Annotated[
+        float | None,
+        _number(-1e10, 1e10, "Photos: what their clock lacks of UTC. Video: when in the log it starts.", "S"),
+    ] = None,
+    system: Annotated[int | None, Option(min=1, max=255, help="The aircraft, in a .tlog of several.")] = None,
+    height: Annotated[float | None, _number(2, 20_000, "Above the ground, for every frame.", "M")] = None,
+    heading: Annotated[float | None, _number(-360, 360, "For a flight that holds one.", "DEG")] = None,
+    field_of_view: Annotated[float | None, _number(0.5, 170, "Across the frame's width.", "DEG")] = None,
+    calibration: Annotated[Path | None, Option(help="An OpenCV calibration of the lens.")] = None,
+    pitch: Annotated[float, _number(-180, 180, "The camera's mounting; -90 is down.", "DEG")] = -90.0,
+    yaw: Annotated[float, _number(-360, 360, "The camera's mounting, right of the nose.", "DEG")] = 0.0,
+    roll: Annotated[float, _number(-360, 360, "The camera's mounting, about its own axis.", "DEG")] = 0.0,
+    stabilised: Annotated[bool, Option("--stabilised", help="An unlogged gimbal keeps it level.")] = False,
+    scale: Annotated[
+        float | None, _number(0.01, 100, "Enlarge frames by this, whatever the height.", "X")
+    ] = None,
+    min_area: Annotated[float | None, _number(0, 1e12, "The smallest zone; three tiles.", "M2")] = None,
+    check_heading: Annotated[bool, Option(help="Compare headings with the pictures.")] = True,
+    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Turn a recorded flight into a map."""
+    from overfly.cli.progress import progress_bar
+    from overfly.onboard.link.options import LinkOptions
+    from overfly.onboard.locate import Camera
+    from overfly.onboard.replay import ReplayOptions
+    from overfly.onboard.replay import replay as run
+    from overfly.shared.lens import Lens
+    from overfly.shared.pose import Attitude
+    from overfly.shared.recognizer import Recognizer
+    from overfly.station import export as exports
+
+    if field_of_view and calibration:
+        raise OverflyError("--field-of-view and --calibration both describe the lens. Give one.")
+    lens = (
+        Lens.read(calibration)
+        if calibration
+        else Lens(field_of_view=field_of_view)
+        if field_of_view
+        else None
+    )
+    mount = Attitude(yaw, pitch, roll)
+    options = ReplayOptions(
+        camera=Camera(
+            lens=lens, mount=mount, stabilised=stabilised, height=height, heading=heading, scale=scale
+        ),
+        log=log,
+        time_offset=time_offset,
+        system=system,
+        check_heading=check_heading,
+        min_area=min_area,
+        publish=LinkOptions(publish=publish, keys=str(keys)) if publish and keys else publish,
+        speed=speed,
+    )
+    exports.check(export or ())
+    unlocated: list[exports.UnlocatedZones] = []
+
+    def keep(frame: str, zones: "list[FrameZone]") -> None:
+        if export:
+            unlocated.extend(exports.UnlocatedZones.of(frame, zones))
+
+    with progress_bar() as progress:
+        summary = run(flight, Recognizer.load(model), options, progress=progress, tell=_tell, unplaced=keep)
+    print(json.dumps(summary.facts()) if as_json else "\n".join(map(printable, summary.lines())))
+    failures = []
+    for path in export or ():  # one that fails must not cost the others
+        try:
+            exports.export(summary.map, path, unlocated)
+            _tell(f"Wrote {path}")
+        except (OverflyError, OSError) as error:
+            failures.append(f"Cannot write {path}. {getattr(error, 'strerror', None) or error}")
+    if failures:
+        raise OverflyError("\n".join(failures))
+    if summary.shortfall:
+        raise Exit(PARTIAL)
+
+
+def _tell(note: str) -> None:
+    print(printable(note), file=sys.stderr)

@@ -1,0 +1,54 @@
+"""What a replay had to assume, and which options would put more of the flight on the map."""
+
+from collections import Counter
+
+from overfly.onboard.frame import Frame
+from overfly.onboard.locate import MIN_HEIGHT, Camera, Unlocated
+from overfly.onboard.logs import FlightLog
+from overfly.onboard.pipeline import Result
+from overfly.shared.pose import STRAIGHT_DOWN
+
+
+class Advice:
+    def __init__(self, camera: Camera, log: FlightLog | None, video: bool) -> None:
+        self._camera, self._log, self._video = camera, log, video
+        self._lens, self._level = camera.lens is not None, False
+
+    def see(self, frame: Frame, result: Result) -> None:
+        self._lens |= frame.lens is not None
+        if (pose := result.pose) and result.unlocated in (None, Unlocated.HEADING):
+            self._level |= pose.gimbal is None and not (pose.attitude.pitch or pose.attitude.roll)
+
+    def notes(self, unlocated: Counter[Unlocated], frames: int) -> list[str]:
+        notes = list(self._log.notes) if self._log else []
+        for reason, count in unlocated.most_common():
+            notes.append(f"{count} of {frames} frames are unlocated ({reason}): {self._remedy(reason)}.")
+        if not self._lens and Unlocated.LENS not in unlocated:  # so that one more try is enough
+            notes.append(f"No lens is stated either: {self._remedy(Unlocated.LENS)}.")
+        if self._level and self._camera.mount == STRAIGHT_DOWN:
+            notes.append(
+                "No camera angle is stated, so it was taken to look straight down. If not, give --pitch."
+            )
+        return notes
+
+    def _remedy(self, reason: Unlocated) -> str:
+        match reason:
+            case Unlocated.POSE if self._log is None:
+                subtitles = ", or put the DJI .srt of the same name beside the video" if self._video else ""
+                return f"give the flight's log with --log and --time-offset{subtitles}"
+            case Unlocated.POSE if self._log and "position" in self._log.lacks:
+                return f"{self._log.path.name} holds none, so give another log with --log"
+            case Unlocated.POSE:
+                return "the log does not cover them; check --time-offset"
+            case Unlocated.HEIGHT:
+                return "give --height, in metres above the ground"
+            case Unlocated.LOW:
+                return (
+                    f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height"
+                )
+            case Unlocated.LENS:
+                return "give --field-of-view or --calibration"
+            case Unlocated.HEADING:
+                return "none is stated or was found from the pictures; if the flight held one, give --heading"
+            case Unlocated.HORIZON:
+                return "the camera looked at the horizon; check --pitch"

@@ -1,0 +1,141 @@
+"""Runs the daemon's pipeline over a recorded flight: every frame, in order, the same each time."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from overfly.onboard.advice import Advice
+from overfly.onboard.locate import Camera
+from overfly.onboard.logs import FlightLog, read_log, sidecar
+from overfly.onboard.pipeline import Pipeline
+from overfly.onboard.sources import Source, SourceError, open_source
+from overfly.onboard.summary import Summary
+from overfly.shared.errors import OverflyError
+from overfly.shared.pose import STRAIGHT_DOWN, Pose
+from overfly.shared.recognizer import Recognizer
+from overfly.shared.zones import FrameZone
+
+if TYPE_CHECKING:
+    from overfly.onboard.link.options import LinkOptions
+
+_LONGEST_PAUSE = 10.0  # seconds of the flight; a longer gap between frames is skipped
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplayOptions:
+    camera: Camera = field(default_factory=Camera)
+    log: Path | None = None  # by default, a video's subtitles
+    time_offset: float | None = None
+    system: int | None = None  # one aircraft of several in a .tlog
+    check_heading: bool = True
+    min_area: float | None = None  # square metres
+    publish: "LinkOptions | str | None" = None
+    speed: float | None = None  # times real time; by default 1 when publishing, and otherwise no waiting
+
+
+@dataclass(frozen=True, slots=True)
+class _Shifted:
+    log: FlightLog
+    shift: float
+
+    def at(self, time: float) -> Pose | None:
+        return self.log.track.at(time + self.shift)
+
+
+def replay(
+    flight: Path,
+    recognizer: Recognizer,
+    options: ReplayOptions | None = None,
+    *,
+    progress: Callable[[str, int, int], None] = lambda task, done, total: None,
+    tell: Callable[[str], None] = lambda note: None,
+    unplaced: Callable[[str, list[FrameZone]], None] = lambda frame, zones: None,
+) -> Summary:
+    """`tell` hears of headings as they are corrected, and `unplaced` of each frame that cannot be located."""
+    options = options or ReplayOptions()
+    if not flight.exists():
+        raise SourceError(f"There is no {flight}. Expected a folder of photos, a video or a recording.")
+    with ExitStack() as stack:
+        pipeline = stack.enter_context(
+            Pipeline(
+                recognizer,
+                None,
+                options.camera,
+                check_heading=options.check_heading,
+                min_area=options.min_area,
+            )
+        )
+        source = stack.enter_context(_open(flight, pipeline, options))
+        path = options.log or (sidecar(flight) if source.kind == "video" else None)
+        log = read_log(path, options.system) if path else None
+        if log:
+            pipeline.poses = _Shifted(log, log.shift_for(source, options.time_offset))
+        elif options.time_offset is not None or options.system is not None:
+            raise OverflyError(
+                "--time-offset and --system apply to a log, and there is none. Give --log FILE."
+            )
+        publisher = None
+        if options.publish:
+            from overfly.onboard.models import summarise
+            from overfly.onboard.publisher import Publisher
+
+            pipeline.warm_up()
+            publisher = stack.enter_context(Publisher(options.publish, summarise(recognizer.model)))
+            tell(f"Publishing on {publisher.address}")
+        pace = _Pace(options.speed or (1.0 if publisher else None))
+        advice = Advice(options.camera, log, source.kind == "video")
+        for frame in source:
+            pace.wait_for(frame.time)
+            if log and not frame.lens:
+                frame = replace(frame, lens=log.lens)
+            result = pipeline.process(frame)
+            if publisher:
+                publisher.publish(frame, result)
+            if result.unlocated:
+                unplaced(frame.name or f"frame {frame.index}", result.zones)
+            for note in result.notes:
+                tell(note)
+            advice.see(frame, result)
+            progress("Replaying", frame.index + 1, max(source.total or 0, frame.index + 1))
+        if (changes := pipeline.flush()) and publisher:
+            publisher.map(changes)
+        for note in pipeline.headings.take_notes():
+            tell(note)
+    notes = advice.notes(pipeline.unlocated, source.read)
+    headings = pipeline.headings
+    counts = pipeline.unlocated, headings.corrected, headings.supplied
+    return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes)
+
+
+def _open(flight: Path, pipeline: Pipeline, options: ReplayOptions) -> Source:
+    camera = options.camera
+    # A photo may be decoded smaller only if its own metadata is what sets its scale.
+    own_scale = (
+        not (options.log or camera.scale or camera.lens or camera.height) and camera.mount == STRAIGHT_DOWN
+    )
+    scale_of = (lambda meta: pipeline.scale_for(meta.ground_resolution)) if own_scale else None
+    source = open_source(flight if flight.parent != Path() else flight.absolute(), scale_of=scale_of)
+    if source.live:
+        raise SourceError(f"{flight} is a live camera; expected a recorded flight. Use `overfly run`.")
+    return source
+
+
+class _Pace:
+    def __init__(self, speed: float | None) -> None:
+        self._speed = speed
+        self._last: tuple[float, float] | None = None  # a frame's time, and when it was due
+
+    def wait_for(self, moment: float) -> None:
+        if self._speed is None:
+            return
+        due = now = time.monotonic()
+        if self._last:
+            # A replay that has fallen behind does not then race to catch up.
+            due = max(
+                now, self._last[1] + min(max(moment - self._last[0], 0.0), _LONGEST_PAUSE) / self._speed
+            )
+            time.sleep(due - now)
+        self._last = moment, due

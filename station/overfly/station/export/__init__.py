@@ -1,0 +1,76 @@
+"""A map as files for other programs. It may be a replay's, a recording's or a subscriber's."""
+
+import os
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.files import write_atomically
+from overfly.shared.text import printable
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import FrameZone
+
+
+class ExportError(OverflyError):
+    """A map that cannot be written as asked."""
+
+
+class UnlocatedZones(NamedTuple):
+    """A class's zones in a frame that has no place on the map."""
+
+    frame: str
+    name: str
+    zones: int
+    area: int  # square pixels
+
+    @classmethod
+    def of(cls, frame: str, zones: Iterable[FrameZone]) -> "list[UnlocatedZones]":
+        areas: dict[str, list[int]] = {}
+        for zone in zones:
+            areas.setdefault(zone.name, []).append(zone.area)
+        return [cls(printable(frame), name, len(found), sum(found)) for name, found in areas.items()]
+
+    def properties(self) -> dict[str, str | int]:
+        return {"class": self.name, "frame": self.frame, "zones": self.zones, "area_px": self.area}
+
+
+# Each module has encode(zone_map, unlocated) -> bytes, and is imported only when it is asked for.
+FORMATS = {
+    ".geojson": "geojson",
+    ".json": "geojson",
+    ".kml": "kml",
+    ".csv": "table",
+    ".tif": "geotiff",
+    ".tiff": "geotiff",
+    ".png": "picture",
+}
+
+
+def encode(zone_map: ZoneMap, suffix: str, unlocated: Sequence[UnlocatedZones] = ()) -> bytes:
+    """GeoJSON and CSV list the `unlocated` too, with no position."""
+    return bytes(import_module(_module(suffix, suffix)).encode(zone_map, unlocated))
+
+
+def export(zone_map: ZoneMap, path: Path, unlocated: Sequence[UnlocatedZones] = ()) -> None:
+    """The suffix picks the format. The file is replaced whole or not at all."""
+    check([path])
+    write_atomically(path, encode(zone_map, path.suffix, unlocated))
+
+
+def check(paths: Iterable[Path]) -> None:
+    """Refuse now, and not after a long replay, what cannot be written."""
+    for path in paths:
+        import_module(_module(path.suffix, str(path)))
+        if path.is_dir() or not path.parent.is_dir():
+            problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+            raise ExportError(f"Cannot export to {path}: {problem}. Name a file in a folder that exists.")
+        if not os.access(path.parent, os.W_OK):
+            raise ExportError(f"Cannot export to {path}: its folder is read-only. Choose another.")
+
+
+def _module(suffix: str, name: str) -> str:
+    if suffix.lower() not in FORMATS:
+        raise ExportError(f"Cannot tell the format of {name}. End its name in {', '.join(FORMATS)}.")
+    return f"{__name__}.{FORMATS[suffix.lower()]}"

@@ -1,0 +1,37 @@
+"""RFC 7946. Every feature is a zone; the ground covered is the foreign member `coverage`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import shapely
+
+from overfly.shared.outlines import coverage
+from overfly.shared.zone_map import ZoneMap
+from overfly.station.export import UnlocatedZones
+from overfly.station.export.shapes import outlined, rounded
+
+
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+    features: list[dict[str, Any]] = [
+        {"type": "Feature", "id": zone.id, "properties": zone.properties(), "geometry": _geometry(shape)}
+        for zone, shape in outlined(zone_map)
+    ]
+    features += [{"type": "Feature", "properties": z.properties(), "geometry": None} for z in unlocated]
+    covered = _geometry(rounded(zone_map, coverage(zone_map)))
+    # A feature a line, for diff and grep.
+    lines = b",\n".join(map(msgspec.json.encode, features))
+    return b'{"type":"FeatureCollection","features":[\n%b\n],"coverage":%b}\n' % (
+        lines,
+        msgspec.json.encode(covered),
+    )
+
+
+def _geometry(shape: shapely.Geometry) -> dict[str, Any] | None:
+    if shape.is_empty:
+        return None
+    parts = [
+        [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(p)]
+        for p in shapely.get_parts(shape)
+    ]
+    return {"type": shape.geom_type, "coordinates": parts if shape.geom_type == "MultiPolygon" else parts[0]}

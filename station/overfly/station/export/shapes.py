@@ -1,0 +1,23 @@
+"""What the vector formats share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+from shapely import MultiPolygon, Polygon
+
+from overfly.shared.outlines import outline
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import GroundZone
+
+
+def outlined(zone_map: ZoneMap) -> Iterator[tuple[GroundZone, Polygon | MultiPolygon]]:
+    """Every zone in order of id."""
+    for zone in sorted(zone_map.zones):
+        yield zone_map.zones[zone], rounded(zone_map, outline(zone_map, zone))
+
+
+def rounded(zone_map: ZoneMap, shape: Polygon | MultiPolygon) -> Polygon | MultiPolygon:
+    """To few decimals, but enough that no ring comes to cross another."""
+    decimals = 2 - int(np.floor(np.log10(min(zone_map.grid.steps)))) if zone_map.grid else 7
+    return shapely.transform(shape, lambda points: points.round(decimals))
