@@ -15,7 +15,7 @@ import numpy as np
 from overfly.onboard.checkpoints import SAME_LEG, Checkpoint, Checkpoints
 from overfly.onboard.fusion.evidence import Sighting
 from overfly.onboard.locate import View
-from overfly.onboard.motion import Landmarks, Verdict, compare, landmarks, thumbnail
+from overfly.onboard.motion import Landmarks, Verdict, compare, landmarks, thumbnail, turn_between
 from overfly.shared.earth import wrap
 from overfly.shared.pixels import Pixels
 
@@ -23,7 +23,8 @@ _LEAST_TRAVEL = 4.0  # metres between checkpoints
 _TRAVEL = 0.25  # and at least this share of the footprint's short side
 _STEADY = 20.0  # degrees; a supplied heading that changes more says nothing of the frames in between
 _HOVER_SPEED, _HOVER_TIME = 0.5, 2.0  # m/s and s; no verdict will come, so the stated heading stands
-_MOST_WAITING = 300  # frames
+_MOST_WAITING = 300  # frames; a replay of a slow video may hold ten times as many
+_FOLLOW = 0.95  # seconds between looks at how far a replayed camera with no heading has turned
 
 
 class HeadingCheck:
@@ -32,7 +33,9 @@ class HeadingCheck:
     def __init__(self, background: bool) -> None:
         self.corrected = self.supplied = self.unplaced = 0  # frames
         self._checkpoints = Checkpoints()
-        self._waiting: deque[tuple[Sighting, Checkpoint]] = deque()  # with the checkpoint at or before each
+        # Each with the checkpoint at or before it, and its turn since then if that was measured.
+        self._waiting: deque[tuple[Sighting, Checkpoint, float | None]] = deque()
+        self._looked = -math.inf
         self._worker = ThreadPoolExecutor(1, "heading") if background else None
         self._job: Future[Verdict | None] | None = None
         self._landmarks: Landmarks | None = None  # the last checkpoint's; only _compare touches them
@@ -55,30 +58,34 @@ class HeadingCheck:
 
     def add(self, sighting: Sighting, pixels: Pixels, name: str) -> None:
         self._collect()
-        view, point = sighting.view, self._checkpoints.last
+        view, point, turned = sighting.view, self._checkpoints.last, None
         if point is None or (self._job is None and _far(point.view, view)):
-            point = self._checkpoints.add(view, name)
+            point, self._looked = self._checkpoints.add(view, name), sighting.time
             if self._worker:
                 self._job = self._worker.submit(self._compare, *thumbnail(pixels), view)
             else:
                 self._checkpoints.judge(self._compare(*thumbnail(pixels), view))
-        self._waiting.append((sighting, point))
+        elif view.heading is None and not self._worker and not 0 < sighting.time - self._looked < _FOLLOW:
+            self._looked = sighting.time
+            turned = self._landmarks and turn_between(self._landmarks, landmarks(*thumbnail(pixels), view))
+        self._waiting.append((sighting, point, turned))
 
     def release(self, everything: bool = False, most: int | None = None) -> list[Sighting]:
         """The frames, in order, whose heading is settled; with `everything`, by what is known so far."""
         self._collect(wait=everything)
         ready: list[Sighting] = []
+        room = _MOST_WAITING * (1 if self._worker else 10)
         while self._waiting and len(ready) != most:
-            sighting, before = self._waiting[0]
+            sighting, before, turned = self._waiting[0]
             if not _settled(sighting.view, before):
-                if not (everything or len(self._waiting) > _MOST_WAITING or self._hovering(sighting)):
+                if not (everything or len(self._waiting) > room or self._hovering(sighting)):
                     break
                 for point in before, before.next:
                     if point and point.estimates:
                         self._checkpoints.decide(point)
             self._waiting.popleft()
             view = sighting.view
-            if (turn := self._turn(view, before)) is None:
+            if (turn := self._turn(view, before, turned)) is None:
                 self.unplaced += 1
             elif turn or view.heading is None:
                 self.supplied += view.heading is None
@@ -94,7 +101,9 @@ class HeadingCheck:
         slow = interval > _HOVER_TIME and moved < min(_HOVER_SPEED * interval, _LEAST_TRAVEL)
         return slow and since.view.heading is not None
 
-    def _turn(self, view: View, before: Checkpoint) -> float | None:
+    def _turn(self, view: View, before: Checkpoint, turned: float | None) -> float | None:
+        if turned is not None and before.turn is not None:
+            return before.turn + turned
         if view is before.view and before.decided:
             return before.turn
         known = [(p.view, p.turn) for p in (before, before.next) if p and p.turn is not None]

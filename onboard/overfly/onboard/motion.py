@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -65,20 +66,12 @@ def compare(first: Landmarks, second: Landmarks) -> Verdict | None:
 
     Treetops move further than the ground, but in the same direction: only the direction has to agree.
     """
-    if min(len(first.places), len(second.places)) < _LEAST_MATCHES:
-        return None
-    pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(second.descriptors, first.descriptors, k=2)
-    # A landmark that resembles two others, as in rows of crops, says nothing.
-    matches = {a.trainIdx: a.queryIdx for a, b in pairs if a.distance < 0.9 * b.distance}
-    if len(matches) < _LEAST_MATCHES:
-        return None
-    ours, theirs = np.array(list(matches)), np.array(list(matches.values()))
-    rough, alike = _commonest(np.angle(first.pointings[ours] / second.pointings[theirs]), _SPIN)
+    rough, here, there = _match(first, second)
     a, b = first.view, second.view
     flown = complex(*a.offset_of(b)[::-1])
     # For the right turn between the pictures, every landmark gives the second camera's place in the first.
     turns = rough + _TRIALS
-    seen = first.places[ours[alike]] - np.exp(1j * turns)[:, None] * second.places[theirs[alike]]
+    seen = here - np.exp(1j * turns)[:, None] * there
     plausible = (abs(seen) > 0.5 * abs(flown)) & (abs(seen) < 2.5 * abs(flown))
     trials = [_commonest(np.angle(moves[kept]), _SPREAD) for moves, kept in zip(seen, plausible, strict=True)]
     support = np.array([len(agreeing) for _, agreeing in trials])
@@ -91,6 +84,32 @@ def compare(first: Landmarks, second: Landmarks) -> Verdict | None:
     slip = math.hypot(a.position_error / 2, b.position_error / 2, a.tilt_error * a.height)
     error = math.degrees(math.atan2(slip, abs(flown)))
     return Verdict(wrap(turn), wrap(turn + math.degrees(turns[best])), error)
+
+
+def turn_between(first: Landmarks, second: Landmarks) -> float | None:
+    """Degrees that the camera turned, beyond what is stated, between two pictures from about one place."""
+    _, here, there = _match(first, second)
+    if len(here) < _LEAST_MATCHES:
+        return None
+    points = (np.column_stack([places.real, places.imag]) for places in (there, here))
+    fit, agree = cv2.estimateAffinePartial2D(*points, ransacReprojThreshold=0.03 * first.view.height)
+    return (
+        None
+        if fit is None or agree.sum() < _LEAST_MATCHES
+        else math.degrees(math.atan2(fit[1, 0], fit[0, 0]))
+    )
+
+
+def _match(first: Landmarks, second: Landmarks) -> tuple[float, np.ndarray, np.ndarray]:
+    """Roughly the turn between the pictures, and where each shows the landmarks that turned by as much."""
+    pairs: Sequence[Sequence[cv2.DMatch]] = ()
+    if min(len(first.places), len(second.places)) >= _LEAST_MATCHES:
+        pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(second.descriptors, first.descriptors, k=2)
+    # A landmark that resembles two others, as in rows of crops, says nothing.
+    matches = {a.trainIdx: a.queryIdx for a, b in pairs if a.distance < 0.9 * b.distance}
+    ours, theirs = np.array([list(matches), list(matches.values())], int)
+    rough, alike = _commonest(np.angle(first.pointings[ours] / second.pointings[theirs]), _SPIN)
+    return rough, first.places[ours[alike]], second.places[theirs[alike]]
 
 
 def _commonest(angles: np.ndarray, within: float) -> tuple[float, np.ndarray]:

@@ -85,11 +85,11 @@ class ZoneMap:
         return iter(self._places.get(zone, ()))
 
     def piece_at(self, longitude: float, latitude: float) -> Piece | None:
-        if self.grid is None:
-            return None
-        (x, column), (y, row) = (
-            divmod(math.floor(v), PATCH) for v in self.grid.to_cells(longitude, latitude)
-        )
+        return self.piece_in(*map(math.floor, self.grid.to_cells(longitude, latitude))) if self.grid else None
+
+    def piece_in(self, x: int, y: int) -> Piece | None:
+        """The piece that a cell belongs to."""
+        (x, column), (y, row) = divmod(x, PATCH), divmod(y, PATCH)
         patch = self.patches.get((x, y))
         index = patch.cells()[row * PATCH + column] - FIRST_PIECE if patch else -1
         return patch.pieces[index] if patch and index >= 0 else None

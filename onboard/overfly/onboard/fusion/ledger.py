@@ -17,7 +17,9 @@ class _Totals(msgspec.Struct, gc=False):
     confidence: int = 0
     sightings: int = 0
     uncertainty: int = 0
-    home: Key | None = None  # the patch of its largest piece, which holds the point that stands for it
+    x: int = 0
+    y: int = 0
+    home: Key | None = None  # the patch of its largest piece
 
 
 class Ledger:
@@ -85,6 +87,8 @@ class Ledger:
         totals.confidence += lost.confidence
         totals.sightings += lost.sightings
         totals.uncertainty += lost.uncertainty
+        totals.x += lost.x
+        totals.y += lost.y
         self._touched.setdefault(heir, {}).update(self._touched.pop(ended, {}))
         self._merged.append((ended, heir))
         self._map.merge(ended, heir)
@@ -164,6 +168,8 @@ class Ledger:
             totals.confidence += cells * piece.confidence_percent
             totals.sightings += cells * piece.sightings
             totals.uncertainty += cells * piece.uncertainty_dm
+            totals.x += cells * (key[0] * PATCH + piece.middle % PATCH)
+            totals.y += cells * (key[1] * PATCH + piece.middle // PATCH)
             self._touched.setdefault(piece.zone, {})[key] = None
 
     def _largest(self, zone: int, keys: list[Key]) -> tuple[Key, Piece]:
@@ -178,14 +184,20 @@ class Ledger:
     def _summary(self, zone: int, keys: list[Key], grid: MapGrid) -> GroundZone:
         totals = self._totals[zone]
         totals.home, piece = self._largest(zone, [totals.home, *keys] if totals.home else keys)
-        (x, y), (row, column) = totals.home, divmod(piece.middle, PATCH)
-        longitude, latitude = grid.to_degrees(x * PATCH + column + 0.5, y * PATCH + row + 0.5)
+        x, y = round(totals.x / totals.cells), round(totals.y / totals.cells)
+        area = totals.cells * grid.cell_area(y // PATCH)
+        if not ((middle := self._map.piece_in(x, y)) and middle.zone == zone):  # as for a ring or a bend
+            x, y = (
+                totals.home[0] * PATCH + piece.middle % PATCH,
+                totals.home[1] * PATCH + piece.middle // PATCH,
+            )
+        longitude, latitude = grid.to_degrees(x + 0.5, y + 0.5)
         return GroundZone(
             zone,
             self._map.classes[piece.label],
             round(latitude * 1e7),
             round(wrap(longitude) * 1e7),
-            round(totals.cells * grid.cell_area(y) * 100),
+            round(area * 100),
             round(totals.confidence / totals.cells),
             round(totals.sightings / totals.cells),
             round(totals.uncertainty / totals.cells),
