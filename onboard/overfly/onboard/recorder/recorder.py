@@ -1,5 +1,6 @@
 """The recorder as the frame loop sees it: calls that only queue, and a thread that writes."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -19,6 +20,8 @@ from overfly.onboard.recorder.recording import Recording
 from overfly.shared.errors import OverflyError
 from overfly.shared.pixels import to_bgr
 from overfly.shared.pose import Pose
+
+log = logging.getLogger(__name__)
 
 SYNC = 0.4  # seconds between syncs, which leaves a slow card the rest of the second
 MOST_QUEUED = 8 * 2**20  # bytes of messages waiting for a stalled card
@@ -158,7 +161,12 @@ class Recorder:
             with self._lock:
                 jobs, self._jobs, state, self._state = self._jobs, deque(), self._state, None
             while jobs:
-                jobs.popleft()()
+                try:
+                    jobs.popleft()()
+                except Exception:  # one frame that cannot be encoded must not end the recording
+                    log.exception("A record was lost.")
+                    self._frame_waiting = False
+                    self._lost_frames += 1
             if state or not going or started >= self._synced_at + SYNC:
                 self._card.sync()
                 self._synced_at = started

@@ -42,14 +42,19 @@ class SegmentReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.faults = 0
+        self._finished = False
         self._topics: dict[int, str] = {}
 
     def records(self) -> Iterator[Record]:
+        unsound = False
         for chunk in self._chunks(MAX_RECORD):
+            self.faults, unsound = self.faults + unsound, False
             try:
                 yield from filter(None, (self._interpret(*record) for record in _unpack(chunk)))
             except _FAULTS:
-                self.faults += 1
+                unsound = True
+        # A file's length can reach the card before its last bytes do.
+        self.faults += unsound and self._finished
 
     def span(self) -> tuple[float, float] | None:
         """First and last time, from the chunks' headers alone."""
@@ -60,7 +65,7 @@ class SegmentReader:
     def _chunks(self, most: int) -> Iterator[bytes]:
         """The first `most` bytes of each chunk. Only chunks have a checksum, so nothing else is believed."""
         with self.path.open("rb") as file:
-            size, finished = _size_and_ending(file)
+            size, self._finished = _size_and_ending(file)
             start = file.read(len(_MAGIC))
             if start != _MAGIC:
                 self.faults += not _MAGIC.startswith(start.rstrip(b"\0"))
@@ -69,10 +74,10 @@ class SegmentReader:
             while len(head := file.read(_RECORD.size)) == _RECORD.size:
                 opcode, length = _RECORD.unpack(head)
                 end = file.tell() + length
-                if opcode == Opcode.DATA_END and length == 4:
+                if opcode == Opcode.DATA_END and length <= 4:
                     return
                 if not opcode or length > MAX_RECORD or end > size:
-                    self.faults += finished or length > MAX_RECORD
+                    self.faults += self._finished or length > MAX_RECORD
                     return
                 if opcode == Opcode.METADATA:
                     versioned |= self._check_version(file.read(length))
@@ -84,7 +89,7 @@ class SegmentReader:
                 elif opcode not in (Opcode.HEADER, Opcode.MESSAGE_INDEX):
                     self.faults += 1
                 file.seek(end)
-            self.faults += finished
+            self.faults += self._finished
 
     def _check_version(self, body: bytes) -> bool:
         try:

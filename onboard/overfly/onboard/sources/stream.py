@@ -18,7 +18,9 @@ from overfly.onboard.sources.source import SourceError
 _FFMPEG_OPTIONS = {
     "rtsp_transport": "tcp",  # over UDP a busy moment loses packets, and with them a group of pictures
     "allowed_media_types": "video",
-    "analyzeduration": "200000",  # microseconds; frames wait while FFmpeg probes
+    # Frames wait while FFmpeg probes, so let it look at few bytes and microseconds.
+    "formatprobesize": "8192",
+    "analyzeduration": "200000",
     "fpsprobesize": "0",
 }
 _TIMED_FORMATS = {"rtsp", "rtp", "mpegts", "nut", "flv"}  # for bare pictures FFmpeg invents the times

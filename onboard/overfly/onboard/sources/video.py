@@ -57,6 +57,7 @@ class VideoFile(Source):
     def _frames(self) -> Generator[Frame, None, None]:
         decoder = Decoder(self._stream)
         packets, reached, index = 0, 0.0, -1
+        timed = self._container.format.name != "avi"  # which stamps in the order of decoding
         with self._container:
             for packet in self._packets():
                 if packet.size and not packet.is_discard:
@@ -66,7 +67,8 @@ class VideoFile(Source):
                         reached = max(reached, stamp * self._tick - self._start + length)
                 for picture in decoder.decode(packet):
                     index += 1
-                    time = index / self.frame_rate if picture.pts is None else picture.time - self._start
+                    stamped = timed and picture.pts is not None
+                    time = picture.time - self._start if stamped else index / self.frame_rate
                     if decoder.damaged:
                         index = max(index, round(time * self.frame_rate))
                         self.failed = index - self.read
@@ -78,7 +80,7 @@ class VideoFile(Source):
         self.failed = max(self.failed, packets - self.read) if decoder.damaged else 0
         missing = round((self._duration - reached) * self.frame_rate)
         if missing > 2:  # stated durations are a frame or two out
-            self.failed += missing
+            self.failed = max(missing, (self.total or 0) - self.read)
             self._report(
                 f"{self.name} ends after {reached:.1f} of its {self._duration:.1f} s. Copy it again."
             )
