@@ -130,6 +130,8 @@ def test_a_gigapixel_raster_is_read_by_windows(root):
         (layer(fields=lambda name: {"id": 3}), "has no filled field"),
         ({**layer(), "crs": {"properties": {"name": "mine"}}}, "unknown CRS 'mine'"),
         ({"features": [{"geometry": {"type": "Polygon", "coordinates": [[1]]}}]}, "feature 1 has a broken"),
+        (layer(boxes={"a": (0, 0, np.inf, 5)}), "feature 1 has a broken"),
+        ({**layer(), "crs": layer("EPSG:4326")["crs"]}, "No polygon .* read as WGS 84"),
         ({"features": []}, "has no labelled ground"),
     ],
 )

@@ -101,6 +101,14 @@ def test_two_percent_painted_leaves_the_rest_unlabelled(root):
     assert "unpainted.png" in dataset.notes[1]
 
 
+def test_a_black_grey_mask_is_the_first_class_only_among_grey_masks(root):
+    save_photo(root / "images" / "b.png")
+    save(root / "masks" / "b.png", LINES * 0)
+    assert_is_scene(read(root))
+    save(root / "masks" / "a.png", LINES)
+    assert read(root).examples[1].areas.tolist() == [0, 64 * 48, 0]
+
+
 def test_a_mask_drawn_on_the_stored_pixels_is_turned_with_them(tmp_path):
     save(L.write_masks(tmp_path, "a.jpg", orientation=6) / "masks" / "a.png", np.rot90(RGB).copy())
     assert_is_scene(read(tmp_path))
@@ -126,6 +134,7 @@ def test_subsets_within_the_twin_folders(tmp_path):
         ("labelmap.txt", "# nothing", "lists 0 classes"),
         ("labelmap.txt", "forêt:1,2,3::".encode("latin-1"), "is not UTF-8"),
         ("masks/a.png", LINES * 50, r"not match .*a\.png: .* value 50"),
+        ("masks/a.png", np.uint8(TRUTH == 2) * 4, r"not match .*a\.png: 2\.1% .* value 4"),
         ("masks/a.png", paletted(LINES, PALETTE + 7), r"not match .*a\.png"),
         ("masks/a.png", RGB[:40], r"a\.png labels an image of 64 × 40 px, but .*a\.png is 64 × 48"),
         ("masks/a.png", RGB * 0, "has no labelled ground"),

@@ -140,7 +140,7 @@ def orientation_of(picture: "Image") -> int:
     # Both libraries turn a TIFF by themselves; asking a PNG for EXIF that it lacks would decode it.
     if picture.format == "TIFF" or "exif" not in picture.info:
         return 1
-    orientation = picture.getexif().get(_ORIENTATION_TAG)
+    orientation = picture.getexif().get(_ORIENTATION_TAG, 1)
     return int(orientation) if orientation in range(1, 9) else 1
 
 

@@ -44,7 +44,7 @@ def evaluate(
             if answer == truth:
                 return counts, ImageScore(example, 0.0, None, None, 0.0)
             if truth < len(known):
-                pooled = grid.memberships.mean(axis=(0, 1))
+                pooled = grid.pooled()
                 margin = float(pooled.max() - pooled[truth])
         return counts, _image_score(example, counts, classes, margin)
 

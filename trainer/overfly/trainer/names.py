@@ -11,4 +11,4 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 def fold(name: str) -> str:
     """A name without the differences that typing, Windows and macOS make."""
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()

@@ -175,9 +175,9 @@ def _plan_coco(path: Path, album: Album | None = None) -> list[Job]:
 def _plan_geo(layers: Sequence[Path], tiffs: Sequence[Path], named: Path) -> list[Job]:
     if not layers or not tiffs:
         raise DataError(f"{named} has no {'GeoTIFF' if layers else 'GeoJSON polygons'} beside it. Pass both.")
-    from overfly.trainer.readers import geojson
+    from overfly.trainer.readers import orthophoto
 
-    return geojson.plan(layers, tiffs)
+    return orthophoto.plan(layers, tiffs)
 
 
 def _is_tiff(path: Path) -> bool:

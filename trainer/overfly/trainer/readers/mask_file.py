@@ -1,5 +1,6 @@
 """One class mask, stored as colours, a palette or grey levels, read against its legend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from overfly.trainer.dataset import UNLABELLED, Dataset
 from overfly.trainer.readers.legend import Colour, Legend
 from overfly.trainer.readers.parts import Photo
 
-BLANK = {(0, 0, 0), (255, 255, 255)}  # an unpainted canvas, unless the legend says otherwise
+BLACK = (0, 0, 0)
+BLANK = {BLACK, (255, 255, 255)}  # an unpainted canvas, unless the legend says otherwise
 # Soft brushes leave many rare colours. One that covers more of the paint than this is a class.
 MOST_STRAY = 0.05
 _OPAQUE = 1 << 24  # a pixel's value is red + green × 256 + blue × 65536, plus this unless transparent
@@ -26,15 +28,19 @@ class _Mask:
     grey: bool  # stored as one channel
 
 
-def read_pair(image: Path, path: Path, legend: Legend) -> Dataset:
+def read_pair(image: Path, path: Path, legend: Legend, in_colour: Callable[[], bool]) -> Dataset:
+    """`in_colour` says whether the data set's other masks are painted in colours."""
     mask = _load(path)
-    meanings = _meanings(mask, legend)
+    meanings, numbered = _meanings(mask, legend)
+    if numbered and list(mask.counts) == [0] and legend.colours and in_colour():
+        # An unpainted canvas that was saved as grey is not the legend's first class.
+        meanings = {0: legend.colours[BLACK]} if BLACK in legend.colours else {}
     stray = {v: n for v, n in mask.counts.items() if v not in meanings and mask.colours[v] not in BLANK}
     notes = []
     if stray:
         worst = max(stray, key=stray.__getitem__)
         painted = sum(stray.values()) + sum(mask.counts[value] for value in meanings)
-        if stray[worst] > MOST_STRAY * painted or sum(stray.values()) > painted / 2:
+        if numbered or stray[worst] > MOST_STRAY * painted or sum(stray.values()) > painted / 2:
             what = f"value {worst}" if mask.grey else "colour {},{},{}".format(*mask.colours[worst])
             raise DataError(
                 f"{legend.path} does not match {path}: {stray[worst] / mask.values.size:.1%} of the mask "
@@ -50,8 +56,13 @@ def read_pair(image: Path, path: Path, legend: Legend) -> Dataset:
     return Photo.open(image).labelled(legend.names, draw, path, notes)
 
 
-def _meanings(mask: _Mask, legend: Legend) -> dict[int, int]:
-    """The line of the legend that each number in the mask stands for."""
+def is_in_colour(path: Path) -> bool:
+    with open_picture(path, str(path)) as picture:
+        return picture.mode in ("P", "RGB", "RGBA")
+
+
+def _meanings(mask: _Mask, legend: Legend) -> tuple[dict[int, int], bool]:
+    """The line of the legend that each value in the mask stands for, and whether values count lines."""
     by_colour = {v: legend.colours[c] for v, c in mask.colours.items() if c in legend.colours}
     others = [c for v, c in mask.colours.items() if v not in by_colour and c not in BLANK]
     looks_grey = bool(others) and all(map(_is_grey, mask.colours.values()))
@@ -63,9 +74,8 @@ def _meanings(mask: _Mask, legend: Legend) -> dict[int, int]:
     elif looks_grey:
         numbers = {v: v if mask.grey else c[0] for v, c in mask.colours.items()}
     else:
-        return by_colour
-    # A grey level counts the legend's lines from 0.
-    return by_colour | {v: line for v, line in numbers.items() if line < len(legend.names)}
+        return by_colour, False
+    return by_colour | {v: line for v, line in numbers.items() if line < len(legend.names)}, True
 
 
 def _is_grey(colour: Colour) -> bool:

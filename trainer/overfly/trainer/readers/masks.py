@@ -1,13 +1,13 @@
 """Images with class masks: images/ and masks/, or CVAT's Segmentation mask export."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from overfly.shared.errors import DataError
 from overfly.shared.images import is_image, list_files
 from overfly.trainer.names import fold, listed
 from overfly.trainer.readers.legend import read_legend
-from overfly.trainer.readers.mask_file import read_pair
+from overfly.trainer.readers.mask_file import is_in_colour, read_pair
 from overfly.trainer.readers.parts import Album, Job, note, read_text
 from overfly.trainer.readers.subsets import SPLITS, choose_subset, refuse_splits
 
@@ -36,7 +36,8 @@ def plan(legend_path: Path, mask_folder: Path, image_folder: Path, training: boo
             )
         if pairs.setdefault(image, mask) != mask:
             raise DataError(f"{pairs[image]} and {mask} both label {image}. Remove one of them.")
-    jobs += [partial(read_pair, image, mask, legend) for image, mask in pairs.items()]
+    in_colour = cache(lambda: any(map(is_in_colour, files)))
+    jobs += [partial(read_pair, image, mask, legend, in_colour) for image, mask in pairs.items()]
     if members is None and (bare := [image.name for image in album.images if image not in pairs]):
         jobs.append(note(f"Left out, since {mask_folder} has no mask for them: {listed(bare)}."))
     return jobs

@@ -12,7 +12,7 @@ from overfly.shared.errors import DataError
 from overfly.shared.model import MAX_NAME_LENGTH
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import UNLABELLED, Dataset, Example
-from overfly.trainer.names import fold
+from overfly.trainer.names import fold, listed
 
 NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__background__", "__ignore__"}
 
@@ -36,6 +36,8 @@ def merge(parts: Sequence[Dataset]) -> Dataset:
                     Example(old.name, old.size, areas, old.read_image, read_mask, old.ground_resolution)
                 )
     notes = dict.fromkeys(note for part in parts for note in part.notes)
+    if nameless := [e.name for part in parts if "" in map(fold, part.classes) for e in part.examples]:
+        notes[f"Areas whose class has an empty name are unlabelled, in {listed(nameless)}."] = None
     return Dataset(classes, tuple(examples), tuple(notes))
 
 

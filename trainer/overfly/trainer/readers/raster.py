@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -52,11 +53,11 @@ class Raster:
     @property
     def ground_resolution(self) -> float | None:
         """Measured on the ellipsoid, since a CRS's units may be feet, degrees or Mercator's long metres."""
-        if not self.crs or not (earth := self.crs.geodetic_crs):
+        if not self.crs or not self.crs.geodetic_crs:
             return None
         column, row = self.size[0] / 2, self.size[1] / 2
         corners = _apply(self.transform, np.array([(column, row), (column + 1, row), (column, row + 1)]))
-        lon, lat = pyproj.Transformer.from_crs(self.crs, earth, always_xy=True).transform(*corners.T)
+        lon, lat = _to_degrees(self.crs.srs).transform(*corners.T)
         across, down = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
         return float(np.sqrt(across * down)) if across * down > 0 else None
 
@@ -84,6 +85,12 @@ class Raster:
     def gaps(self, window: Window) -> np.ndarray:
         with _opened(self.path) as file:
             return file.dataset_mask(window=window) == 0
+
+
+@lru_cache
+def _to_degrees(crs: str) -> pyproj.Transformer:
+    """Kept, since a data set may be thousands of chips in one CRS."""
+    return pyproj.Transformer.from_crs(crs, pyproj.CRS(crs).geodetic_crs, always_xy=True)
 
 
 def _apply(transform: rasterio.Affine, points: np.ndarray) -> np.ndarray:
