@@ -349,12 +349,11 @@ def _describe(
         _finish(sums, columns, features[row - first])
 
 
+_PLANE = types.Array(types.uint8, 2, "A", readonly=True)
+_SIGNATURE = (_PLANE, _PLANE, _PLANE, types.int16[::1], types.int64, types.int64, types.float32[:, :, ::1])
+
+
 @cache
 def compiled() -> Callable[..., None]:
-    """`_describe`, compiled once for padded, unpadded and read-only frames alike."""
-    plane, dispatcher = types.Array(types.uint8, 2, "A", readonly=True), typing.cast(Any, _describe)
-    dispatcher.compile(
-        (plane, plane, plane, types.int16[::1], types.int64, types.int64, types.float32[:, :, ::1])
-    )
-    dispatcher.disable_compile()
-    return dispatcher
+    """`_describe`, compiled once for padded, unpadded and read-only frames alike. It checks no types."""
+    return typing.cast(Any, _describe).compile(_SIGNATURE)
