@@ -1,6 +1,7 @@
 """Gathers the verbs, and turns a user's mistake into a message."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -11,7 +12,7 @@ from overfly.cli import verbs
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
-GROUND_MODULES = {"matplotlib", "nicegui", "pyulog", "rasterio", "srt"}
+GROUND_MODULES = {"matplotlib", "nicegui", "pyulog", "rasterio", "srt", "yaml"}
 
 
 def build() -> typer.Typer:
@@ -29,6 +30,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class name may not fit the pipe's encoding
     try:
         build()(prog_name="overfly")
     except OverflyError as error:
