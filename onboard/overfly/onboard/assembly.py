@@ -3,8 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
-
 from overfly.onboard.config import Config, ViewOptions
 from overfly.onboard.locate import Camera
 from overfly.onboard.logs import FlightLog, LogError, read_log, sidecar
@@ -12,8 +10,6 @@ from overfly.onboard.pipeline import Pipeline
 from overfly.onboard.sources import Source
 from overfly.onboard.track import PoseSource
 from overfly.shared.lens import Lens
-from overfly.shared.model import Model
-from overfly.shared.pixels import Yuv420
 from overfly.shared.pose import Attitude
 from overfly.shared.recognizer import Recognizer
 
@@ -37,15 +33,6 @@ def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None
     return Pipeline(
         recognizer, poses, camera, live=True, check_heading=options.check_heading, min_area=options.min_area
     )
-
-
-def ready_recognizer(model: Model, threads: int) -> Recognizer:
-    """One that has classified both forms of frame, so that it is known to work and its kernels are loaded."""
-    recognizer = Recognizer(model, threads)
-    grey = np.full((64, 64, 3), 128, np.uint8)
-    recognizer.classify(grey)
-    recognizer.classify(Yuv420(*(np.full((side, side), 128, np.uint8) for side in (64, 32, 32))))
-    return recognizer
 
 
 def subtitles_of(source: Source) -> FlightLog | None:

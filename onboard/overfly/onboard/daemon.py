@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from overfly.onboard import status, systemd
-from overfly.onboard.assembly import pipeline_of, ready_recognizer, subtitles_of
+from overfly.onboard.assembly import pipeline_of, subtitles_of
 from overfly.onboard.autopilot import Autopilot
 from overfly.onboard.config import Config
 from overfly.onboard.frame import Frame
@@ -21,6 +21,7 @@ from overfly.onboard.pipeline import Result
 from overfly.onboard.playback import Playback
 from overfly.onboard.publisher import Publisher
 from overfly.onboard.recorder import Recorder
+from overfly.onboard.rehearsal import ready_recognizer
 from overfly.onboard.sources import Source, open_source
 from overfly.shared import blob
 from overfly.shared.errors import FrameError, OverflyError
@@ -80,7 +81,6 @@ class Daemon:
         self._subtitles = subtitles_of(source)
         self._pipeline = pipeline_of(config, self._recognizer, autopilot)
         parts.callback(lambda: self._pipeline.close())
-        self._pipeline.warm_up()
         flight = autopilot.flight(wait=_AUTOPILOT_WAIT) if autopilot else None
         self._flight_number = autopilot.flight_number if autopilot else 0
         self._recorder = recorder = parts.enter_context(Recorder(config.recorder, flight))
@@ -162,7 +162,8 @@ class Daemon:
         flight = self._autopilot.flight() if self._autopilot else None
         number = self._autopilot.flight_number if self._autopilot else 0  # read second, so never the older
         self._on_ground = bool(flight and not flight.armed)
-        new_flight, flush = number != self._flight_number, last or now > self._last_frame + _IDLE
+        idle = max(_IDLE, 3 / self.config.photo_rate)
+        new_flight, flush = number != self._flight_number, last or now > self._last_frame + idle
         if not (new_flight or flush or self._logbook.due(now)) or not self._between_frames.acquire(
             timeout=1.0
         ):

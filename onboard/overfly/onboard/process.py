@@ -52,6 +52,7 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
         from overfly.onboard.daemon import Daemon
 
         cv2.setNumThreads(config.threads)
+        memory.release_start_up()  # here as well, which lowers the peak
 
         def started() -> None:
             memory.release_start_up()

@@ -1,6 +1,7 @@
 """A message as one line, for people or as JSON."""
 
 import json
+import math
 from collections import Counter
 
 import msgspec
@@ -15,7 +16,7 @@ def as_json_line(event: Event, age: float | None) -> str:
     fields = msgspec.json.decode(msgspec.json.encode(event))  # which also turns NaN into null
     if isinstance(event, Map):
         fields["zones"] = [zone.properties() for zone in event.zones]
-    if age is not None:
+    if age is not None and math.isfinite(age):
         fields["age"] = round(age, 3)
     return json.dumps(fields, separators=(",", ":"))  # all ASCII, so that no name can drive a terminal
 

@@ -10,6 +10,7 @@ import hashlib
 import os
 import pickle
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,20 @@ _SETTINGS: Any = numba.config  # filled from NUMBA_… variables
 _DIGEST = hashlib.sha256().digest_size
 
 
-class KernelCache(NullCache):
-    saved = 0  # kernels that this process compiled and stored
+_fillers: list[Callable[[], None]] = []
 
+
+@contextlib.contextmanager
+def on_first_miss(fill: Callable[[], None]) -> Iterator[None]:
+    """Give `fill` one chance to put kernels in the cache, before this process compiles any itself."""
+    _fillers.append(fill)
+    try:
+        yield
+    finally:
+        _fillers.clear()
+
+
+class KernelCache(NullCache):
     def __init__(self, function: Any) -> None:
         self._function = function
         self._source = Path(function.__code__.co_filename)
@@ -46,6 +58,9 @@ class KernelCache(NullCache):
                 rtsys.initialize(context)  # all that finished code needs of the compiler
                 with contextlib.suppress(ImportError, AttributeError):  # it names a type that has moved
                     return CompileResult._rebuild(context, *pickle.loads(payload))
+        if _fillers and any(map(_writable, self._folders())):
+            _fillers.pop()()
+            return self.load_overload(signature, context)
         context.refresh()
         return None
 
@@ -58,7 +73,6 @@ class KernelCache(NullCache):
                 folder.mkdir(parents=True, exist_ok=True)
                 path = folder / self._name(signature, result.codegen)
                 write_atomically(path, self._checksum(payload) + payload)
-                KernelCache.saved += 1
                 return
 
     def _checksum(self, payload: bytes) -> bytes:
@@ -82,3 +96,9 @@ class KernelCache(NullCache):
         with contextlib.suppress(RuntimeError):  # a user with no home
             folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", installation))
         return folders
+
+
+def _writable(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)

@@ -1,0 +1,28 @@
+import json
+from typing import Annotated
+
+from typer import Exit, Option
+
+from overfly.cli.link_options import ConfigFile, ModelFile, SourceSpec
+from overfly.shared.text import printable
+
+
+def check(
+    config: ConfigFile = None,
+    model: ModelFile = None,
+    source: SourceSpec = None,
+    wait: Annotated[float, Option(min=0, max=3600, help="Seconds to wait for camera and autopilot.")] = 10,
+    as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """The preflight: try model, camera, pose, clock, disk and keys. Stop the daemon first."""
+    from overfly.onboard.config import load
+
+    settings = load(config, {"model": model, "source": source})
+    from overfly.onboard.preflight import Preflight
+
+    failed = False
+    for finding in Preflight(settings, wait):
+        line = printable(f"{finding.verdict:<5} {finding.check:<7} {finding.text}")
+        print(json.dumps(finding._asdict()) if as_json else line, flush=True)
+        failed |= finding.verdict == "fail"
+    raise Exit(int(failed))
