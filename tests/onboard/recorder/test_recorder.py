@@ -24,12 +24,14 @@ from overfly.onboard.recorder import (
     RecordingError,
     card,
     check_disk,
+    layout,
     segment,
 )
 from overfly.onboard.recorder import recorder as recorder_module
 from overfly.onboard.sources import SourceError, open_source
 from overfly.shared.lens import Lens
 from overfly.shared.pose import Attitude, Pose
+from overfly.shared.zones import GroundZone, MapChanges, MapGrid
 
 POSE = Pose(latitude=47.0, longitude=8.0, height=50.0, attitude=Attitude(30.0, 1.0, 2.0))
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
@@ -113,6 +115,34 @@ def test_segments_roll_over_and_can_be_entered_at_any_time(tmp_path, monkeypatch
     assert (Recording(tmp_path).start, Recording(tmp_path).end) == (times[0], times[-1])
     assert values(tmp_path, since=times[2]) == [2, 3]
     assert values(tmp_path / "flight-0001" / "segment-0002.mcap") == [1]
+
+
+def test_the_map_at_any_moment_needs_one_segment_and_outlives_a_lost_change(tmp_path, monkeypatch):
+    def grow(number):
+        zone = GroundZone(number, "water", 470_000_000, 80_000_000, 100 * number, 90, 3, 20)
+        recorder.map(MapChanges(revision=number, next_id=number + 1, zones=(zone,)))
+        recorder.message("zones", number)
+
+    with Recorder(options(tmp_path)) as recorder:
+        recorder.map(MapChanges(revision=0, whole=True, grid=MapGrid(47, 8, 1), classes=("water",)))
+        grow(1)
+        until(lambda: recorder._card.segment_has("zones"))
+        with monkeypatch.context() as patch:
+            patch.setattr(layout, "MAX_RECORD", 0)
+            grow(2)
+            until(lambda: recorder.health().lost_messages >= 2)
+        grow(3)
+        monkeypatch.setattr(segment, "BYTES", 1)
+        until(lambda: not recorder._card.segment_has("zones"))
+        grow(4)
+    recording = Recording(tmp_path)
+    moments = [record.time for record in recording.records({"zones"})]
+    assert [sorted(recording.map_at(moment).zones) for moment in moments] == [[1], [1, 2, 3], [1, 2, 3, 4]]
+    assert not recording.map_at(0).zones
+    (tmp_path / "flight-0001" / "segment-0001.mcap").unlink()
+    assert sorted(Recording(tmp_path).map_at().zones) == [1, 2, 3, 4]
+    features = json.loads(values(tmp_path, "geojson")[-1]["geojson"])["features"]
+    assert [feature["geometry"]["coordinates"] for feature in features] == [[8, 47]] * 4
 
 
 def test_two_boots_at_the_same_date_then_a_jump_of_a_year(tmp_path, monkeypatch):

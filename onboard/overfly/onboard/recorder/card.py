@@ -60,7 +60,8 @@ class Card:
         self.lost_frames += not taken
         return taken
 
-    def add(self, topic: str, nanoseconds: int, data: bytes) -> None:
+    def add(self, topic: str, nanoseconds: int, data: bytes) -> bool:
+        """Returns whether it was written."""
         size, written = len(data) + _FRAMING, False
         with self._guard():
             self._space.make_room(size, self.folder)
@@ -77,6 +78,10 @@ class Card:
         else:
             self._message_size = size if not written else 1
             self.lost_messages += not written
+        return written
+
+    def segment_has(self, topic: str) -> bool:
+        return self._segment is not None and topic in self._segment.channels
 
     def save(self, carried: carry.Carried) -> None:
         if self.folder is not None and time.monotonic() >= self._retry_at:

@@ -7,7 +7,7 @@ import msgspec
 from overfly.shared.lens import Lens
 from overfly.shared.pose import Pose
 
-CAMERA, POSE, GEOJSON = "camera", "pose", "geojson"
+CAMERA, POSE, MAP, GEOJSON = "camera", "pose", "map", "geojson"
 
 
 class Stamp(msgspec.Struct, frozen=True):

@@ -15,11 +15,13 @@ from overfly.onboard.autopilot.flight import Flight
 from overfly.onboard.frame import Frame
 from overfly.onboard.recorder import carry, channels, layout
 from overfly.onboard.recorder.card import Card, RecorderHealth
+from overfly.onboard.recorder.maps import MapWriter
 from overfly.onboard.recorder.options import RecorderOptions
 from overfly.onboard.recorder.recording import Recording
 from overfly.shared.errors import OverflyError
 from overfly.shared.pixels import to_bgr
 from overfly.shared.pose import Pose
+from overfly.shared.zones import MapChanges
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,7 @@ class Recorder:
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         if options.enabled:
             self._card = Card(options)
+            self._maps = MapWriter(self._card)
             if flight is not None:
                 with suppress(OSError, OverflyError):  # in doubt, a fresh map
                     self._carry_on(flight)
@@ -75,6 +78,12 @@ class Recorder:
                 return
             self._queued += len(data)
             self._jobs.append(partial(self._write_message, topic, self._now(), data))
+
+    def map(self, changes: MapChanges) -> None:
+        """Give a snapshot first, then every change."""
+        if self._open:
+            with self._lock:
+                self._jobs.append(partial(self._maps.add, changes, self._now()))
 
     def pose(self, pose: Pose | None) -> None:
         if pose is None or time.monotonic() < self._pose_due:
@@ -122,7 +131,7 @@ class Recorder:
         if self._open:
             with self._lock:
                 self._state = None
-                self._jobs.append(self._card.new_flight)
+                self._jobs += partial(self._maps.draw, self._now()), self._card.new_flight
 
     def health(self) -> RecorderHealth:
         if not self._options.enabled:
@@ -172,6 +181,7 @@ class Recorder:
                 self._synced_at = started
             if state:
                 self._card.save(state)
+        self._maps.draw(self._now())
         self._card.close()
 
     def _write_message(self, topic: str, nanoseconds: int, data: bytes) -> None:

@@ -24,7 +24,7 @@ class Segment:
         self.path = path
         self._opened = time.monotonic()
         self._file = path.open("xb")
-        self._channels: dict[str, int] = {}
+        self.channels: dict[str, int] = {}
         self._writer = Writer(self._file, chunk_size=_CHUNK)
         self._writer.start(library="overfly")
         self._writer.add_metadata(METADATA, {"version": str(VERSION)})
@@ -40,13 +40,13 @@ class Segment:
         return self.size >= BYTES or time.monotonic() - self._opened >= SECONDS
 
     def add(self, topic: str, nanoseconds: int, data: bytes) -> None:
-        if topic not in self._channels:
+        if topic not in self.channels:
             schema = 0  # none: Foxglove shows such JSON as it is
             if topic in SCHEMAS:
                 name, fields = SCHEMAS[topic]
                 schema = self._writer.register_schema(name, "jsonschema", msgspec.json.encode(fields))
-            self._channels[topic] = self._writer.register_channel(topic, "json", schema)
-        self._writer.add_message(self._channels[topic], nanoseconds, data, nanoseconds)
+            self.channels[topic] = self._writer.register_channel(topic, "json", schema)
+        self._writer.add_message(self.channels[topic], nanoseconds, data, nanoseconds)
 
     def sync(self) -> None:
         self._writer.flush()
