@@ -5,14 +5,14 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-_TAGS = {"bt601": 6, "bt709": 1, None: 2}
+_TAGS = {"bt601": 6, "bt709": 1, "bt2020": 9, None: 2}
 
 
 def to_picture(bgr, pix_fmt="yuv420p", matrix="bt601", full_range=False):
     """Converted by FFmpeg, so that it owes nothing to our own colour arithmetic."""
     return av.VideoFrame.from_ndarray(np.ascontiguousarray(bgr), "bgr24").reformat(
         format=pix_fmt,
-        dst_colorspace="ITU709" if matrix == "bt709" else "ITU601",
+        dst_colorspace={"bt709": "ITU709", "bt2020": "BT2020"}.get(matrix, "ITU601"),
         dst_color_range="JPEG" if full_range else "MPEG",
     )
 

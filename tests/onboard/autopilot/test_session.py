@@ -1,6 +1,7 @@
 """The conversation, on a made-up clock."""
 
 import math
+import random
 
 import msgspec
 import pytest
@@ -99,6 +100,23 @@ def test_a_gimbal_counts_only_when_it_carries_our_camera(flags, yaw):
     assert msgspec.structs.astuple(carried.vehicle.track.at(100).gimbal) == pytest.approx(
         (yaw, -80, 0), abs=1e-3
     )
+
+
+def test_well_formed_packets_of_nonsense_raise_nothing():
+    session, dice = started(gimbal=True), random.Random(0)
+    kinds = wire.ATTITUDE, wire.GLOBAL_POSITION_INT, wire.SYSTEM_TIME, wire.GIMBAL_DEVICE_ATTITUDE_STATUS
+    words = [b"\0\0\x80\x7f", b"\0\0\xc0\x7f", b"\xff\xff\x7f\x7f", b"\0\0\x80\x3f", bytes(4), bytes(4)]
+    poses = 0
+    for step in range(3000):  # infinity, NaN, the largest float, 1 and 0
+        kind = dice.choice(kinds)
+        values = kind.layout.unpack_from(
+            step.to_bytes(4, "little") + b"".join(dice.choices(words[3:] * 4 + words, k=12))
+        )
+        tell(session, 1000 + step / 1e3, wire.pack(kind, step, 1, 1, *values), position(step / 1e3))
+        if pose := session.vehicle.track.at(step / 1e3):
+            poses += 1
+            assert math.isfinite(pose.latitude + pose.attitude.pitch + (pose.attitude.yaw or 0))
+    assert poses
 
 
 def test_notes_are_rate_limited_and_cut_between_characters():

@@ -42,6 +42,11 @@ def test_other_pixel_formats(tmp_path, name, codec, pix_fmt):
     assert colour_error(frames[-1], SCENE) <= 5
 
 
+def test_bt2020_is_converted(tmp_path):
+    (frame,), _ = read(write_video(tmp_path / "a.mp4", [SCENE], pix_fmt="yuv420p10le", matrix="bt2020"))
+    assert colour_error(frame, SCENE) <= 5
+
+
 @pytest.mark.parametrize(("size", "matrix"), [((640, 480), "bt601"), ((1280, 720), "bt709")])
 def test_untagged_colour_goes_by_size(tmp_path, size, matrix):
     (frame,), _ = read(write_video(tmp_path / "a.mp4", [np.zeros((*size[::-1], 3), np.uint8)], matrix=None))
@@ -52,6 +57,7 @@ def test_untagged_colour_goes_by_size(tmp_path, size, matrix):
 def test_rotation_metadata_turns_the_frame_counter_clockwise(tmp_path, rotation):
     (frame,), _ = read(write_video(tmp_path / "a.mp4", [SCENE], rotation=rotation))
     assert colour_error(frame, np.rot90(SCENE, rotation // 90)) <= 5
+    assert frame.orientation == {90: 8, 180: 3, -90: 6}[rotation]
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi"])

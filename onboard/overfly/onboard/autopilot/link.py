@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _SILENT = 3.0  # seconds without a message from our autopilot that count as losing it
 _REOPEN = 6.0  # seconds without a byte after which we connect again: TCP can stay half open for good
 _RETRY = 0.5
+_SHORTEST_TRACK = 0.25  # seconds
 
 State: TypeAlias = Literal["off", "searching", "ambiguous", "silent", "no position", "slow", "ok"]
 
@@ -61,9 +62,13 @@ class Autopilot:
         with self._lock:
             vehicle = self._session.ours(time.monotonic())
             # Until the attitude is known, the aircraft must not pass for level.
-            if vehicle and vehicle.has_attitude and vehicle.has_gimbal == self._options.gimbal:
-                return vehicle.track.at(moment - vehicle.clock.offset)
-            return None
+            if not (vehicle and vehicle.has_attitude and vehicle.has_gimbal == self._options.gimbal):
+                return None
+            # Nor for still, while its track is too short to show its speed.
+            first, last = vehicle.track.span or (0.0, 0.0)
+            return (
+                vehicle.track.at(moment - vehicle.clock.offset) if last - first >= _SHORTEST_TRACK else None
+            )
 
     def utc_at(self, moment: float) -> float | None:
         """Unix time by the autopilot's GPS."""
@@ -162,7 +167,7 @@ class Autopilot:
                 with closing(self._open()) as port:
                     self._failure = None
                     self._converse(port)
-            except (OSError, UnicodeError) as error:  # the latter from a malformed host name
+            except Exception as error:  # serial drivers raise more than OSError, and pose must come back
                 reason = getattr(error, "strerror", None) or error
                 failure = f"Cannot use {self._options.connection}: {reason}. Check [autopilot] connection."
                 if failure != self._failure:

@@ -49,7 +49,8 @@ class _Udp(Port):
         address = socket.gethostbyname(address[0]), address[1]
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.settimeout(POLL)
-        self._peer = self._sender = None if listen else address
+        self._listening = listen
+        self._peer = self._sender = None
         try:
             if listen:
                 self._socket.bind(address)
@@ -70,8 +71,10 @@ class _Udp(Port):
         self._peer = self._sender
 
     def write(self, data: bytes) -> None:
-        if self._peer:
-            with suppress(ConnectionError):
+        with suppress(ConnectionError):
+            if not self._listening:
+                self._socket.send(data)
+            elif self._peer:
                 self._socket.sendto(data, self._peer)
 
     def close(self) -> None:

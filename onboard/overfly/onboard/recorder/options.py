@@ -22,6 +22,8 @@ class RecorderOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
             return Path(self.folder).expanduser()
         if systemd := os.environ.get("STATE_DIRECTORY"):
             return Path(systemd.split(":")[0], "recordings")
-        # Unlike Path.home, this does not raise for a user without a home.
-        home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        return Path(home, "overfly", "recordings")
+        try:
+            state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        except RuntimeError:  # a user without a home
+            state = Path("/var/lib")
+        return state / "overfly" / "recordings"

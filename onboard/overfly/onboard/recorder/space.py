@@ -66,4 +66,7 @@ class Space:
 
 
 def _size(flight: Path) -> int:
-    return sum(file.stat().st_size for file in flight.iterdir() if file.is_file())
+    try:
+        return sum(file.stat().st_size for file in flight.iterdir() if file.is_file())
+    except OSError:  # being moved away, or another user's
+        return 0

@@ -1,10 +1,11 @@
-"""A decoded FFmpeg picture as the pipeline's pixels."""
+"""A decoded FFmpeg picture as the pipeline's frame."""
 
 from typing import TYPE_CHECKING, Literal
 
-import cv2
 import numpy as np
 
+from overfly.onboard.frame import Frame
+from overfly.shared.images import upright
 from overfly.shared.pixels import Bytes, Pixels, Yuv420
 
 if TYPE_CHECKING:
@@ -15,25 +16,25 @@ if TYPE_CHECKING:
 _FULL_RANGE = 2
 _BT709, _UNSPECIFIED, _BT470BG, _SMPTE170M = 1, 2, 5, 6
 
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_ORIENTATIONS = (1, 8, 3, 6)  # EXIF's, by quarter turns counter-clockwise
 
 
-def pixels_of(picture: "VideoFrame") -> Pixels:
+def frame_of(picture: "VideoFrame", time: float, index: int) -> Frame:
     """The picture as a player shows it. Upright 8-bit 4:2:0, the usual kind, is not copied."""
-    turn = _TURNS.get(round(picture.rotation / 90) % 4 * 90)
+    orientation = _ORIENTATIONS[round(picture.rotation / 90) % 4]
+    return Frame(_pixels(picture, orientation), time, index, orientation=orientation)
 
-    def upright(plane: Bytes) -> Bytes:
-        return plane if turn is None else cv2.rotate(plane, turn)
 
+def _pixels(picture: "VideoFrame", orientation: int) -> Pixels:
     name = picture.format.name
     matrix = _matrix(picture)
     if matrix is None or not name.startswith(("yuv", "yuyv", "uyvy", "nv", "p01")):
-        return upright(picture.to_ndarray(format="bgr24"))
+        return upright(picture.to_ndarray(format="bgr24"), orientation)
     full_range = name.startswith("yuvj") or picture.color_range == _FULL_RANGE
     if name not in ("yuv420p", "yuvj420p"):
         kept = "JPEG" if full_range else "MPEG"
         picture = picture.reformat(format="yuv420p", src_color_range=kept, dst_color_range=kept)
-    y, u, v = (upright(_view(plane)) for plane in picture.planes)
+    y, u, v = (upright(_view(plane), orientation) for plane in picture.planes)
     return Yuv420(y, u, v, full_range, matrix)
 
 

@@ -12,7 +12,7 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.sources.decoder import Decoder
 from overfly.onboard.sources.live import OPENING, LiveSource
 from overfly.onboard.sources.options import SourceOptions
-from overfly.onboard.sources.planes import pixels_of
+from overfly.onboard.sources.planes import frame_of
 from overfly.onboard.sources.source import SourceError
 
 _FFMPEG_OPTIONS = {
@@ -57,7 +57,7 @@ class Stream(LiveSource):
                         taken = min(now, picture.time + clock.offset)
                     if now - taken > _MOST_LAG:
                         raise SourceError(f"it fell {now - taken:.0f} s behind; lower its size or frame rate")
-                    yield Frame(pixels_of(picture), taken - self.options.latency, next(self._indices))
+                    yield frame_of(picture, taken - self.options.latency, next(self._indices))
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, av.ExitError):  # how PyAV's timeouts surface

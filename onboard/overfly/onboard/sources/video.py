@@ -7,7 +7,7 @@ import av
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.sources.decoder import Decoder
-from overfly.onboard.sources.planes import pixels_of
+from overfly.onboard.sources.planes import frame_of
 from overfly.onboard.sources.source import Source, SourceError
 
 _USUAL_RATE = 30.0
@@ -72,18 +72,20 @@ class VideoFile(Source):
                     if decoder.damaged:
                         index = max(index, round(time * self.frame_rate))
                         self.failed = index - self.read
-                    yield Frame(pixels_of(picture), time, index)
+                    yield frame_of(picture, time, index)
                 if decoder.damaged and self.problem is None:
                     self._report(f"{self.name} is damaged after frame {self.read}; skipping what is unsound.")
                 if self._stopping.is_set():
                     return
         self.failed = max(self.failed, packets - self.read) if decoder.damaged else 0
         missing = round((self._duration - reached) * self.frame_rate)
-        if missing > 2:  # stated durations are a frame or two out
+        # Stated durations are a frame or two out, and other formats only estimate theirs.
+        if missing > 2 and self._container.format.name.startswith(("mov", "matroska", "avi")):
             self.failed = max(missing, (self.total or 0) - self.read)
             self._report(
                 f"{self.name} ends after {reached:.1f} of its {self._duration:.1f} s. Copy it again."
             )
+        self.failed = max(self.failed, int(self.problem is not None))  # how many, the file may not say
         if not self.read:
             raise SourceError(f"No frame of {self.name} could be decoded. Copy it again from the camera.")
 
