@@ -8,6 +8,7 @@ Times are CPU time. The long flight is synthetic: its tiles come from a formula,
 
 import argparse
 import contextlib
+import gc
 import resource
 import tempfile
 import time
@@ -148,6 +149,7 @@ def long_flight(minutes, rate, classify):
     land, frames = Countryside(), minutes * 60 * rate
     with Pipeline(land, check_heading=False) as flown:
         flown.process(land.frame(0, 0.0))  # loads the kernels
+        gc.freeze()  # as the daemon does
         for part in np.array_split(np.arange(frames, dtype=np.int32), 6):
             times, sent = np.empty(len(part)), 0
             for slot, index in enumerate(map(int, part)):
@@ -158,7 +160,8 @@ def long_flight(minutes, rate, classify):
                 sent += len(msgspec.msgpack.encode(changes)) if changes else 0
             memory = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
             print(
-                f"  {frame.time / 60:6.0f} {times.mean():9.2f} {np.percentile(times, 99):8.2f} {times.max():10.2f}"
+                f"  {frame.time / 60:6.0f} {times.mean():9.2f} {np.percentile(times, 99):8.2f}"
+                f" {times.max():10.2f}"
                 f" {times.mean() / classify:12.2f} {sent * rate / len(part):5.0f} {len(flown.map.zones):7}"
                 f" {flown.map.area_covered() / 1e6:5.2f} {memory:9.1f}"
             )

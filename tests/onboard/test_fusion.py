@@ -235,11 +235,20 @@ def test_cells_grow_with_a_climb_but_not_with_one_wild_height():
     for height in 3000.0, 10.0:
         flight.send(flight.pipeline.process(shoot(pond, 0, 0, height=height)).changes)
     assert flight.map.grid.cell == cell and flight.map.area_covered() < 150
+    assert flight.pipeline.unlocated == {"implausible height": 1}
     flight.over(pond, north(100, 120), height=40.0)
     (after,) = flight.map.zones.values()
     assert flight.map.grid.cell == 4 * cell and after.id == before.id
     assert after.area == pytest.approx(28, rel=0.2)
     assert flight.map.piece_at(*to_degrees(0, 0)).zone == after.id
+
+
+def test_slow_photos_after_a_low_one_all_reach_the_map():
+    flight = Flight(("water",)).over(discs((0, 0, 8)), height=3.0)
+    for place in north(0, 10):
+        flight.over(discs((0, 0, 8)), [place])  # which flushes, as the daemon does while it has no frames
+    (pond,) = flight.map.zones.values()
+    assert pond.sightings == 3 and not flight.pipeline.unlocated
 
 
 def test_changes_that_are_damaged_or_out_of_turn_change_nothing():

@@ -6,18 +6,21 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.locate import MIN_HEIGHT, Camera, Unlocated
 from overfly.onboard.logs import FlightLog
 from overfly.onboard.pipeline import Result
-from overfly.shared.pose import STRAIGHT_DOWN
+from overfly.shared.pose import STRAIGHT_DOWN, Mount
 
 
 class Advice:
     def __init__(self, camera: Camera, log: FlightLog | None, video: bool) -> None:
         self._camera, self._log, self._video = camera, log, video
-        self._lens, self._level = camera.lens is not None, False
+        self._lens, self._level, self._gimbal = camera.lens is not None, False, False
 
     def see(self, frame: Frame, result: Result) -> None:
         self._lens |= frame.lens is not None
         if (pose := result.pose) and result.unlocated in (None, Unlocated.HEADING):
-            self._level |= pose.gimbal is None and not (pose.attitude.pitch or pose.attitude.roll)
+            self._level |= pose.gimbal is None and (
+                not pose.states_tilt or pose.mount == Mount(stabilised=True)
+            )
+            self._gimbal |= pose.gimbal is not None
 
     def notes(self, unlocated: Counter[Unlocated], frames: int) -> list[str]:
         notes = list(self._log.notes) if self._log else []
@@ -28,6 +31,10 @@ class Advice:
         if self._level and self._camera.mount == STRAIGHT_DOWN:
             notes.append(
                 "No camera angle is stated, so it was taken to look straight down. If not, give --pitch."
+            )
+        if self._gimbal and self._camera.mount != STRAIGHT_DOWN:
+            notes.append(
+                "The gimbal's own angles are stated, and were used in place of --pitch, --yaw and --roll."
             )
         return notes
 
@@ -42,6 +49,8 @@ class Advice:
                 return "the log does not cover them; check --time-offset"
             case Unlocated.HEIGHT:
                 return "give --height, in metres above the ground"
+            case Unlocated.WILD:
+                return "they state many times the height of the others; if that is wrong, give --height"
             case Unlocated.LOW:
                 return (
                     f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height"

@@ -12,7 +12,7 @@ from overfly.shared.earth import wrap
 SAME_LEG = 45.0
 _CLEAR = 30.0  # a smaller contradiction is never a clear one
 _REVERSED = 135.0  # so large a contradiction needs no second witness
-_VAGUE = 25.0  # an estimate with a larger error supplies no heading
+_VAGUE = 35.0  # an estimate with a larger error supplies no heading
 
 
 @dataclass(slots=True)

@@ -23,7 +23,7 @@ _LEAST_TRAVEL = 4.0  # metres between checkpoints
 _TRAVEL = 0.25  # and at least this share of the footprint's short side
 _STEADY = 20.0  # degrees; a supplied heading that changes more says nothing of the frames in between
 _HOVER_SPEED, _HOVER_TIME = 0.5, 2.0  # m/s and s; no verdict will come, so the stated heading stands
-_MOST_WAITING = 300  # frames; a replay of a slow video may hold ten times as many
+_MOST_WAITING, _REPLAY_ROOM = 300, 10  # frames; a replay of a slow video may hold ten times as many
 _FOLLOW = 0.95  # seconds between looks at how far a replayed camera with no heading has turned
 
 
@@ -32,6 +32,7 @@ class HeadingCheck:
 
     def __init__(self, background: bool) -> None:
         self.corrected = self.supplied = self.unplaced = 0  # frames
+        self._supplied: deque[int] = deque(maxlen=2 * _MOST_WAITING * _REPLAY_ROOM)
         self._checkpoints = Checkpoints()
         # Each with the checkpoint at or before it, and its turn since then if that was measured.
         self._waiting: deque[tuple[Sighting, Checkpoint, float | None]] = deque()
@@ -47,6 +48,12 @@ class HeadingCheck:
     def take_notes(self) -> tuple[str, ...]:
         notes, self._checkpoints.notes = self._checkpoints.notes, []
         return tuple(notes)
+
+    def take_supplied(self) -> list[int]:
+        """The indices of the frames that have been given a heading since the last call."""
+        indices = list(self._supplied)
+        self._supplied.clear()
+        return indices
 
     def best(self, view: View) -> View | None:
         """The view with the heading it seems by now to have had."""
@@ -74,7 +81,7 @@ class HeadingCheck:
         """The frames, in order, whose heading is settled; with `everything`, by what is known so far."""
         self._collect(wait=everything)
         ready: list[Sighting] = []
-        room = _MOST_WAITING * (1 if self._worker else 10)
+        room = _MOST_WAITING * (1 if self._worker else _REPLAY_ROOM)
         while self._waiting and len(ready) != most:
             sighting, before, turned = self._waiting[0]
             if not _settled(sighting.view, before):
@@ -87,9 +94,12 @@ class HeadingCheck:
             view = sighting.view
             if (turn := self._turn(view, before, turned)) is None:
                 self.unplaced += 1
-            elif turn or view.heading is None:
-                self.supplied += view.heading is None
-                self.corrected += view.heading is not None
+            elif view.heading is None:
+                self.supplied += 1
+                self._supplied.append(sighting.index)
+                ready.append(replace(sighting, view=view.turned(turn)))
+            elif turn:
+                self.corrected += 1
                 ready.append(replace(sighting, view=view.turned(turn)))
             else:
                 ready.append(sighting)
@@ -130,7 +140,9 @@ class HeadingCheck:
 
 def _far(checkpoint: View, view: View) -> bool:
     short_side = min(view.optics.size) * view.height / view.optics.focal_length
-    return math.hypot(*checkpoint.offset_of(view)) >= max(_LEAST_TRAVEL, _TRAVEL * short_side)
+    # Through a long lens a little tilt looks like travel, so go as far as still leaves an overlap.
+    travel = max(_LEAST_TRAVEL, _TRAVEL * short_side, min(0.15 * view.height, 0.5 * short_side))
+    return math.hypot(*checkpoint.offset_of(view)) >= travel
 
 
 def _settled(view: View, before: Checkpoint) -> bool:

@@ -14,7 +14,7 @@ from overfly.shared.earth import MAX_LATITUDE, metres_per_degree, wrap
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.lens import MAX_OBLIQUITY, Lens
 from overfly.shared.pixels import size_of
-from overfly.shared.pose import STRAIGHT_DOWN, Attitude, Pose
+from overfly.shared.pose import STRAIGHT_DOWN, Attitude, Mount, Pose
 
 MIN_HEIGHT, MAX_HEIGHT = 2.0, 20_000.0  # metres; lower down, the height's own error is as large as it is
 REACH = math.tan(math.radians(MAX_OBLIQUITY))  # how far out the ground is mapped, in heights
@@ -41,6 +41,7 @@ class Unlocated(StrEnum):
 
     POSE = "no position"
     HEIGHT = "no height"
+    WILD = "implausible height"
     LOW = "on the ground"
     LENS = "no lens"
     HEADING = "no heading"
@@ -58,6 +59,10 @@ class Camera(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     scale: float | None = None  # enlarges frames to the scale of the training images
 
     def complete(self, pose: Pose) -> Pose:
+        """The pose with these settings in it, so that a recording of it needs none of them."""
+        if self.stabilised or self.mount != STRAIGHT_DOWN:
+            stabilised = self.stabilised or bool(pose.mount and pose.mount.stabilised)
+            pose = msgspec.structs.replace(pose, mount=Mount(self.mount, stabilised))
         if self.height is not None:
             pose = msgspec.structs.replace(pose, height=self.height)
         if self.heading is not None:
@@ -65,6 +70,13 @@ class Camera(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             gimbal = pose.gimbal and msgspec.structs.replace(pose.gimbal, yaw=None)
             pose = msgspec.structs.replace(pose, attitude=attitude, gimbal=gimbal)
         return pose
+
+    def ground_resolution(self, pose: Pose | None, lens: Lens | None, width: int) -> float | None:
+        """Metres a pixel of a picture stored at this width. A given height serves even with no pose."""
+        height, lens = pose.height if pose else self.height, self.lens or lens
+        if lens is None or height is None or not 0 < height <= MAX_HEIGHT:
+            return None
+        return lens.ground_resolution(width, height, pose.camera() if pose else self.mount.matrix())
 
 
 class Optics:
@@ -160,9 +172,6 @@ def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated
         return Unlocated.LOW
     if lens is None:
         return Unlocated.LENS
-    tilt_known = camera.stabilised or pose.gimbal or pose.attitude.pitch or pose.attitude.roll
-    if camera.stabilised:
-        pose = msgspec.structs.replace(pose, attitude=Attitude(pose.attitude.yaw))
     angles = pose.gimbal or pose.attitude
     if not math.isfinite((pose.heading or 0.0) + angles.pitch + angles.roll):
         return Unlocated.POSE
@@ -171,10 +180,10 @@ def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated
         pose.longitude,
         float(pose.height),
         pose.heading,
-        pose.camera(camera.mount),
+        pose.camera(),
         _optics(lens, size_of(frame.pixels), frame.orientation),
         pose.accuracy if pose.accuracy is not None and 0 <= pose.accuracy < 1e4 else POSITION_ERROR,
-        _TILT_ERROR if tilt_known else _UNSTATED_TILT_ERROR,
+        _TILT_ERROR if pose.states_tilt else _UNSTATED_TILT_ERROR,
     )
 
 

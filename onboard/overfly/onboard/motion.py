@@ -80,8 +80,8 @@ def compare(first: Landmarks, second: Landmarks) -> Verdict | None:
     leading = np.flatnonzero(support >= 0.95 * support.max())
     best = leading[len(leading) // 2]
     turn = math.degrees(cmath.phase(flown) - trials[best][0])
-    # Most of a receiver's error is the same from one second to the next.
-    slip = math.hypot(a.position_error / 2, b.position_error / 2, a.tilt_error * a.height)
+    # Much of the error in position and tilt is the same from one second to the next.
+    slip = math.hypot(a.position_error, b.position_error, a.tilt_error * a.height) / 2
     error = math.degrees(math.atan2(slip, abs(flown)))
     return Verdict(wrap(turn), wrap(turn + math.degrees(turns[best])), error)
 

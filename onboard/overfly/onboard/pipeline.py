@@ -18,6 +18,7 @@ from overfly.onboard.track import PoseSource
 from overfly.shared.earth import wrap
 from overfly.shared.grid import TileGrid
 from overfly.shared.lens import Lens
+from overfly.shared.pixels import size_of
 from overfly.shared.pose import Attitude, Pose
 from overfly.shared.recognizer import Recognizer
 from overfly.shared.zone_map import ZoneMap
@@ -88,7 +89,9 @@ class Pipeline:
     @property
     def unlocated(self) -> Counter[Unlocated]:
         """How many frames have been left off the map, and why."""
-        return self._unlocated + Counter({Unlocated.HEADING: self.headings.unplaced})
+        return self._unlocated + Counter(
+            {Unlocated.HEADING: self.headings.unplaced, Unlocated.WILD: self._mapper.refused}
+        )
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first frames need not."""
@@ -104,6 +107,9 @@ class Pipeline:
         view = view_of(frame, pose, self.camera)
         model = self.recognizer.model
         resolution = view.ground_resolution if isinstance(view, View) else frame.ground_resolution
+        if resolution is None and pose is None:
+            width = size_of(frame.pixels)[frame.orientation > 4]
+            resolution = self.camera.ground_resolution(None, frame.lens, width)
         grid = self.recognizer.classify(frame.pixels, scale=self.scale_for(resolution))
         zones = frame_zones(grid, model.classes, model.interest)
         result = self._placed(Result(grid, zones, pose, None, None), view)
@@ -114,7 +120,9 @@ class Pipeline:
         elif result.unlocated is Unlocated.HORIZON or (result.unlocated and not self._check_heading):
             self._unlocated[result.unlocated] += 1
         else:
-            sighting = Sighting(frame.time, view, grid.labels, grid.tile, model.classes, model.interest)
+            sighting = Sighting(
+                frame.index, frame.time, view, grid.labels, grid.tile, model.classes, model.interest
+            )
             if self._check_heading:
                 self.headings.add(sighting, frame.pixels, frame.name or f"frame {frame.index}")
                 if (best := self.headings.best(view)) and best.heading != (

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from overfly.onboard.advice import Advice
-from overfly.onboard.locate import Camera
+from overfly.onboard.locate import MIN_HEIGHT, Camera
 from overfly.onboard.logs import FlightLog, read_log, sidecar
 from overfly.onboard.pipeline import Pipeline
 from overfly.onboard.sources import Source, SourceError, open_source
 from overfly.onboard.summary import Summary
 from overfly.shared.errors import OverflyError
-from overfly.shared.pose import STRAIGHT_DOWN, Pose
+from overfly.shared.photo_meta import PhotoMeta
+from overfly.shared.pose import Pose
 from overfly.shared.recognizer import Recognizer
-from overfly.shared.zones import FrameZone
+from overfly.shared.text import printable
+from overfly.shared.zones import UnlocatedZones
 
 if TYPE_CHECKING:
     from overfly.onboard.link.options import LinkOptions
@@ -52,9 +54,8 @@ def replay(
     *,
     progress: Callable[[str, int, int], None] = lambda task, done, total: None,
     tell: Callable[[str], None] = lambda note: None,
-    unplaced: Callable[[str, list[FrameZone]], None] = lambda frame, zones: None,
 ) -> Summary:
-    """`tell` hears of headings as they are corrected, and `unplaced` of each frame that cannot be located."""
+    """`tell` hears of headings as they are corrected."""
     options = options or ReplayOptions()
     if not flight.exists():
         raise SourceError(f"There is no {flight}. Expected a folder of photos, a video or a recording.")
@@ -87,6 +88,7 @@ def replay(
             tell(f"Publishing on {publisher.address}")
         pace = _Pace(options.speed or (1.0 if publisher else None))
         advice = Advice(options.camera, log, source.kind == "video")
+        unplaced: dict[int, list[UnlocatedZones]] = {}  # by frame; a heading may yet be found for the latest
         for frame in source:
             pace.wait_for(frame.time)
             if log and not frame.lens:
@@ -94,8 +96,11 @@ def replay(
             result = pipeline.process(frame)
             if publisher:
                 publisher.publish(frame, result)
-            if result.unlocated:
-                unplaced(frame.name or f"frame {frame.index}", result.zones)
+            if result.unlocated or (result.pose and result.pose.heading is None):
+                name = printable(frame.name or f"frame {frame.index}")
+                unplaced[frame.index] = UnlocatedZones.of(name, result.zones)
+            for index in pipeline.headings.take_supplied():
+                del unplaced[index]
             for note in result.notes:
                 tell(note)
             advice.see(frame, result)
@@ -106,18 +111,25 @@ def replay(
             tell(note)
     notes = advice.notes(pipeline.unlocated, source.read)
     headings = pipeline.headings
-    counts = pipeline.unlocated, headings.corrected, headings.supplied
+    late = set(headings.take_supplied())
+    zones = [found for index, frame in unplaced.items() if index not in late for found in frame]
+    counts = pipeline.unlocated, zones, headings.corrected, headings.supplied
     return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes)
 
 
 def _open(flight: Path, pipeline: Pipeline, options: ReplayOptions) -> Source:
-    camera = options.camera
-    # A photo may be decoded smaller only if its own metadata is what sets its scale.
-    own_scale = (
-        not (options.log or camera.scale or camera.lens or camera.height) and camera.mount == STRAIGHT_DOWN
-    )
-    scale_of = (lambda meta: pipeline.scale_for(meta.ground_resolution)) if own_scale else None
-    source = open_source(flight if flight.parent != Path() else flight.absolute(), scale_of=scale_of)
+    def scale_of(meta: PhotoMeta) -> float:
+        """A photo is decoded smaller only when the pipeline will work out its scale from the same facts."""
+        camera = options.camera
+        if options.log or camera.scale or not (meta.pose and meta.width):
+            return 1.0
+        pose = camera.complete(meta.pose)
+        if (pose.height or 0) < MIN_HEIGHT:
+            return 1.0
+        return pipeline.scale_for(camera.ground_resolution(pose, meta.lens, meta.width))
+
+    # A bare name could be taken for a camera's.
+    source = open_source(flight.absolute() if flight.parent == Path() else flight, scale_of=scale_of)
     if source.live:
         raise SourceError(f"{flight} is a live camera; expected a recorded flight. Use `overfly run`.")
     return source

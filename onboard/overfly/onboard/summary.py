@@ -6,6 +6,7 @@ from typing import Any
 
 from overfly.onboard.locate import Unlocated
 from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import UnlocatedZones
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,7 @@ class Summary:
     failed: int
     shortfall: str | None  # a sentence, when part of the flight could not be read
     unlocated: Counter[Unlocated]  # frames left off the map
+    unlocated_zones: list[UnlocatedZones]  # what those frames showed
     corrected: int  # frames whose stated heading the pictures overruled
     supplied: int  # frames that took their heading from the pictures
     notes: list[str]  # assumptions made, and the options that would place more frames

@@ -41,7 +41,8 @@ def _outline(
     corners, rings = trace(
         sheets.reshape(-1, PATCH, PATCH), np.reshape(beside, (-1, 3, 3)), np.array(list(index)) * PATCH, True
     )
-    shells, holes = [], []
+    shells: list[shapely.LinearRing] = []
+    holes: list[shapely.LinearRing] = []
     for ring, outer in zip(np.split(corners, rings[:, 1]), rings[:, 2], strict=False):
         degrees = zone_map.grid.to_degrees(*(_bends(ring).T / 2))
         (shells if outer else holes).append(shapely.linearrings(*degrees))

@@ -15,7 +15,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from overfly.shared.lens import Lens, LensError
-from overfly.shared.pose import Attitude, Pose
+from overfly.shared.pose import Attitude, Mount, Pose
 
 Tags: TypeAlias = Mapping[Any, Any]
 
@@ -35,6 +35,7 @@ class PhotoMeta:
     ground_resolution: float | None = None  # metres a pixel of the file as it is now
     taken: float | None = None  # the camera's own clock, in its unknown time zone, read as if it were UTC
     orientation: int = 1  # EXIF's
+    width: int | None = None  # in pixels, as stored
 
 
 def read_photo_meta(path: Path) -> PhotoMeta:
@@ -58,7 +59,7 @@ def read_photo_meta(path: Path) -> PhotoMeta:
         resolution = lens.ground_resolution(size[0], pose.height, pose.camera())
     orientation = exif.get(Base.Orientation)
     orientation = int(orientation) if orientation in range(1, 9) else 1  # type: ignore[arg-type]
-    return PhotoMeta(pose, lens, _utc(exif, gps, xmp, clock), resolution, clock, orientation)
+    return PhotoMeta(pose, lens, _utc(exif, gps, xmp, clock), resolution, clock, orientation, size[0])
 
 
 def _number(tags: Tags, *names: Any) -> float | None:
@@ -103,15 +104,15 @@ def _pose(gps: Tags, xmp: Tags) -> Pose | None:
     attitude = _attitude(xmp, *(f"drone-dji:Flight{angle}Degree" for angle in angles)) or _attitude(
         xmp, "sensefly:Heading", "sensefly:PitchAngle", "sensefly:RollAngle"
     )
-    if gimbal == Attitude(0.0, 0.0, 0.0) and attitude:
-        # Some DJI models write zeros for a gimbal they do not read. It is level, and taken to look down.
-        gimbal = Attitude(None, -90.0)
+    # Some DJI models write zeros for a gimbal that they do not read. It is level, and taken to look down.
+    unread = gimbal == Attitude(0.0, 0.0, 0.0)
     return Pose(
         latitude=latitude,
         longitude=longitude,
         height=_number(xmp, "drone-dji:RelativeAltitude", "sensefly:Height"),  # GPSAltitude is above the sea
         attitude=attitude or Attitude(_number(gps, GPS.GPSImgDirection)),
-        gimbal=gimbal,
+        gimbal=None if unread else gimbal,
+        mount=Mount(stabilised=True) if unread else None,
         accuracy=_number(xmp, "drone-dji:RtkStdLat") or _number(gps, GPS.GPSHPositioningError),
     )
 

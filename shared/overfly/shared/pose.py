@@ -30,12 +30,20 @@ class Attitude(msgspec.Struct, frozen=True):
 STRAIGHT_DOWN = Attitude(0.0, -90.0)  # the usual mounting: the top of the picture is toward the nose
 
 
+class Mount(msgspec.Struct, frozen=True):
+    """How the camera sits while no gimbal reports."""
+
+    attitude: Attitude = STRAIGHT_DOWN  # against the airframe
+    stabilised: bool = False  # it follows the aircraft's yaw, but not its pitch and roll
+
+
 class Pose(msgspec.Struct, frozen=True, kw_only=True):
     latitude: float  # WGS 84, degrees
     longitude: float
     height: float | None  # metres above the ground, taken as flat; None when unknown
     attitude: Attitude = Attitude(None)  # the aircraft's
     gimbal: Attitude | None = None  # the camera's own against the earth; pitch −90 is straight down
+    mount: Mount | None = None  # None for the usual one
     accuracy: float | None = None  # horizontal, in metres, when the receiver states it
 
     @property
@@ -43,11 +51,15 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
         """The gimbal's yaw, or failing that the aircraft's."""
         return self.attitude.yaw if self.gimbal is None or self.gimbal.yaw is None else self.gimbal.yaw
 
-    def camera(self, mount: Attitude = STRAIGHT_DOWN) -> np.ndarray:
-        """Turns the camera's forward, right, down into north, east, down.
+    @property
+    def states_tilt(self) -> bool:
+        """Whether the camera's angle is known, or only taken to be straight down."""
+        return bool(self.gimbal or self.mount or self.attitude.pitch or self.attitude.roll)
 
-        `mount` is the camera's attitude against the airframe. A gimbal that reports takes its place.
-        """
+    def camera(self) -> np.ndarray:
+        """Turns the camera's forward, right, down into north, east, down."""
         if self.gimbal is not None:
             return Attitude(self.heading, self.gimbal.pitch, self.gimbal.roll).matrix()
-        return self.attitude.matrix() @ mount.matrix()
+        mount = self.mount or Mount()
+        airframe = Attitude(self.attitude.yaw) if mount.stabilised else self.attitude
+        return airframe.matrix() @ mount.attitude.matrix()

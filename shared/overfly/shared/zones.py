@@ -5,6 +5,7 @@ its id. So a change costs only the patches it touches, however large the zone ha
 """
 
 import zlib
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -38,6 +39,25 @@ class FrameZone(msgspec.Struct, frozen=True, gc=False):
     membership: float  # the mean μ of its tiles
     outline: Ring
     holes: list[Ring]
+
+
+class UnlocatedZones(msgspec.Struct, frozen=True, gc=False):
+    """A class's zones in a frame that has no place on the map."""
+
+    frame: str
+    name: str
+    zones: int
+    area: int  # square pixels
+
+    @classmethod
+    def of(cls, frame: str, zones: Iterable[FrameZone]) -> list[Self]:
+        areas: dict[str, list[int]] = {}
+        for zone in zones:
+            areas.setdefault(zone.name, []).append(zone.area)
+        return [cls(frame, name, len(found), sum(found)) for name, found in areas.items()]
+
+    def properties(self) -> dict[str, str | int]:
+        return {"class": self.name, "frame": self.frame, "zones": self.zones, "area_px": self.area}
 
 
 class GroundZone(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -1,34 +1,26 @@
 import json
-import math
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
-if TYPE_CHECKING:
-    from overfly.shared.zones import FrameZone
-
 PARTIAL = 3  # the exit status when part of the flight could not be read
 
 
 def _number(least: float, most: float, help: str, metavar: str) -> Any:
-    def check(value: float | None) -> float | None:
-        if value is not None and math.isnan(value):  # which passes any range
-            raise OverflyError(f"An option is nan; expected a number from {least:g} to {most:g}.")
-        return value
-
-    return Option(min=least, max=most, help=help, metavar=metavar, callback=check)
+    return Option(min=least, max=most, help=help, metavar=metavar)
 
 
 def replay(
     flight: Annotated[Path, Argument(help="A folder of photos, a video, or a recording.")],
     model: Annotated[Path, Option(help="A model that `overfly train` wrote.")],
     export: Annotated[
-        list[Path] | None, Option(help="Write the map: .geojson, .kml, .csv, .tif or .png. May be repeated.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Write the map: .geojson, .kml, .csv, .tif or .png. May be repeated."),
     ] = None,
     publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Publish as the daemon does.")] = None,
     keys: Annotated[Path | None, Option(help="The aircraft's keys, to publish beyond loopback.")] = None,
@@ -36,7 +28,7 @@ def replay(
     log: Annotated[Path | None, Option(help="Take poses from a .tlog, .bin, .ulg or DJI .srt.")] = None,
     time_offset: Annotated[
         float | None,
-        _number(-1e10, 1e10, "Photos: what their clock lacks of UTC. Video: when in the log it starts.", "S"),
+        _number(-1e10, 1e10, "Photos: add this to their clock to get UTC. Video: its start in the log.", "S"),
     ] = None,
     system: Annotated[int | None, Option(min=1, max=255, help="The aircraft, in a .tlog of several.")] = None,
     height: Annotated[float | None, _number(2, 20_000, "Above the ground, for every frame.", "M")] = None,
@@ -50,11 +42,14 @@ def replay(
     scale: Annotated[
         float | None, _number(0.01, 100, "Enlarge frames by this, whatever the height.", "X")
     ] = None,
-    min_area: Annotated[float | None, _number(0, 1e12, "The smallest zone; three tiles.", "M2")] = None,
+    min_area: Annotated[
+        float | None, _number(0, 1e12, "The smallest zone; by default about three tiles.", "M2")
+    ] = None,
     check_heading: Annotated[bool, Option(help="Compare headings with the pictures.")] = True,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Turn a recorded flight into a map."""
+    from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
     from overfly.onboard.link.options import LinkOptions
     from overfly.onboard.locate import Camera
@@ -88,19 +83,14 @@ def replay(
         speed=speed,
     )
     exports.check(export or ())
-    unlocated: list[exports.UnlocatedZones] = []
-
-    def keep(frame: str, zones: "list[FrameZone]") -> None:
-        if export:
-            unlocated.extend(exports.UnlocatedZones.of(frame, zones))
-
+    log_to_stderr()
     with progress_bar() as progress:
-        summary = run(flight, Recognizer.load(model), options, progress=progress, tell=_tell, unplaced=keep)
+        summary = run(flight, Recognizer.load(model), options, progress=progress, tell=_tell)
     print(json.dumps(summary.facts()) if as_json else "\n".join(map(printable, summary.lines())))
     failures = []
     for path in export or ():  # one that fails must not cost the others
         try:
-            exports.export(summary.map, path, unlocated)
+            exports.export(summary.map, path, summary.unlocated_zones)
             _tell(f"Wrote {path}")
         except (OverflyError, OSError) as error:
             failures.append(f"Cannot write {path}. {getattr(error, 'strerror', None) or error}")

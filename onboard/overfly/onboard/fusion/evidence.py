@@ -23,6 +23,7 @@ _BLANK = bytes(PATCH * PATCH)
 class Sighting:
     """All that the map needs of a frame."""
 
+    index: int
     time: float
     view: View
     labels: np.ndarray

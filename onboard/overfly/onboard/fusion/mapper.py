@@ -26,7 +26,8 @@ class Mapper:
         self._min_area = min_area
         self._others: dict[str, int] = {}
         self._ballot: tuple[object, np.ndarray] | None = None
-        self._coarse: list[Sighting] = []
+        self._held: list[Sighting] = []  # too coarse for the grid, which may yet follow them
+        self._streak = self._dropped = 0
         self._last_vote = self._last_flush = -math.inf
         self._wait = 0.0
         self._take_up()
@@ -41,12 +42,19 @@ class Mapper:
             cell = min(max(CELL * sighting.tile_on_ground, 0.01), 5000.0)
             self.map.grid, self._whole = MapGrid(view.latitude, view.longitude, cell), True
         # The aircraft may have climbed since the cell's size was chosen; or one height may be wild.
-        self._coarse.append(sighting)
-        if sighting.tile_on_ground <= _COARSE * self.map.grid.cell:
-            self._vote()
-        elif len(self._coarse) == _PROOF:
+        self._held.append(sighting)
+        self._streak = self._streak + 1 if sighting.tile_on_ground > _COARSE * self.map.grid.cell else 0
+        if self._streak >= _PROOF:
             self._coarsen(self.map.grid)
+        if not self._streak:
             self._vote()
+            self._dropped += len(self._held)
+            self._held.clear()
+
+    @property
+    def refused(self) -> int:
+        """Frames left off the map, since they alone were so high."""
+        return self._dropped + len(self._held)
 
     def due(self, time: float) -> bool:
         """Whether it is time, on the frames' clock, for the next changes."""
@@ -71,11 +79,10 @@ class Mapper:
         return changes
 
     def finish(self) -> None:
-        """No more frames will come to show whether the last ones were really so high."""
-        if self._coarse and self.map.grid:
-            if len(self._coarse) > 1:
-                self._coarsen(self.map.grid)
-            self._vote()
+        """Stop waiting to learn whether the last frames were really so high."""
+        if self._held and self._streak > 1 and self.map.grid:
+            self._coarsen(self.map.grid)
+        self._vote()
 
     def _take_up(self) -> None:
         self._evidence, self._ledger, self._ballot = Evidence(self.map), Ledger(self.map), None
@@ -93,8 +100,9 @@ class Mapper:
 
     def _coarsen(self, grid: MapGrid) -> None:
         """Move the map to larger cells. A zone that is still there keeps its id."""
-        tile = min(sighting.tile_on_ground for sighting in self._coarse)
+        tile = min(sighting.tile_on_ground for sighting in self._held)
         factor = 2 ** round(math.log2(min(CELL * tile, 5000.0) / grid.cell))
+        self._streak = 0
         if factor < 2:
             return
         self._settle()
@@ -110,12 +118,14 @@ class Mapper:
         self._whole = True
 
     def _vote(self) -> None:
-        for sighting in self._coarse:
+        held, self._held = self._held, []
+        for sighting in held:
             if self.map.grid and sighting.tile_on_ground <= _TOO_COARSE * self.map.grid.cell:
                 interval, self._last_vote = sighting.time - self._last_vote, sighting.time
                 weight = max(interval / _INDEPENDENT, 0.01) if 0 < interval < _INDEPENDENT else 1.0
                 self._evidence.add(sighting, self._candidates(sighting), weight)
-        self._coarse.clear()
+            else:
+                self._held.append(sighting)
 
     def _candidates(self, sighting: Sighting) -> np.ndarray:
         """Whom each label votes for. Classes go by name, so that one model can follow another."""

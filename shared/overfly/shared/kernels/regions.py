@@ -86,8 +86,8 @@ def trace(
     """
     count, rows, columns = sheets.shape
     walked = np.zeros(sheets.shape, np.bool_)  # the side toward −y
-    corners = [np.int64(0) for _ in range(0)]
-    rings = [np.int64(0) for _ in range(0)]
+    corners = [0 for _ in range(0)]  # so that numba knows the type
+    rings = [0 for _ in range(0)]
     for first in range(count):
         for y0 in range(rows):
             for x0 in range(columns):
@@ -120,7 +120,7 @@ def trace(
                         end_x, end_y = end_x + dx, end_y + dy
                     corners.append(end_x)
                     corners.append(end_y)
-                rings.append(np.int64(region))
+                rings.append(int(region))
                 rings.append(len(corners) // 2)
                 rings.append(1 if turns > 0 else 0)
     return np.array(corners).reshape(-1, 2), np.array(rings).reshape(-1, 3)

@@ -4,36 +4,15 @@ import os
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
-from overfly.shared.text import printable
 from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import FrameZone
+from overfly.shared.zones import UnlocatedZones
 
 
 class ExportError(OverflyError):
     """A map that cannot be written as asked."""
-
-
-class UnlocatedZones(NamedTuple):
-    """A class's zones in a frame that has no place on the map."""
-
-    frame: str
-    name: str
-    zones: int
-    area: int  # square pixels
-
-    @classmethod
-    def of(cls, frame: str, zones: Iterable[FrameZone]) -> "list[UnlocatedZones]":
-        areas: dict[str, list[int]] = {}
-        for zone in zones:
-            areas.setdefault(zone.name, []).append(zone.area)
-        return [cls(printable(frame), name, len(found), sum(found)) for name, found in areas.items()]
-
-    def properties(self) -> dict[str, str | int]:
-        return {"class": self.name, "frame": self.frame, "zones": self.zones, "area_px": self.area}
 
 
 # Each module has encode(zone_map, unlocated) -> bytes, and is imported only when it is asked for.

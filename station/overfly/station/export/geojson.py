@@ -8,7 +8,7 @@ import shapely
 
 from overfly.shared.outlines import coverage
 from overfly.shared.zone_map import ZoneMap
-from overfly.station.export import UnlocatedZones
+from overfly.shared.zones import UnlocatedZones
 from overfly.station.export.shapes import outlined, rounded
 
 

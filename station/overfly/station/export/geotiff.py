@@ -10,8 +10,8 @@ from rasterio.windows import Window
 from overfly.shared.earth import wrap
 from overfly.shared.text import printable
 from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PATCH, Patch
-from overfly.station.export import ExportError, UnlocatedZones
+from overfly.shared.zones import PATCH, Patch, UnlocatedZones
+from overfly.station.export import ExportError
 from overfly.station.export.raster import (
     NOT_SEEN,
     Extent,

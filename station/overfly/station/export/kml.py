@@ -9,8 +9,7 @@ from overfly.shared.outlines import coverage
 from overfly.shared.overlay import class_colours
 from overfly.shared.text import printable
 from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PROPERTIES
-from overfly.station.export import UnlocatedZones
+from overfly.shared.zones import PROPERTIES, UnlocatedZones
 from overfly.station.export.shapes import outlined, rounded
 
 _TYPES = {"id": "int", "class": "string", "sightings": "int"}

@@ -10,8 +10,7 @@ from matplotlib.patches import Patch
 
 from overfly.shared.text import printable
 from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PATCH
-from overfly.station.export import UnlocatedZones
+from overfly.shared.zones import PATCH, UnlocatedZones
 from overfly.station.export.raster import NOT_SEEN, class_raster, legend_of, palette
 
 _NUMBERED = 30  # the largest zones carry their ids

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from overfly.shared.text import printable
 from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PROPERTIES
-from overfly.station.export import UnlocatedZones
+from overfly.shared.zones import PROPERTIES, UnlocatedZones
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
