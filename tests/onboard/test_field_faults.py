@@ -246,3 +246,16 @@ def test_the_height_of_subtitles_or_none(rig):
     facts = rig.replay(video)[1]
     assert facts["located"] == 0
     assert "--height" in " ".join(facts["notes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "offset", "place"),
+    [("ardupilot_plane.tlog", 585, (-35.365, 149.164)), ("ardupilot_copter.bin", 122, (-35.362, 149.166))],
+)
+def test_a_video_with_a_real_flight_log(rig, data, name, offset, place):
+    video = footage.write_video(rig.folder / "a.mp4", [POND] * 10)
+    log, export = data / "telemetry" / name, rig.folder / "zones.geojson"
+    options = "--log", log, "--time-offset", str(offset), "--field-of-view", "70", "--export", export
+    assert rig.replay(video, *options)[1]["located"] == 10
+    pond = json.loads(export.read_text())["features"][0]["properties"]
+    assert (pond["latitude"], pond["longitude"]) == pytest.approx(place, abs=1e-3)

@@ -31,7 +31,7 @@ def test_real_logs(data, name, utc, place, height, yaw):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_damaged_log_gives_what_is_left_or_a_clear_error(data, tmp_path, capsys, name):
+def test_a_damaged_log_gives_what_is_left_or_a_clear_error(data, tmp_path, capfd, name):
     whole, path, dice = (data / "telemetry" / name).read_bytes(), tmp_path / name, random.Random(0)
     path.write_bytes(whole[: len(whole) * 2 // 3 + 1])
     assert read_log(path).track.span is not None
@@ -42,7 +42,7 @@ def test_a_damaged_log_gives_what_is_left_or_a_clear_error(data, tmp_path, capsy
         path.write_bytes(damaged)
         with suppress(LogError):
             read_log(path)
-    assert not capsys.readouterr().out
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("name", [*NAMES, "a.srt", "a.gpx"])

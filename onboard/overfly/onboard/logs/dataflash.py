@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -74,13 +75,11 @@ _NEEDED = {
 
 def _rows(path: Path, notes: list[str]) -> Iterator[tuple[str, float, dict[str, Any]]]:
     """Each message we use, with the seconds since boot."""
+    # The compiled indexer writes a line to the terminal for every damaged byte; this one can be hushed.
+    os.environ.setdefault("PYMAVLINK_FAST_INDEX", "0")
+    complaints = io.StringIO()
     try:
-        # pymavlink prints what it makes of damage.
-        with (
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-            DFReader_binary(str(path)) as log,
-        ):
+        with redirect_stdout(complaints), redirect_stderr(complaints), DFReader_binary(str(path)) as log:
             while message := log.recv_match(type=set(_NEEDED)):
                 name, row = message.get_type(), message.to_dict()
                 # In old GPS messages TimeMS is the time of week, and T the time since boot.
@@ -90,3 +89,6 @@ def _rows(path: Path, notes: list[str]) -> Iterator[tuple[str, float, dict[str, 
                     yield name, time, row
     except Exception:  # it raises many kinds on a damaged file
         notes.append(f"{path.name} is damaged; it was read up to the damage.")
+    else:
+        if complaints.tell():
+            notes.append(f"{path.name} is damaged in places, which were passed over.")

@@ -40,6 +40,8 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
     latitude: float
     longitude: float
     altitude: float  # above the ground; 0 when unknown
+    position_covariance: tuple[float, ...] = (0.0,) * 9
+    position_covariance_type: int = 0  # unknown
     pose: Pose
 
 
@@ -63,6 +65,16 @@ SCHEMAS = {
         "foxglove.CompressedImage",
         _object(**_HEAD, format=_TEXT, data={"type": "string", "contentEncoding": "base64"}),
     ),
-    POSE: ("foxglove.LocationFix", _object(**_HEAD, latitude=_NUMBER, longitude=_NUMBER, altitude=_NUMBER)),
+    POSE: (
+        "foxglove.LocationFix",
+        _object(
+            **_HEAD,
+            latitude=_NUMBER,
+            longitude=_NUMBER,
+            altitude=_NUMBER,
+            position_covariance={"type": "array", "items": _NUMBER},
+            position_covariance_type=_INTEGER,
+        ),
+    ),
     GEOJSON: ("foxglove.GeoJSON", _object(geojson=_TEXT)),
 }
