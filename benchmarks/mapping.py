@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import gc
 import resource
+import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -112,7 +113,8 @@ class Countryside:
     CLASSES = "field", "forest", "road", "water", "soil"
     HEIGHT, SPEED, LENS = 40.0, 10.0, Lens(field_of_view=82)
 
-    def __init__(self):
+    def __init__(self, line):
+        self._line = line
         self.model = SimpleNamespace(classes=self.CLASSES, interest=self.CLASSES, tile=32)
         self._rng = np.random.default_rng(0)
         self._fields = self._rng.random((251, 257), np.float32)
@@ -121,7 +123,7 @@ class Countryside:
         self._pixels, self._memberships = np.zeros((1080, 1920), np.uint8), np.ones((34, 60, 5), np.float32)
 
     def frame(self, index, seconds):
-        north = self.SPEED * seconds
+        north = self._line - abs(self.SPEED * seconds % (2 * self._line) - self._line)
         x, y = self._x, self._y + north
         maps = np.float32(x / 14 + 100), np.float32(y / 14 % 251)
         field = cv2.remap(self._fields, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
@@ -143,10 +145,10 @@ class Countryside:
         return TileGrid(self._labels, self._memberships, 32, (1920, 1080))
 
 
-def long_flight(minutes, rate, classify):
-    print(f"{minutes} minutes in a line at 10 m/s and {rate} frames a second, 3% of tiles wrong")
+def long_flight(minutes, rate, line, classify):
+    print(f"{minutes} minutes on a line of {line / 1000:g} km, at 10 m/s and {rate} fps, 3% of tiles wrong")
     print("  minute   mean ms   99% ms   worst ms   × classify   B/s   zones   km²    RSS MB")
-    land, frames = Countryside(), minutes * 60 * rate
+    land, frames = Countryside(line), minutes * 60 * rate
     with Pipeline(land, check_heading=False) as flown:
         flown.process(land.frame(0, 0.0))  # loads the kernels
         gc.freeze()  # as the daemon does
@@ -184,13 +186,15 @@ def main():
     recognizer = Recognizer.load(arguments.model)
     classify = photo_costs(recognizer, arguments.flight)
     replay_against_decoding(recognizer, arguments.flight)
-    # A fresh process, whose memory has not been stretched by the photos.
-    flight = get_context("spawn").Process(
-        target=long_flight, args=(arguments.minutes, arguments.rate, classify)
-    )
-    flight.start()
-    flight.join()
-    raise SystemExit(flight.exitcode)
+    for line in 3000, arguments.minutes * 60 * Countryside.SPEED:  # to and fro; then ever new ground
+        # A fresh process, whose memory has not been stretched by what went before.
+        job = arguments.minutes, arguments.rate, line, classify
+        flight = get_context("spawn").Process(target=long_flight, args=job)
+        sys.stdout.flush()
+        flight.start()
+        flight.join()
+        if flight.exitcode:
+            sys.exit(flight.exitcode)
 
 
 if __name__ == "__main__":
