@@ -1,3 +1,4 @@
+import dataclasses
 import threading
 
 import numpy as np
@@ -103,6 +104,12 @@ def test_a_correction_holds_across_featureless_ground_on_the_same_leg():
 
 def test_one_bad_position_changes_no_heading():
     flown, _ = fly(frames(LINE, lambda i, yaw: yaw, slip=lambda i: 10 * (i == 2)))
+    assert flown.headings.corrected == 0
+
+
+def test_a_frozen_picture_changes_no_heading():
+    moving = list(frames(LINE, lambda i, yaw: yaw))
+    flown, _ = fly(dataclasses.replace(frame, pixels=moving[0].pixels) for frame in moving)
     assert flown.headings.corrected == 0
 
 

@@ -75,7 +75,9 @@ def compare(first: Landmarks, second: Landmarks) -> Verdict | None:
     plausible = (abs(seen) > 0.5 * abs(flown)) & (abs(seen) < 2.5 * abs(flown))
     trials = [_commonest(np.angle(moves[kept]), _SPREAD) for moves, kept in zip(seen, plausible, strict=True)]
     support = np.array([len(agreeing) for _, agreeing in trials])
-    if support.max() < _LEAST_MATCHES:
+    # In a frozen picture a wrong turn makes some landmarks seem to move, but the right one stills more.
+    still = (abs(seen) <= 0.5 * abs(flown)).sum(axis=1).max()
+    if support.max() < max(_LEAST_MATCHES, still + 1):
         return None
     leading = np.flatnonzero(support >= 0.95 * support.max())
     best = leading[len(leading) // 2]

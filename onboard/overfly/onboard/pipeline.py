@@ -125,9 +125,7 @@ class Pipeline:
             )
             if self._check_heading:
                 self.headings.add(sighting, frame.pixels, frame.name or f"frame {frame.index}")
-                if (best := self.headings.best(view)) and best.heading != (
-                    result.view and result.view.heading
-                ):
+                if not self._live:  # the verdict on this very frame is already in
                     result = self._placed(result, view)
             else:
                 self._mapper.add(sighting)
