@@ -74,7 +74,9 @@ class Autopilot:
         """Unix time by the autopilot's GPS."""
         with self._lock:
             vehicle = self._session.ours(time.monotonic())
-            return vehicle and vehicle.booted_utc and vehicle.booted_utc + moment - vehicle.clock.offset
+            if vehicle is None or vehicle.booted_utc is None:
+                return None
+            return vehicle.booted_utc + moment - vehicle.clock.offset
 
     def note(self, text: str) -> None:
         """Show up to 50 bytes on the pilot's screen, when the rate limit allows."""
@@ -84,7 +86,7 @@ class Autopilot:
     @property
     def armed(self) -> bool | None:
         vehicle = self._session.ours(time.monotonic())
-        return vehicle and vehicle.armed
+        return vehicle.armed if vehicle else None
 
     @property
     def flight_number(self) -> int:
@@ -122,17 +124,17 @@ class Autopilot:
         with self._lock:
             now, session = time.monotonic(), self._session
             vehicle = session.ours(now)
-            span = vehicle and vehicle.track.span
+            span = vehicle.track.span if vehicle else None
             age = max(0.0, now - vehicle.clock.offset - span[1]) if vehicle and span else None
             state, problem = self._diagnose(now, age)
             return AutopilotHealth(
                 state=state,
-                system=vehicle and vehicle.system,
-                armed=vehicle and vehicle.armed,
+                system=vehicle.system if vehicle else None,
+                armed=vehicle.armed if vehicle else None,
                 pose_age=age,
                 position_rate=session.rates.get(wire.GLOBAL_POSITION_INT),
                 attitude_rate=session.rates.get(wire.ATTITUDE),
-                clock_error=vehicle and vehicle.clock.error,
+                clock_error=vehicle.clock.error if vehicle else None,
                 reboots=session.reboots,
                 problem=problem,
             )

@@ -26,6 +26,7 @@ class Port(Protocol):
 
     def keep_peer(self) -> None:
         """What was just read came from our autopilot: write there from now on."""
+        return
 
 
 def opener(connection: str, baud: int) -> Callable[[], Port]:

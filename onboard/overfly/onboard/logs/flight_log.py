@@ -52,7 +52,7 @@ class FlightLog:
         For dated photos `time_offset` is added to their clock to give UTC. Otherwise it is the time in
         the log of the first frame. It is never guessed.
         """
-        if self.track.span is None:
+        if self.track.span is None or (self.is_subtitles and time_offset is None):
             return 0.0
         first, last = self.track.span
         duration = source.duration or 0.0
@@ -73,7 +73,7 @@ class FlightLog:
                 "Use the camera's original files."
             )
         else:
-            shift, needed = 0.0, not self.is_subtitles
+            shift, needed = 0.0, True
             facts = f"{self.path.name} has positions from {first:.1f} to {last:.1f} s after its start."
             remedy = "Give --time-offset: the seconds into the log at which the first frame was taken."
         if time_offset is None and needed:

@@ -35,7 +35,8 @@ class RecordedFrames(Source):
                 continue
             shot = image.capture
             start = shot.time if start is None else start
-            yield Frame(pixels, **msgspec.structs.asdict(shot) | {"time": shot.time - start, "index": index})
+            shot = msgspec.structs.replace(shot, time=shot.time - start, index=index)
+            yield Frame(pixels, **msgspec.structs.asdict(shot))
         if not self.read:
             raise SourceError(
                 self.shortfall()

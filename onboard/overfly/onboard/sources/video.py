@@ -68,7 +68,9 @@ class VideoFile(Source):
                 for picture in decoder.decode(packet):
                     index += 1
                     stamped = timed and picture.pts is not None
-                    time = picture.time - self._start if stamped else index / self.frame_rate
+                    time = (
+                        (picture.pts or 0) * self._tick - self._start if stamped else index / self.frame_rate
+                    )
                     if decoder.damaged:
                         index = max(index, round(time * self.frame_rate))
                         self.failed = index - self.read
@@ -95,5 +97,5 @@ class VideoFile(Source):
         except av.FFmpegError as error:
             self._report(f"{self.name} cannot be read past frame {self.read}: {error.strerror}.")
             flush = av.Packet()
-            flush.time_base = self._stream.time_base
+            flush.stream = self._stream
             yield flush
