@@ -53,7 +53,7 @@ class Logbook:
         if changes is None:
             return
         self._publisher.map(changes)
-        self._recorder.message("map", changes)
+        self._recorder.map(changes)
         self._unsaved = True
         new = [zone for zone in changes.zones if zone.id not in self._noted]
         self._noted.update(zone.id for zone in new)

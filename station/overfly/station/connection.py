@@ -156,5 +156,5 @@ class Connection:
                 "The aircraft does not trust these keys. Use the ground.key made with its aircraft.key."
             )
         elif event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL or self.stream is None:
-            remedy = "these keys may be another aircraft's" if self._keyed else "if it is paired, give --keys"
-            self.refusal = f"Something answers there, but the handshake fails: {remedy}."
+            remedy = "it has other keys, or none" if self._keyed else "it is paired: give --keys"
+            self.refusal = f"The handshake fails. If the daemon is up, {remedy}."

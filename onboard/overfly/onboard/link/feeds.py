@@ -62,7 +62,8 @@ class Follower:
         return not self._level or self._cursor != self._ledger.head
 
     def take(self, now: float) -> bytes:
-        self.catching_up = self.catching_up and not self._level
         page = self._ledger.page(self._cursor, PAGE_BYTES)
+        # A budget may make the reader wait, but never leave it more than a page behind.
+        self.catching_up = not (self._level and page.complete)
         self._cursor, self._level = page.cursor, page.complete
         return self._compose(page)

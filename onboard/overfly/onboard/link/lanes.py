@@ -76,7 +76,7 @@ class PeerLane(Lane):
     def next_frames(self, now: float, largest: int, hurry: bool) -> tuple[bytes, bytes] | None:
         if not self._rest and not self._due(now, hurry):
             return None
-        size = min(self.peer.window.room(now), largest)
+        size = min(self.peer.window.room(now, self.topic.priority), largest)
         if not size:
             return None
         if not self._rest:

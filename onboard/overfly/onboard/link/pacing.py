@@ -8,6 +8,7 @@ from overfly.shared.link.packets import MAX_PACKET_BYTES
 OVERHEAD = 200  # bytes a packet: its header, CURVE's boxes, TCP and IP
 QUEUE_SECONDS = 0.75  # how much of the link's time may stand in queues on the way
 SMALLEST_PACKET = 600
+_FILL = (1.75, 1.0, 0.5)  # how full the window may be, by priority: pictures never crowd out zones
 
 
 class Allowance:
@@ -47,12 +48,12 @@ class Window:
         """For how long the oldest packet has gone unacknowledged."""
         return now - self._flying[0][0] if self._flying else 0.0
 
-    def room(self, now: float) -> int:
+    def room(self, now: float, priority: int) -> int:
         """The largest packet that may go now."""
         while self._arrived and self._arrived[0][0] < now - QUEUE_SECONDS:
             self._arrived_bytes -= self._arrived.popleft()[1]
         limit = min(2 * SMALLEST_PACKET + self._arrived_bytes, 1 << 20)
-        if self._flying_bytes >= limit or len(self._flying) >= 100:
+        if self._flying_bytes >= limit * _FILL[priority] or len(self._flying) >= 100:
             return 0
         return min(limit // 2, MAX_PACKET_BYTES)
 

@@ -101,4 +101,5 @@ class KernelCache(NullCache):
 def _writable(folder: Path) -> bool:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    return os.access(folder, os.W_OK)
+        return os.access(folder, os.W_OK)
+    return False

@@ -1,0 +1,20 @@
+"""A short, seeded run of the fault campaign, without the timing."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SHORT = "kills cuts inputs soak --seed 1 --kills 3 --cuts 4 --inputs 200 --minutes 0.1 --untimed"
+
+
+@pytest.mark.slow
+def test_the_campaign_passes():
+    command = [sys.executable, "-m", "benchmarks.faults", *SHORT.split()]
+    result = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    kills, cuts, inputs, soak = map(json.loads, result.stdout.splitlines())
+    assert (kills["kills"], cuts["maps_equal"], inputs["inputs"]) == (3, 4, 200)
+    assert soak["frames"] > 0
