@@ -47,7 +47,7 @@ def _about(base: np.ndarray, classes: list[np.ndarray]) -> Tolerance:
         Curve(deltas, means, working == len(classes), delta),
         int(working.max()),
         best,
-        np.count_nonzero(most & np.isclose(means, best, rtol=0)),
+        int((most & np.isclose(means, best, rtol=0)).sum()),
     )
 
 
