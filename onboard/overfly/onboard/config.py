@@ -146,8 +146,8 @@ def _refuse_unknown_keys(table: dict[str, Any], prefix: str, origin: str) -> Non
             raise ConfigError(f"{origin}: unknown key {key}. {hint}")
         if isinstance(value, dict) and isinstance(known[key], msgspec.Struct):
             _refuse_unknown_keys(value, f"{key}.", origin)
-        elif isinstance(value, str) and "\0" in value:
-            raise ConfigError(f"{origin}: {key} holds a NUL character. Remove it.")
+        elif isinstance(value, str) and (not value.strip() or "\0" in value):
+            raise ConfigError(f"{origin}: {key} is empty or holds a NUL. Give it a value, or leave it out.")
 
 
 def _keys(kind: type[msgspec.Struct], prefix: str) -> dict[str, Any]:

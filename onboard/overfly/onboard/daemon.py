@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,7 +29,7 @@ from overfly.shared.messages import State, topic_of
 from overfly.shared.photo_meta import PhotoMeta
 
 _TICK = 0.1
-_IDLE = 2.0  # seconds without a frame after which the map's last changes go out
+_IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
 _AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,8 @@ class Daemon:
         self._store = ModelStore(Path(config.required("model")))
         self._between_frames = threading.Lock()  # guards the pipeline
         self._failure: BaseException | None = None
-        self._last_frame = math.inf  # when it came, until the map has been flushed
+        self._last_frame: float | None = None
+        self._flush_at = math.inf
 
     def run(
         self, stopping: Callable[[], bool] = lambda: False, started: Callable[[], None] = lambda: None
@@ -148,7 +149,8 @@ class Daemon:
             self.meter.failed, self.meter.problem = self.meter.failed + 1, str(error)
             return
         finally:
-            self.meter.offered, self._last_frame = frame.index + 1, time.monotonic()
+            self.meter.offered = frame.index + 1
+            self._expect_next(captured)
         self._logbook.enter(result.changes)
         self.publisher.follow_up(frame, result, captured)
         self._recorder.pose(result.pose)
@@ -157,20 +159,24 @@ class Daemon:
         for note in result.notes:
             log.info("%s", note)
 
+    def _expect_next(self, captured: float) -> None:
+        """When frames stop, the map's last changes must still go out; but not between two slow frames."""
+        interval = 1 / self.config.photo_rate if self._last_frame is None else captured - self._last_frame
+        self._last_frame, self._flush_at = captured, time.monotonic() + max(_IDLE, 3 * interval)
+
     def _keep_map(self, last: bool) -> None:
         now = time.monotonic()
         flight = self._autopilot.flight() if self._autopilot else None
         number = self._autopilot.flight_number if self._autopilot else 0  # read second, so never the older
         self._on_ground = bool(flight and not flight.armed)
-        idle = max(_IDLE, 3 / self.config.photo_rate)
-        new_flight, flush = number != self._flight_number, last or now > self._last_frame + idle
-        if not (new_flight or flush or self._logbook.due(now)) or not self._between_frames.acquire(
-            timeout=1.0
-        ):
+        new_flight, flush = number != self._flight_number, last or now > self._flush_at
+        if not (new_flight or flush or self._logbook.due(now)):
+            return
+        if not self._between_frames.acquire(timeout=1.0):  # a hung frame must not stop a shutdown
             return
         try:
             if flush or new_flight:
-                self._last_frame = math.inf
+                self._flush_at = math.inf
                 self._logbook.enter(self._pipeline.flush())
             if new_flight:
                 self._begin_flight(number)
@@ -207,4 +213,5 @@ class Daemon:
         return 1.0 if overridden else self._pipeline.scale_for(meta.ground_resolution)
 
     def _prepare(self, frame: Frame) -> None:
-        self._recognizer.classify(frame.pixels, scale=0.99)
+        with suppress(OverflyError):  # it is counted when the frame's turn comes
+            self._recognizer.classify(frame.pixels)

@@ -25,9 +25,13 @@ def release_start_up() -> None:
     """Let go of what only importing and loading the kernels needed."""
     gc.collect()
     gc.freeze()  # else each full collection would walk all of numba's objects, for longer than a frame lasts
+    release_compiler()
+
+
+def release_compiler() -> None:
+    """Unmap up to 60 MB of LLVM's code. Linux maps it in again, from its file, where it is next used."""
     if _LIBC and (mappings := Path("/proc/self/smaps")).exists():
         _LIBC.malloc_trim(0)
-        # Some 60 MB of LLVM's code. Linux maps it in again, from its file, if anything is compiled later.
         for match in _COMPILER.finditer(mappings.read_bytes()):
             start, end = int(match[1], 16), int(match[2], 16)
             _LIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)

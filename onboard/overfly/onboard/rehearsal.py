@@ -10,6 +10,7 @@ import sys
 
 import numpy as np
 
+from overfly.onboard.memory import release_compiler
 from overfly.onboard.pipeline import Pipeline
 from overfly.shared import blob
 from overfly.shared.kernels.cache import on_first_miss
@@ -35,6 +36,8 @@ def _compile_in_child(model: Model) -> None:
 
 
 def _rehearse(recognizer: Recognizer) -> None:
+    recognizer.classify(np.zeros((64, 64, 3), np.uint8))
+    release_compiler()  # lowers the peak: only the first kernel touches most of it
     with Pipeline(recognizer) as pipeline:
         pipeline.warm_up()
     for padding in (0, 32):  # numba compiles anew for each layout in which a camera may lend its buffer

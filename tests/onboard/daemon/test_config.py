@@ -44,6 +44,7 @@ def test_paths_are_from_the_file_and_options_override_it(tmp_path):
         ("version = 2", "version = 2"),
         ("[view]\nfield_of_view = 60\ncalibration = 'a'", "keep one"),
         ('model = "a\\u0000"', "NUL"),
+        ("[link]\nkeys = ''", "link.keys is empty"),
         ("model = a.ofm", "line 1"),
         ("model = 'é'".encode("utf-16"), "UTF-8"),
         pytest.param("#" * 70_000, "over 64 kB", id="long"),
