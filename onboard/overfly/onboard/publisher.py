@@ -109,8 +109,9 @@ class Publisher:
 
     def follow_up(self, frame: "Frame", result: "Result", captured: float) -> None:
         """What can wait until the frame's zones have gone: the track and the pictures."""
-        if result.pose:
-            with self._server.lock:
+        with self._server.lock:
+            self._state.begin()
+            if result.pose:
                 self._state.fly_to(result.pose)
         if self._options.preview_rate and captured >= self._next_picture:
             self._next_picture = (

@@ -19,6 +19,7 @@ from overfly.onboard.pipeline import Pipeline
 from overfly.onboard.publisher import Publisher
 from overfly.onboard.recorder import Recording
 from overfly.shared.messages import TOPICS, Map, Preview, Status, Update, Zones, decode
+from overfly.shared.zone_map import ZoneMap
 from overfly.shared.zones import MapError
 from overfly.station import Link, Subscriber
 from overfly.station import subscriber as subscriber_module
@@ -48,6 +49,7 @@ def test_every_subscriber_ends_with_the_aircrafts_map(survey, monkeypatch):
         with Publisher(ANY_PORT) as publisher, Proxy(publisher.address) as proxy:
             plain.subscribe(b"map")
             plain.connect(publisher.address)
+            publisher.map(ZoneMap().snapshot())
             early, returning = (Subscriber(a, until_end=True) for a in (publisher.address, proxy.endpoint))
             assert plain.poll(60_000)
             for step in steps[:20]:
@@ -78,7 +80,7 @@ def test_every_subscriber_ends_with_the_aircrafts_map(survey, monkeypatch):
     assert late.track == unread.track == returning.track
 
 
-def test_a_restart_is_told_and_the_old_map_goes(survey):
+def test_a_restart_is_told_and_the_old_map_stays_until_there_is_a_new_one(survey):
     with Publisher(ANY_PORT) as publisher, Subscriber(publisher.address) as subscriber:
         publisher.map(survey[2].snapshot())
         first(subscriber, Map, lambda message: message.zones)
@@ -88,6 +90,9 @@ def test_a_restart_is_told_and_the_old_map_goes(survey):
         )
         with Publisher(publisher.address) as again:
             assert first(subscriber, Link).state == "restarted"
+            first(subscriber, Status, lambda status: status.sequence > 1)
+            assert (subscriber.map, subscriber.caught_up) == (survey[2], False)
+            again.map(ZoneMap().snapshot())
             until(lambda: subscriber.caught_up)
             assert subscriber.session == again.session != publisher.session
             assert not subscriber.map.zones

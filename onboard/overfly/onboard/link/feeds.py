@@ -59,7 +59,9 @@ class Follower:
 
     @property
     def pending(self) -> bool:
-        return not self._level or self._cursor != self._ledger.head
+        head = self._ledger.head
+        # Until a restarted daemon knows what it carries on with, its readers keep what they have.
+        return head.revision > 0 and (not self._level or self._cursor != head)
 
     def take(self, now: float) -> bytes:
         page = self._ledger.page(self._cursor, PAGE_BYTES)

@@ -31,11 +31,18 @@ class SharedState:
             "thumbnails": (self._thumbnails, _thumbnails_message),
         }
 
+    def begin(self) -> None:
+        """From now on, a ledger with nothing in it is published as empty."""
+        for ledger, _ in self.ledgers.values():
+            if not ledger.head.revision:
+                ledger.clear()
+
     def change_map(self, changes: MapChanges) -> None:
         # A merge renames pieces in patches that the changes do not list.
         touched = [place for ended, _ in changes.merged for place in self.map.places(ended)]
         touched += [(patch.x, patch.y) for patch in changes.patches]
         self.map.apply(changes)
+        self.begin()
         if changes.whole:
             self._map.clear()
             self._thumbnails.clear()
