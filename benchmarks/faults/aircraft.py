@@ -2,18 +2,27 @@
 
 import json
 import sys
+from array import array
 from pathlib import Path
 
 from overfly.cli.logs import log_to_stderr
 from overfly.cli.main import build
 from overfly.onboard.process import serve
 
+latencies = array("f")
+
 
 def camera():
     import cv2
 
+    from overfly.onboard.meter import Meter
     from overfly.station.strip import StripCamera
 
+    def add(meter, result, captured, published, add=Meter.add):
+        latencies.append(published - captured)
+        add(meter, result, captured, published)
+
+    Meter.add = add  # a status has only the last few seconds' median and worst
     options = json.loads(sys.argv[2])
     return StripCamera(cv2.imread(options.pop("picture")), **options)
 
@@ -22,3 +31,4 @@ if __name__ == "__main__":
     build()  # so that the command line's own libraries count towards the memory
     log_to_stderr()
     serve(Path(sys.argv[1]), {}, camera)
+    Path(sys.argv[1]).with_suffix(".latencies").write_bytes(latencies)

@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -28,7 +28,7 @@ class _Stamp(msgspec.Struct):
 
 def paced(rig: Rig, minutes: float, timed: bool) -> dict:
     report = _fly(rig, RATE, lambda seconds, frames: seconds >= 60 * minutes)
-    if timed and report["capture_to_receipt_ms"]["p99"] >= 1000 / RATE:
+    if timed and report["capture_to_publish_ms"]["p99"] >= 1000 / RATE:
         report["failures"].append("the 99th percentile of latency is over a frame period")
     return report
 
@@ -38,9 +38,9 @@ def flat_out(rig: Rig, count: int) -> dict:
 
 
 def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> dict:
-    """Latency is timed where a plain SUB socket receives, so it errs high by the delivery."""
+    """Receipt is timed at a plain SUB socket in this process, whose own pauses count towards it."""
     endpoint, stamp = f"tcp://127.0.0.1:{free_port()}", msgspec.msgpack.Decoder(_Stamp).decode
-    latencies, memory, published = [], [], []
+    receipts, memory = [], []
     with (
         ScriptedAutopilot(SPEED) as autopilot,
         zmq.Context() as context,
@@ -59,11 +59,12 @@ def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> di
                 time.monotonic() - start, watcher.latest["status"].frames
             ):
                 if plain.poll(100) and (captured := stamp(plain.recv_multipart()[1]).time) > start + 0.5:
-                    latencies.append(time.monotonic() - captured)
+                    receipts.append(time.monotonic() - captured)
                 if time.monotonic() > sampled + 0.5:
                     sampled = time.monotonic()
                     memory.append(memory_mb(daemon.pid))
-                    published += filter(None, [watcher.latest["status"].latency_ms])
+                while station.receive(0) or watcher.receive(0):
+                    pass
             seconds, cpu = time.monotonic() - start, _cpu_seconds(daemon.pid) - cpu
             peak, status = _peak_mb(daemon.pid), watcher.latest["status"]
             failures = rig.stop("card", daemon)
@@ -78,20 +79,22 @@ def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> di
     failures += [f"memory grew by {late - early:.1f} MiB"] * (late - early > MOST_GROWTH)
     failures += [f"memory reached {peak} MiB"] * (peak > MEMORY_LIMIT)
     failures += [f"the recorder was {status.recorder}"] * (status.recorder != "recording")
-    percentiles = np.percentile(latencies, [50, 99, 100]) * 1000
     return {
         "seconds": round(seconds),
         "frames": status.frames,
         "dropped": status.dropped,
         "cpu_ms_a_frame": round(1000 * cpu / status.frames, 2),
-        "median_capture_to_publish_ms": statistics.median(published or [math.nan]),
-        "capture_to_receipt_ms": dict(
-            zip(("p50", "p99", "worst"), percentiles.round(2).tolist(), strict=True)
-        ),
+        "capture_to_publish_ms": _percentiles(np.fromfile(rig.folder / "card.latencies", np.float32)),
+        "capture_to_receipt_ms": _percentiles(receipts),
         "memory_mib": {"second_fifth": early, "last_fifth": late, "peak": peak},
         "zones_on_the_map": len(aircraft.zones),
         "failures": failures,
     }
+
+
+def _percentiles(seconds: Sequence[float] | np.ndarray) -> dict[str, float]:
+    values = 1000 * np.percentile(np.asarray(seconds, float), [50, 99, 100])
+    return dict(zip(("p50", "p99", "worst"), values.round(2).tolist(), strict=True))
 
 
 def _peak_mb(process: int) -> float:
