@@ -5,8 +5,8 @@ import pytest
 import rasterio
 from rasterio.transform import Affine
 
+from overfly.shared.errors import OverflyError
 from overfly.station.simulator.geotiff import read_ground
-from overfly.station.simulator.settings import SimulationError
 
 UTM = "EPSG:32756", Affine(2, 0, 334_000, 0, -2, 6_252_000)
 PLACES = {
@@ -87,5 +87,5 @@ def test_bad_input_is_explained(tmp_path):
             "the value 7",
         ),
     ]:
-        with pytest.raises(SimulationError, match=message):
+        with pytest.raises(OverflyError, match=message):
             read_ground(path, 0.1, **options)

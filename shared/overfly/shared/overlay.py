@@ -59,12 +59,14 @@ def draw_overlay(
     return draw_mask(bgr, grid.mask(best_guess), classes, legend)
 
 
-def draw_mask(bgr: Bytes, mask: Bytes, classes: Sequence[str], legend: bool = True) -> Bytes:
+def draw_mask(
+    bgr: Bytes, mask: Bytes, classes: Sequence[str], legend: bool = True, colours: Sequence[Rgb] = ()
+) -> Bytes:
     """As draw_overlay, for a class index or UNKNOWN a pixel."""
     height, width = bgr.shape[:2]
     if mask.shape != (height, width):
         mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    colours = [colour[::-1] for colour in class_colours(classes)]
+    colours = [colour[::-1] for colour in colours or class_colours(classes)]
     table = np.zeros((256, 1, 3), np.uint8)
     table[: len(classes), 0] = colours
     paint = cv2.applyColorMap(mask, table)

@@ -1,0 +1,79 @@
+import re
+import signal
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.cli.link_options import GroundKeys, Listen
+from overfly.shared.errors import OverflyError
+from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
+from overfly.shared.text import printable
+
+
+def station(
+    source: Annotated[
+        str, Argument(metavar="[ENDPOINT|RECORDING]", help="tcp://HOST:PORT, or a recorded flight.")
+    ] = DEFAULT_ENDPOINT,
+    keys: GroundKeys = None,
+    listen: Listen = False,
+    pictures: Annotated[bool, Option(help="Ask for frames and thumbnails. Off saves mobile data.")] = True,
+    background: Annotated[Path | None, Option(metavar="GEOTIFF", help="Draw the map over this.")] = None,
+    tiles: Annotated[
+        str | None, Option(metavar="osm|URL", help="Online tiles. Their server learns where you look.")
+    ] = None,
+    credit: Annotated[str | None, Option(help="The attribution that the tiles' owner asks for.")] = None,
+    recordings: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Default: ~/.local/state/overfly/received.")
+    ] = None,
+    record: Annotated[bool, Option(help="Save what is received.")] = True,
+    host: Annotated[str, Option(help="This computer's address on a network, for a tablet.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="Default: 8555, or any if it is taken.")
+    ] = None,
+    open_page: Annotated[
+        bool | None, Option("--open/--no-open", help="Default: when on a terminal, with a browser.")
+    ] = None,
+) -> None:
+    """Show a flight, live or recorded, on a map in the browser."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        from overfly.cli.logs import log_to_stderr
+        from overfly.onboard.recorder import RecorderOptions
+        from overfly.station import browser
+        from overfly.station.page.live import LiveFlight
+        from overfly.station.page.moment import Flight
+        from overfly.station.page.recorded import RecordedFlight
+        from overfly.station.page.server import Page
+        from overfly.station.page.tiles import OnlineTiles
+
+        log_to_stderr()
+        online = OnlineTiles.parse(tiles, credit) if tiles else None
+        flight: Flight
+        if _is_endpoint(source):
+            folder = recordings or RecorderOptions().path.with_name("received")
+            saving = RecorderOptions(enabled=record, folder=str(folder))
+            flight = stack.enter_context(
+                LiveFlight(source, saving, keys=keys, listen=listen, pictures=pictures)
+            )
+            note = f"Waiting for the daemon on {flight.name}." + f" Saving in {folder}." * record
+        elif keys or listen or recordings:
+            raise OverflyError(f"{source} is a recording. Leave out --keys, --listen and --recordings.")
+        else:
+            flight = stack.enter_context(RecordedFlight(Path(source)))
+            note = f"Playing {flight.name}."
+        page = stack.enter_context(Page(flight, host=host, port=port, background=background, tiles=online))
+        print(page.url, flush=True)
+        print(printable(f"{note} Ctrl-C stops the station."), file=sys.stderr, flush=True)
+        if browser.available() if open_page is None else open_page:
+            browser.show(page.url)
+        while True:
+            time.sleep(3600)
+
+
+def _is_endpoint(source: str) -> bool:
+    """A bare word could be either. It is more often a mistyped folder than a host."""
+    return not Path(source).exists() and bool(re.search(r"://|:\d+$|^localhost$|^[\d.]+$|\.local$", source))

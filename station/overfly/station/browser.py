@@ -1,0 +1,24 @@
+"""Opening the user's browser, where there is one and someone to look at it."""
+
+import os
+import sys
+import threading
+import webbrowser
+
+
+def available() -> bool:
+    """On a desktop, and run from a terminal. A text browser, which would take that over, is of no use."""
+    desktop = sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    if not (
+        (desktop or os.environ.get("BROWSER")) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    ):
+        return False
+    try:
+        return webbrowser.get().name not in ("www-browser", "links", "elinks", "lynx", "w3m")
+    except webbrowser.Error:
+        return False
+
+
+def show(url: str) -> None:
+    """Returns at once: some browsers' commands last as long as their window."""
+    threading.Thread(target=webbrowser.open, args=(url,), name="browser", daemon=True).start()

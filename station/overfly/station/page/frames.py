@@ -1,0 +1,75 @@
+"""The latest frame as the page shows it, and the colours that it shares with the map."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from overfly.onboard.pictures import shrink
+from overfly.shared.errors import FrameError
+from overfly.shared.grid import UNKNOWN
+from overfly.shared.images import decode_image
+from overfly.shared.messages import Preview, Zones
+from overfly.shared.overlay import Rgb, class_colours, draw_mask
+from overfly.shared.pixels import Bytes
+from overfly.station.page.moment import Moment, Photo
+
+WIDTH = 960
+
+
+def colours_of(moment: Moment) -> dict[str, Rgb]:
+    """The map's classes first, coloured as in the exports; then the model's others."""
+    model = moment.status.model if moment.status else None
+    mapped = moment.map.classes or (model.interest if model else ())
+    labelled = moment.picture.classes if isinstance(moment.picture, Preview) else ()
+    names = list(dict.fromkeys([*mapped, *(model.classes if model else ()), *labelled]))
+    own, together = class_colours(mapped), class_colours(names)
+    spare = (colour for colour in together[: len(own)] if colour not in own)
+    others = [next(spare, colour) if colour in own else colour for colour in together[len(own) :]]
+    return dict(zip(names, own + others, strict=False))
+
+
+def small_picture(jpeg: bytes) -> Bytes | None:
+    try:
+        picture = decode_image(jpeg, "frame")
+    except FrameError:
+        return None
+    while max(picture.shape) >= 2 * WIDTH:  # halving is many times as fast as any other ratio
+        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return shrink(picture, WIDTH)
+
+
+def render(picture: Preview | Photo, colours: dict[str, Rgb], overlay: bool) -> bytes | None:
+    """A JPEG; None if the frame is damaged."""
+    if (bgr := small_picture(picture.jpeg)) is None:
+        return None
+    if overlay:
+        names = list(colours)[:UNKNOWN]
+        if isinstance(picture, Preview):
+            mask = _tiles(picture, names, bgr.shape[:2])
+        else:
+            mask = _outlines(picture.zones, names, bgr.shape[:2])
+        bgr = draw_mask(bgr, mask, names, legend=False, colours=[colours[name] for name in names])
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
+def _tiles(preview: Preview, names: list[str], shape: Sequence[int]) -> Bytes:
+    if not (preview.labels and 0.01 < preview.tile < 1e6):
+        return np.full(shape, UNKNOWN, np.uint8)
+    table = bytes(names.index(name) if name in names else UNKNOWN for name in preview.classes[:UNKNOWN])
+    labels = np.frombuffer(preview.labels.translate(table.ljust(256, bytes([UNKNOWN]))), np.uint8)
+    rows, columns = (
+        np.minimum((np.arange(side) + 0.5) * full / side / preview.tile, count - 1).astype(int)
+        for side, full, count in zip(shape, preview.size[::-1], preview.shape, strict=True)
+    )
+    return labels.reshape(preview.shape)[rows][:, columns]
+
+
+def _outlines(zones: Zones | None, names: list[str], shape: Sequence[int]) -> Bytes:
+    mask = np.full(shape, UNKNOWN, np.uint8)
+    for zone in zones.zones if zones and all(zones.size) else ():
+        if zones and zone.name in names:
+            scale = np.divide(shape[::-1], zones.size)
+            rings = [np.rint(ring * scale).astype(np.int32) for ring in (zone.outline, *zone.holes)]
+            cv2.fillPoly(mask, rings, [names.index(zone.name)])
+    return mask

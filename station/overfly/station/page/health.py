@@ -1,0 +1,53 @@
+"""The aircraft's health in words."""
+
+from typing import NamedTuple
+
+from overfly.shared.messages import Status
+from overfly.station.page.moment import Moment
+
+_STALE_POSE = 2.0  # seconds
+_STRANGE_GROUND = 0.5  # the share of unknown tiles at which the model is out of its depth
+
+
+class Reading(NamedTuple):
+    label: str
+    value: str
+    poor: bool = False
+
+
+def readings(moment: Moment) -> list[Reading]:
+    """Only those that the aircraft states."""
+    if (status := moment.status) is None:
+        return []
+    pose = moment.zones.pose if moment.zones else status.pose
+    unknown, recorder = status.unknown_share or 0, status.recorder
+    disk = None if status.disk_free_mb is None else status.disk_free_mb / 1000
+    stated = (
+        ("Frames", "{:.1f} /s", status.frame_rate, status.state == "stalled"),
+        ("Latency", "{:.0f} ms", status.latency_ms, False),
+        ("Unknown", "{:.0%}", status.unknown_share, unknown > _STRANGE_GROUND),
+        ("Height", "{:.0f} m", pose and pose.height, False),
+        ("Pose age", "{:.1f} s", status.pose_age, (status.pose_age or 0) > _STALE_POSE),
+        ("Dropped", "{:,}", status.dropped, False),
+        ("Unreadable", "{:,}", status.failed or None, True),
+        (
+            "Recorder",
+            "{}",
+            "on" if recorder == "recording" else recorder,
+            recorder not in ("recording", "off"),
+        ),
+        ("Card free", "{:.1f} GB", disk, recorder in ("shedding", "full")),
+        ("Processor", "{:.0f} °C", status.temperature, bool(status.throttled)),
+    )
+    return [Reading(label, form.format(v), poor) for label, form, v, poor in stated if v is not None]
+
+
+def problems(status: Status | None) -> list[str]:
+    if status is None:
+        return []
+    found = list(status.problems)
+    if status.unlocated and not any("unlocated" in problem for problem in found):
+        found.append(f"Frames are not reaching the map: {status.unlocated}.")
+    if status.state == "failed":
+        found.append("The daemon has failed. Its log says why.")
+    return found

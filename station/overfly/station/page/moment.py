@@ -1,0 +1,55 @@
+"""All that the page shows at one time. A live flight and a recorded one both give it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.messages import Preview, Status, Thumbnail, Zones
+from overfly.shared.zones import MapChanges
+
+Point: TypeAlias = tuple[float, float]  # longitude and latitude
+LinkState: TypeAlias = Literal["waiting", "refused", "live", "late", "lost", "ended", "recorded"]
+NO_MAP = MapChanges(revision=0, whole=True)
+
+
+class PageError(OverflyError):
+    """A page that cannot be served as asked."""
+
+
+class Photo(NamedTuple):
+    """A frame that the aircraft recorded. It has no tile labels, but its zones follow the tiles."""
+
+    frame: int
+    jpeg: bytes
+    zones: Zones | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Moment:
+    """Nothing in it is changed afterwards, and what has not changed is the same object the next time."""
+
+    link: LinkState
+    map: MapChanges = NO_MAP  # a snapshot
+    catching_up: bool = False
+    track: list[Point] = field(default_factory=list)
+    thumbnails: dict[int, Thumbnail] = field(default_factory=dict)
+    status: Status | None = None
+    status_age: float | None = None  # all ages are seconds since the capture
+    zones: Zones | None = None
+    zones_age: float | None = None
+    picture: Preview | Photo | None = None
+    picture_age: float | None = None
+    notices: tuple[str, ...] = ()  # from the station itself
+    saving: str | None = None  # the folder
+
+
+class Flight(Protocol):
+    """Safe from any thread."""
+
+    name: str
+    duration: float | None  # None while live
+
+    def at(self, seconds: float) -> Moment:
+        """So long after the start. A live flight has only the present."""
+
+    def thumbnail(self, zone: int) -> Thumbnail | None: ...

@@ -1,0 +1,108 @@
+"""What one browser has yet to be told. Flying on and seeking back are alike: a difference of two moments."""
+
+from typing import Any
+
+from overfly.shared.messages import Preview, Thumbnail
+from overfly.shared.zone_map import Key
+from overfly.shared.zones import GroundZone, MapChanges, MapGrid, Patch
+from overfly.station.page import frames, health
+from overfly.station.page.moment import Moment, Photo, Point
+
+MOST_PATCHES = 2000  # in one update, about 3 MB; the rest follow
+
+
+class Updates:
+    def __init__(self) -> None:
+        self._map: MapChanges | None = None  # once all of it has been sent
+        self._grid: MapGrid | None = None
+        self._zones: dict[int, GroundZone] = {}
+        self._patches: dict[Key, Patch] = {}
+        self._track: list[Point] = []
+        self._thumbnails: dict[int, Thumbnail] = {}
+        self._picture: tuple[object, ...] = ()
+
+    def to(self, moment: Moment, overlay: bool = True) -> dict[str, Any]:
+        """For web/store.js. `map`, `track`, `thumbnails` and `picture` are left out when unchanged."""
+        colours, status, zones = frames.colours_of(moment), moment.status, moment.zones
+        pose = zones.pose if zones else None
+        if status and status.pose and (not pose or (moment.status_age or 0) < (moment.zones_age or 0) - 1):
+            pose = status.pose  # the camera has stalled, or the link leaves frames out
+        footprint, age = zones and zones.footprint, moment.zones_age
+        if isinstance(moment.picture, Preview) and (age is None or (moment.picture_age or 0) < age):
+            footprint, age = moment.picture.footprint, moment.picture_age
+        update: dict[str, Any] = {
+            "link": moment.link,
+            "state": status and status.state,
+            "utc": status and status.utc and status.utc + (moment.status_age or 0),
+            "catchingUp": moment.catching_up,
+            "ages": {"status": moment.status_age, "frame": age, "picture": moment.picture_age},
+            "readings": health.readings(moment),
+            "problems": [*health.problems(status), *moment.notices],
+            "saving": moment.saving,
+            "colours": list(colours.items()),
+            "aircraft": pose and (pose.longitude, pose.latitude, _heading(pose.attitude.yaw, pose.heading)),
+            "footprint": footprint,
+        }
+        if moment.map is not self._map:
+            update["map"] = self._map_changes(moment.map)
+        if moment.track != self._track:
+            kept = _shared_start(self._track, moment.track)
+            update["track"], self._track = {"keep": kept, "add": moment.track[kept:]}, moment.track
+        if moment.thumbnails is not self._thumbnails:
+            new, gone = _difference(self._thumbnails, moment.thumbnails)
+            update["thumbnails"] = {"add": [(t.zone, t.frame) for t in new], "gone": gone}
+            self._thumbnails = moment.thumbnails
+        if (moment.picture, overlay, colours) != self._picture:
+            self._picture = moment.picture, overlay, colours
+            update["picture"] = _picture(moment.picture, colours, overlay)
+        return update
+
+    def _map_changes(self, snapshot: MapChanges) -> dict[str, Any]:
+        grid, fresh = snapshot.grid, snapshot.grid != self._grid
+        if fresh:
+            self._grid, self._zones, self._patches = grid, {}, {}
+        zones = {zone.id: zone for zone in snapshot.zones}
+        new_zones, gone_zones = _difference(self._zones, zones)
+        new, gone = _difference(self._patches, {(patch.x, patch.y): patch for patch in snapshot.patches})
+        new, more = new[:MOST_PATCHES], len(new) > MOST_PATCHES
+        for key in gone:
+            del self._patches[key]
+        self._patches.update(((patch.x, patch.y), patch) for patch in new)
+        self._zones, self._map = zones, None if more else snapshot
+        return {
+            "fresh": fresh,
+            "more": more,
+            "grid": grid and {"origin": (grid.longitude, grid.latitude), "steps": grid.steps},
+            "classes": snapshot.classes or (),
+            "zones": [zone.properties() for zone in new_zones],
+            "goneZones": gone_zones,
+            "patches": [
+                (patch.x, patch.y, patch.cells(), [p.zone for p in patch.pieces], grid.cell_area(patch.y))
+                for patch in new
+                if grid
+            ],
+            "gonePatches": gone,
+        }
+
+
+def _picture(
+    picture: Preview | Photo | None, colours: dict[str, Any], overlay: bool
+) -> dict[str, Any] | None:
+    jpeg = picture and frames.render(picture, colours, overlay)
+    return {"frame": picture.frame, "jpeg": jpeg} if picture and jpeg else None
+
+
+def _heading(aircraft: float | None, camera: float | None) -> float | None:
+    return camera if aircraft is None else aircraft
+
+
+def _difference(held: dict[Any, Any], wanted: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
+    """The values that are new or changed, and the keys that have gone."""
+    new = [value for key, value in wanted.items() if (old := held.get(key)) is not value and old != value]
+    return new, [key for key in held if key not in wanted]
+
+
+def _shared_start(old: list[Point], new: list[Point]) -> int:
+    return next(
+        (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+    )

@@ -1,0 +1,149 @@
+// The map: its layers from the bottom up, its controls, and where it looks.
+
+import { listen } from "./gestures.js";
+import { ImageLayer } from "./image_layer.js";
+import { drawAircraft, drawLabels, drawPin, drawTrack } from "./marks.js";
+import { $, count, say } from "./text.js";
+import { Viewport } from "./viewport.js";
+import { ZoneLayer } from "./zone_layer.js";
+
+const MARGIN = 44; // pixels round what is fitted
+const LOOSE = 1.25; // times as much as is needed may be in view
+const CLOSEST = 2 ** 30;
+const ONLINE_ZOOM = 19;
+
+export class FlightMap {
+  view = new Viewport();
+  #canvas = $("#map");
+  #backgrounds = [];
+  #home = []; // the GeoTIFF's corners
+  #mode = "fit"; // "follow", or "free" once the user has moved it
+  #labelled = [];
+  #current = false;
+  #marks = "";
+  #placed = false;
+  #due = false;
+
+  constructor(store, onChoose) {
+    const { view } = this;
+    this.store = store;
+    this.zones = new ZoneLayer(view, store);
+    const zoom = (factor, ...place) => {
+      view.zoom(factor, ...place);
+      this.#setMode(this.#mode === "follow" ? "follow" : "free");
+    };
+    const pan = (right, down) => {
+      view.pan(right, down);
+      this.#setMode("free");
+    };
+    const tap = (left, top) => onChoose(store.grid && store.zoneIn(...this.zones.cellAt(left, top).map(Math.floor)));
+    listen(this.#canvas, { pan, zoom, tap });
+    $("#zoom-in").onclick = () => zoom(2);
+    $("#zoom-out").onclick = () => zoom(0.5);
+    $("#fit").onclick = () => this.#setMode("fit");
+    $("#follow").onclick = () => this.#setMode(this.#mode === "follow" ? "free" : "follow");
+    $("#tint").onclick = ({ target }) => {
+      target.setAttribute("aria-pressed", (this.zones.filled = !this.zones.filled));
+      this.change("all");
+    };
+    new ResizeObserver(([{ contentRect }]) => {
+      Object.assign(view, { width: contentRect.width, height: contentRect.height });
+      this.#aim();
+      this.#draw();
+    }).observe(this.#canvas);
+  }
+
+  setBackgrounds({ background, tiles }) {
+    const layer = (...options) => new ImageLayer(this.view, ...options, () => this.#redraw());
+    this.#backgrounds = [
+      tiles && layer(tiles.url, ONLINE_ZOOM, 1),
+      background && layer("background/{z}/{x}/{y}", background.finest, Math.min(devicePixelRatio, 2)),
+    ].filter(Boolean);
+    this.#home = background ? [background.bounds.slice(0, 2), background.bounds.slice(2)] : [];
+    this.zones.overBackground = this.#backgrounds.length > 0;
+    $("#tint").hidden = !this.zones.overBackground;
+    say($("#credit"), tiles?.credit ?? "");
+  }
+
+  /** After the store has changed: `patches` look different, and the aircraft's position may be stale. */
+  change(patches, current = this.#current) {
+    const { aircraft, footprint, track } = this.store;
+    const marks = JSON.stringify([aircraft, footprint, track.length, track.at(-1), current]);
+    if (!patches.length && marks === this.#marks) return; // spares a tablet's battery
+    [this.#marks, this.#current] = [marks, current];
+    if (patches.length) {
+      const zones = [...this.store.zones.values()].filter((zone) => !this.store.hidden.has(zone.class));
+      this.#labelled = zones.sort((a, b) => b.area_m2 - a.area_m2);
+    }
+    this.zones.repaint(patches);
+    this.#aim(true);
+    this.#redraw();
+  }
+
+  visit(zone) {
+    const around = this.zones.bounds(this.store.patchesOf(new Set([zone.id])));
+    this.view.fit([[zone.longitude, zone.latitude], ...around], 2 * MARGIN, CLOSEST);
+    this.#setMode("free");
+  }
+
+  #setMode(mode) {
+    this.#mode = mode;
+    for (const name of ["fit", "follow"]) $(`#${name}`).setAttribute("aria-pressed", mode === name);
+    this.#aim();
+    this.#redraw();
+  }
+
+  /** `calmly` leaves a view that is good enough, so that the map does not twitch with each frame. */
+  #aim(calmly = false) {
+    const { view, store } = this;
+    if (this.#mode === "fit" || !this.#placed) {
+      const aircraft = store.aircraft ? [store.aircraft.slice(0, 2)] : [];
+      const flown = [...this.zones.bounds(store.patches.values()), ...store.track, ...(store.footprint ?? []), ...aircraft];
+      const points = flown.length ? flown : this.#home;
+      const { x, y, scale } = view;
+      const enough = calmly && this.#placed && points.every((point) => view.shows(point));
+      if (points.length) view.fit(points, MARGIN, CLOSEST);
+      if (enough && view.scale < LOOSE * scale) Object.assign(view, { x, y, scale });
+      this.#placed ||= points.length > 0;
+    }
+    if (this.#mode === "follow" && store.aircraft) [view.x, view.y] = view.world(...store.aircraft);
+  }
+
+  #redraw() {
+    if (this.#due) return;
+    this.#due = true;
+    requestAnimationFrame(() => {
+      this.#due = false;
+      this.#draw();
+    });
+  }
+
+  #draw() {
+    const [{ view, store }, canvas, ratio] = [this, this.#canvas, Math.min(devicePixelRatio, 2)];
+    const [width, height] = [Math.round(view.width * ratio), Math.round(view.height * ratio)];
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const context = canvas.getContext("2d");
+    context.setTransform(ratio, 0, 0, ratio, 0, 0);
+    context.clearRect(0, 0, view.width + 1, view.height + 1);
+    $("#stage footer").hidden = !this.#placed;
+    if (!this.#placed) return;
+    for (const background of this.#backgrounds) background.draw(context);
+    const unfinished = this.zones.draw(context);
+    drawTrack(context, view, store);
+    drawAircraft(context, view, store, this.#current);
+    drawLabels(context, view, store, this.#labelled);
+    if (store.zones.has(store.chosen)) drawPin(context, view, store.zones.get(store.chosen));
+    this.#drawScale();
+    canvas.setAttribute("aria-busy", unfinished);
+    if (unfinished) this.#redraw();
+  }
+
+  #drawScale() {
+    const longest = 130 * this.view.metresPerPixel;
+    const power = 10 ** Math.floor(Math.log10(longest));
+    const metres = power * [5, 2, 1].find((step) => step * power <= longest * 1.001);
+    const bar = $("#scale span");
+    bar.style.width = `${Math.round(metres / this.view.metresPerPixel)}px`;
+    say(bar, metres >= 1000 ? `${count(metres / 1000)} km` : `${Number(metres.toPrecision(1))} m`);
+  }
+}

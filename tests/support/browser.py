@@ -1,0 +1,61 @@
+"""The Chromium on PATH, headless, and ways to read the station's map in it."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+_QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+@contextmanager
+def visiting(browser, url, width=1280, height=800, **options):
+    """A page with `requested`, its requests' addresses. An error in its scripts fails the test."""
+    with browser.new_context(viewport={"width": width, "height": height}, **options) as context:
+        page, errors = context.new_page(), []
+        page.requested = []
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.goto(url)
+        try:
+            yield page
+        finally:
+            assert not errors, errors
+
+
+def inside(page, expression):
+    """Its value, with the page's own `store` and `map` in scope."""
+    return page.evaluate(
+        f"async () => {{ const {{store, map}} = await import('./main.js'); return {expression} }}"
+    )
+
+
+def pixel_of(page, longitude, latitude):
+    x, y = inside(page, f"map.view.pixel({longitude}, {latitude})")
+    return {"x": x, "y": y}
+
+
+def colour_at(page, longitude, latitude):
+    """Red, green, blue and alpha of the map as drawn."""
+    x, y = pixel_of(page, longitude, latitude).values()
+    context = "document.querySelector('#map').getContext('2d')"
+    return tuple(inside(page, f"[...{context}.getImageData({x}, {y}, 1, 1).data]"))
