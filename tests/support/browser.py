@@ -1,8 +1,10 @@
 """The Chromium on PATH, headless, and ways to read the station's map in it."""
 
+import io
 import shutil
 from contextlib import contextmanager
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -55,7 +57,9 @@ def pixel_of(page, longitude, latitude):
 
 
 def colour_at(page, longitude, latitude):
-    """Red, green, blue and alpha of the map as drawn."""
-    x, y = pixel_of(page, longitude, latitude).values()
-    context = "document.querySelector('#map').getContext('2d')"
-    return tuple(inside(page, f"[...{context}.getImageData({x}, {y}, 1, 1).data]"))
+    """Red, green and blue on the screen."""
+    corner, spot = page.locator("#map").bounding_box(), pixel_of(page, longitude, latitude)
+    png = page.screenshot(
+        clip={axis: int(corner[axis] + spot[axis]) for axis in "xy"} | {"width": 1, "height": 1}
+    )
+    return Image.open(io.BytesIO(png)).getpixel((0, 0))[:3]

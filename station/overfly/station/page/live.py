@@ -25,7 +25,7 @@ from overfly.shared.messages import (
 from overfly.shared.zone_map import ZoneMap
 from overfly.shared.zones import MapChanges, MapGrid
 from overfly.station.mirror import Mirror
-from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point
+from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point, position
 from overfly.station.subscriber import Event, Link, Subscriber
 
 LATE = 3.0  # seconds; a status is due every second
@@ -59,7 +59,8 @@ class LiveFlight:
         self._thumbnails: dict[int, Thumbnail] = {}
         self._latest: dict[str, tuple[Message, float]] = {}  # by topic, with its capture on our clock
         self._link: LinkState = "waiting"
-        self._whole = False
+        self._whole = False  # whether the map has all that the aircraft's has
+        self._put_away = False  # whether the map in view belongs to a recording that has been closed
         self._refusal = self._news = ""
         self._news_until = 0.0
         self._thread = threading.Thread(target=self._listen, name="station", daemon=True)
@@ -96,7 +97,7 @@ class LiveFlight:
                 picture=preview if isinstance(preview, Preview) else None,
                 picture_age=ages.get("preview"),
                 notices=tuple(filter(None, (self._refusal, trouble, now < self._news_until and self._news))),
-                saving=disk.folder,
+                saving=None if trouble else disk.folder,
             )
 
     def _listen(self) -> None:
@@ -116,8 +117,8 @@ class LiveFlight:
         self._refusal = ""
         if isinstance(event, Status):
             self._link = "ended" if event.state in FINAL_STATES else "live"
-        elif isinstance(event, Zones) and event.pose:
-            self._tail = [*self._tail[-_TAIL:], (event.pose.longitude, event.pose.latitude)]
+        elif isinstance(event, Zones) and (point := position(event.pose)):
+            self._tail = [*self._tail[-_TAIL:], point]
         elif isinstance(event, Track):
             self._mirror.apply(event)
             self._track, self._tail = self._mirror.track, []
@@ -139,11 +140,11 @@ class LiveFlight:
         elif event.state == "restarted":
             self._latest.clear()
             self._whole, self._tail = False, []
-            self._begin_afresh("The daemon has restarted.")
+            self._begin_recording("The daemon has restarted.")  # its map stays in view until another comes
 
     def _change_map(self, update: Map) -> None:
         if update.after is None and _origin(self._map.grid) not in (None, _origin(update.grid)):
-            self._begin_afresh("The aircraft has begun a new flight.")
+            self._begin_recording("The aircraft has begun a new flight.")
         changes = MapChanges(
             revision=self._map.revision + 1,
             next_id=update.next_id,
@@ -156,16 +157,16 @@ class LiveFlight:
         )
         self._map.apply(changes)
         self._recorder.map(changes)
-        self._snapshot, self._whole = None, update.complete
+        self._snapshot, self._whole, self._put_away = None, update.complete, False
 
-    def _begin_afresh(self, reason: str) -> None:
+    def _begin_recording(self, reason: str) -> None:
         """A recording must end with its flight's map, and not with the next one's empty start."""
-        folder = self._recorder.health().folder
-        if self._map.grid and folder:
+        if self._put_away:
+            return
+        if self._map.grid and (folder := self._recorder.health().folder):
             self._recorder.new_flight()
             reason += f" The map until then is saved in {folder}."
-        self._map, self._snapshot = ZoneMap(), NO_MAP
-        self._news, self._news_until = reason, time.monotonic() + _NOTICE
+        self._put_away, self._news, self._news_until = True, reason, time.monotonic() + _NOTICE
 
 
 def _origin(grid: MapGrid | None) -> Point | None:

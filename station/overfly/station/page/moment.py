@@ -3,13 +3,21 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
+from overfly.shared.earth import MAX_LATITUDE
 from overfly.shared.errors import OverflyError
 from overfly.shared.messages import Preview, Status, Thumbnail, Zones
+from overfly.shared.pose import Pose
 from overfly.shared.zones import MapChanges
 
 Point: TypeAlias = tuple[float, float]  # longitude and latitude
 LinkState: TypeAlias = Literal["waiting", "refused", "live", "late", "lost", "ended", "recorded"]
 NO_MAP = MapChanges(revision=0, whole=True)
+
+
+def position(pose: Pose | None) -> Point | None:
+    """None also for one that is not on the earth, which would throw the map's view out."""
+    sound = pose and abs(pose.latitude) <= MAX_LATITUDE and abs(pose.longitude) <= 180
+    return (pose.longitude, pose.latitude) if pose and sound else None
 
 
 class PageError(OverflyError):

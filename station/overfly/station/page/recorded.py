@@ -14,7 +14,7 @@ from overfly.shared.messages import FINAL_STATES, Preview, Status, Thumbnail, Zo
 from overfly.shared.zone_map import ZoneMap
 from overfly.shared.zones import MapChanges, MapError
 from overfly.station.connection import PATIENCE
-from overfly.station.page.moment import LinkState, Moment, Photo
+from overfly.station.page.moment import LinkState, Moment, Photo, position
 from overfly.station.page.overview import Overview, decode
 
 _CHAPTER = 30.0  # seconds of the recording that are read together
@@ -53,12 +53,12 @@ class RecordedFlight:
         zones, zones_age = _last(chapter.zones, now)
         picture, picture_age = _last(chapter.pictures, now)
         track = overview.track[: bisect_right(overview.track, now, key=_time)]
-        tail = [z.pose for time, z in chapter.zones if (track[-1][0] if track else 0) < time <= now]
+        tail = [position(z.pose) for time, z in chapter.zones if (track[-1][0] if track else 0) < time <= now]
         notices = [f"{path.name} is damaged, so some of the flight is missing." for path in recording.damaged]
         return Moment(
             link=_link(status, status_age) if overview.read > now else "recorded",
             map=zone_map,
-            track=[point for _, point in track] + [(pose.longitude, pose.latitude) for pose in tail if pose],
+            track=[point for _, point in track] + list(filter(None, tail)),
             thumbnails=overview.thumbnails,
             status=status,
             status_age=status_age,

@@ -3,10 +3,11 @@
 from typing import Any
 
 from overfly.shared.messages import Preview, Thumbnail
+from overfly.shared.pose import Pose
 from overfly.shared.zone_map import Key
 from overfly.shared.zones import GroundZone, MapChanges, MapGrid, Patch
 from overfly.station.page import frames, health
-from overfly.station.page.moment import Moment, Photo, Point
+from overfly.station.page.moment import Moment, Photo, Point, position
 
 MOST_PATCHES = 2000  # in one update, about 3 MB; the rest follow
 
@@ -40,7 +41,7 @@ class Updates:
             "problems": [*health.problems(status), *moment.notices],
             "saving": moment.saving,
             "colours": list(colours.items()),
-            "aircraft": pose and (pose.longitude, pose.latitude, _heading(pose.attitude.yaw, pose.heading)),
+            "aircraft": _aircraft(pose),
             "footprint": footprint,
         }
         if moment.map is not self._map:
@@ -92,8 +93,10 @@ def _picture(
     return {"frame": picture.frame, "jpeg": jpeg} if picture and jpeg else None
 
 
-def _heading(aircraft: float | None, camera: float | None) -> float | None:
-    return camera if aircraft is None else aircraft
+def _aircraft(pose: Pose | None) -> tuple[float, float, float | None] | None:
+    if not (pose and (point := position(pose))):
+        return None
+    return *point, pose.heading if pose.attitude.yaw is None else pose.attitude.yaw
 
 
 def _difference(held: dict[Any, Any], wanted: dict[Any, Any]) -> tuple[list[Any], list[Any]]:

@@ -25,6 +25,6 @@ export function offerExports(player) {
 }
 
 export function describeExports({ catchingUp }, { time, duration }) {
-  const live = catchingUp ? "The map so far. Some of it has yet to arrive." : "The map as it stands, with every class.";
-  say($("#export-note"), duration === null ? live : `The map at ${clock(time)} of ${clock(duration)}, with every class.`);
+  const live = catchingUp ? "The map so far: some has yet to arrive" : "The map as it stands";
+  say($("#export-note"), duration === null ? live : `The map at ${clock(time)} of ${clock(duration)}`);
 }

@@ -21,8 +21,8 @@ export const map = new FlightMap(store, (zone) => {
 });
 const list = new ZoneList(store, {
   onChoose(zone) {
-    if (zone) map.visit(zone);
     choose(zone);
+    if (zone) map.visit(zone);
   },
   onFilter(name) {
     if (!store.hidden.delete(name)) store.hidden.add(name);
@@ -70,7 +70,7 @@ function onUpdate(update) {
   const saving = update.saving ? `Saving in ${update.saving}` : "Not saving";
   say($("#saving"), setting.duration === null ? saving : "");
   const blank = !store.patches.size && !store.aircraft && link !== "refused";
-  say($("#empty"), !blank ? "" : link === "waiting" ? `Waiting for the aircraft on ${setting.name}` : "No frame has been located yet");
+  say($("#empty"), !blank ? "" : link === "waiting" ? "Waiting for the aircraft" : "No frame has been located yet");
 }
 
 $("#overlay").onclick = ({ target }) => {

@@ -82,7 +82,7 @@ export class FlightMap {
 
   visit(zone) {
     const around = this.zones.bounds(this.store.patchesOf(new Set([zone.id])));
-    this.view.fit([[zone.longitude, zone.latitude], ...around], 2 * MARGIN, CLOSEST);
+    this.view.fit([[zone.longitude, zone.latitude], ...around], MARGIN, CLOSEST, Math.min($("#chosen").offsetHeight, this.view.height / 4));
     this.#setMode("free");
   }
 

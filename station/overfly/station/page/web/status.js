@@ -3,7 +3,7 @@
 import { $, age, say } from "./text.js";
 
 const OLD = 5; // seconds at which a frame's age is flagged
-const WORDS = { waiting: "Waiting", refused: "Cannot connect", live: "Live", ended: "Ended", recorded: "Recording" };
+const WORDS = { waiting: "Waiting", refused: "Cannot connect", live: "Live", ended: "Ended", recorded: "Playback" };
 
 function announce(look, word, detail, alarm, text) {
   document.body.dataset.link = look;

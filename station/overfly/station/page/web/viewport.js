@@ -55,8 +55,8 @@ export class Viewport {
     return left > 0 && top > 0 && left < this.width && top < this.height;
   }
 
-  /** Shows all these longitudes and latitudes, but comes no closer than `closest`. */
-  fit(points, margin, closest) {
+  /** Shows all these longitudes and latitudes, but comes no closer than `closest`. `below` pixels are kept clear. */
+  fit(points, margin, closest, below = 0) {
     [this.x] = this.world(...points[0]);
     let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
     for (const point of points) {
@@ -64,7 +64,8 @@ export class Viewport {
       [left, top, right, bottom] = [Math.min(left, x), Math.min(top, y), Math.max(right, x), Math.max(bottom, y)];
     }
     [this.x, this.y] = [(left + right) / 2, (top + bottom) / 2];
-    const scale = Math.min((this.width - 2 * margin) / (right - left), (this.height - 2 * margin) / (bottom - top));
+    const scale = Math.min((this.width - 2 * margin) / (right - left), (this.height - 2 * margin - below) / (bottom - top));
     this.scale = Math.min(Math.max(scale, LEAST), closest);
+    this.pan(0, -below / 2);
   }
 }

@@ -1,0 +1,141 @@
+"""Live flights over a real link, and real recordings."""
+
+import math
+from contextlib import contextmanager
+
+import cv2
+import msgspec
+import numpy as np
+import pytest
+from tests.support.daemons import ANY_PORT
+from tests.support.maps import HEADER, dotted, status
+from tests.support.waiting import until
+
+from overfly.onboard.publisher import Publisher
+from overfly.onboard.recorder import RecorderOptions, Recording, channels
+from overfly.onboard.recorder.segment import Segment
+from overfly.shared.messages import Leg, Zones
+from overfly.shared.pose import Pose
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import MapChanges, MapGrid
+from overfly.station.page.live import LiveFlight
+from overfly.station.page.recorded import RecordedFlight
+
+START = 1000  # on the recording's clock
+
+
+@contextmanager
+def played(path):
+    with RecordedFlight(path) as flight:
+        until(lambda: flight.overview.read == math.inf)
+        yield flight
+
+
+def test_each_flight_that_is_received_is_saved_by_itself(tmp_path):
+    first, second = dotted(300), dotted(2, grid=MapGrid(10.0, 20.0, 1.0))
+    publisher = Publisher(ANY_PORT)
+    with LiveFlight(publisher.address, RecorderOptions(folder=str(tmp_path))) as flight:
+        with publisher:
+            publisher.track = [Leg(0, ((80_000_000, 470_000_000), (80_001_000, 470_000_000)))]
+            publisher.map(first)
+            until(lambda: (now := flight.at()).map.zones and now.track and not now.catching_up)
+            until(lambda: flight.at().link == "live" and flight.at().saving.endswith("0001"))
+            publisher.map(second)
+            until(lambda: flight.at().map.grid == second.grid)
+        until(lambda: flight.at().link == "ended")
+        assert "new flight" in flight.at().notices[0] and "flight-0001" in flight.at().notices[0]
+    for folder, snapshot in (("flight-0001", first), ("flight-0002", second)):
+        saved = Recording(tmp_path / folder).map_at()
+        assert (saved.zones, saved.patches) == (ZoneMap.of(snapshot).zones, ZoneMap.of(snapshot).patches)
+    with played(tmp_path / "flight-0001") as flight:
+        assert flight.at(math.inf).track == [(8.0, 47.0), (8.0001, 47.0)]
+
+
+@pytest.mark.slow  # the subscriber may wait 5 s before it connects again
+def test_a_restarted_daemon_leaves_its_map_in_view_until_it_sends_another(tmp_path):
+    publisher = Publisher(ANY_PORT)
+    with LiveFlight(publisher.address, RecorderOptions(folder=str(tmp_path))) as flight:
+        with publisher:
+            publisher.map(dotted(5))
+            until(lambda: flight.at().map.zones and flight.at().saving != str(tmp_path))
+        with Publisher(publisher.address) as restarted:
+            now = until(lambda: (now := flight.at()).notices and now)
+            assert "restarted" in now.notices[0] and len(now.map.zones) == 5
+            restarted.map(dotted(1, grid=MapGrid(10.0, 20.0, 1.0)))
+            until(lambda: len(flight.at().map.zones) == 1)
+    assert [len(Recording(folder).map_at().zones) for folder in sorted(tmp_path.iterdir())] == [5, 1]
+
+
+def test_a_folder_that_cannot_be_written_is_shown_and_the_map_goes_on(tmp_path):
+    (tmp_path / "file").touch()
+    saving = RecorderOptions(folder=str(tmp_path / "file" / "below"))
+    with Publisher(ANY_PORT) as publisher, LiveFlight(publisher.address, saving) as flight:
+        publisher.map(dotted(2))
+        now = until(lambda: (now := flight.at()).notices and now.map.zones and now)
+    assert "not being saved" in now.notices[0] and now.saving is None
+
+
+@pytest.fixture
+def card(tmp_path):
+    """100 s in two segments, as an aircraft records them: a zone each 10 s, and nothing from 62 s to 79 s."""
+    whole = dotted(10)
+    for number, seconds in enumerate([range(50), [*range(50, 62), *range(80, 101)]], 1):
+        segment = Segment(tmp_path / f"segment-000{number}.mcap")
+        for second in seconds:
+            pose, stamp = Pose(latitude=47 + second / 1e5, longitude=8.0, height=40), channels.Stamp(0, 0)
+            corners = [(7.99, 47.01), (8.01, 47.01), (8.01, 46.99), (7.99, 46.99)]
+            frame = {"frame": second, "name": None, "utc": None, "size": (200, 200), "zones": []}
+            jpeg = cv2.imencode(".jpg", np.full((200, 200, 3), second, np.uint8))[1].tobytes()
+            records = {
+                "status": status(frames=second),
+                "zones": Zones(**HEADER, **frame, pose=pose, footprint=corners),
+                "pose": channels.Fix(
+                    timestamp=stamp, latitude=pose.latitude, longitude=8, altitude=0, pose=pose
+                ),
+                "camera": channels.Image(
+                    timestamp=stamp, data=jpeg, capture=channels.Capture(time=0, index=second)
+                ),
+            }
+            if second % 10 == 0:
+                count = second // 10
+                some = {"zones": whole.zones[:count], "patches": whole.patches[:count]}
+                revision = count - (second > 70)
+                records["map"] = MapChanges(revision=revision, **some)
+                if second == seconds[0]:
+                    records["map"] = msgspec.structs.replace(whole, revision=revision, **some)
+            for topic, record in records.items():
+                segment.add(topic, (START + second) * 10**9, msgspec.json.encode(record))
+        segment.close()
+    return tmp_path
+
+
+def test_a_recording_shows_each_moment_whatever_was_shown_before(card):
+    with played(card) as flight:
+        assert flight.duration == 100
+        for seconds in (100, 0, 59.5, 31, 30, 29.9, 55, 41, 12, 90):
+            moment, second = flight.at(seconds), int(seconds)
+            assert ZoneMap.of(moment.map) == Recording(card).map_at(START + seconds)
+            assert len(moment.map.zones) == second // 10
+            assert moment.status.frames == moment.zones.frame == moment.picture.zones.frame == second
+            assert moment.track[-1] == (8, 47 + second / 1e5)
+            assert moment.link == "recorded" and not moment.notices
+        gap = flight.at(75)
+        assert (gap.link, gap.status_age) == ("lost", 14)
+        assert flight.at(-5).status.frames == 0 and flight.at(math.inf).status.frames == 100
+
+
+def test_thumbnails_are_cut_from_the_recorded_frames(card):
+    with played(card) as flight:
+        picture = cv2.imdecode(np.frombuffer(flight.thumbnail(3).jpeg, np.uint8), cv2.IMREAD_COLOR)
+        assert picture.shape == (96, 96, 3) and 26 <= picture.mean() <= 31  # it was listed at 30 s
+        assert flight.at(100).thumbnails.keys() == set(range(1, 11))
+
+
+def test_damage_is_named_and_the_rest_plays(card):
+    segment = card / "segment-0001.mcap"
+    data = bytearray(segment.read_bytes())
+    data[400:440] = bytes(40)
+    segment.write_bytes(data)
+    with played(card) as flight:
+        assert "segment-0001.mcap is damaged" in flight.at(20).notices[0]
+        assert len(flight.at(55).map.zones) == 5
