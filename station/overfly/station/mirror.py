@@ -29,7 +29,8 @@ class Mirror:
         if not fresh and (held is None or (held.session, held.revision) != (update.session, update.after)):
             raise MapError(f"A {topic} message was missed. Subscribe again.")
         if isinstance(update, Map):
-            self._change_map(update, fresh)
+            self.map.apply(changes_of(update, self.map.revision + 1))
+            self.map.revision = update.revision
         elif isinstance(update, Track):
             if fresh:
                 self.legs.clear()
@@ -49,17 +50,16 @@ class Mirror:
             return replace(latest, after=None, legs=tuple(self.legs.values()))
         return replace(latest, after=None, thumbnails=tuple(self.thumbnails.values()), withdrawn=())
 
-    def _change_map(self, update: Map, fresh: bool) -> None:
-        self.map.apply(
-            MapChanges(
-                revision=self.map.revision + 1,  # one message may stand for many of the aircraft's revisions
-                next_id=update.next_id,
-                whole=fresh,
-                grid=update.grid,
-                classes=update.classes,
-                withdrawn=update.withdrawn,
-                zones=update.zones,
-                patches=update.patches,
-            )
-        )
-        self.map.revision = update.revision
+
+def changes_of(update: Map, revision: int) -> MapChanges:
+    """One message may stand for many of the aircraft's revisions, so the reader numbers it."""
+    return MapChanges(
+        revision=revision,
+        next_id=update.next_id,
+        whole=update.after is None,
+        grid=update.grid,
+        classes=update.classes,
+        withdrawn=update.withdrawn,
+        zones=update.zones,
+        patches=update.patches,
+    )
