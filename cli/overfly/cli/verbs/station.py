@@ -60,6 +60,10 @@ def station(
                 LiveFlight(source, saving, keys=keys, listen=listen, pictures=pictures)
             )
             note = f"Waiting for the daemon on {flight.name}." + f" Saving in {folder}." * record
+        elif not Path(source).exists():
+            raise OverflyError(
+                f"There is no {source}. Give a recorded flight, or a daemon as tcp://HOST:PORT."
+            )
         elif keys or listen or recordings:
             raise OverflyError(f"{source} is a recording. Leave out --keys, --listen and --recordings.")
         else:

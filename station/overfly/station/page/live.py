@@ -24,7 +24,7 @@ from overfly.shared.messages import (
 )
 from overfly.shared.zone_map import ZoneMap
 from overfly.shared.zones import MapChanges, MapGrid
-from overfly.station.mirror import Mirror
+from overfly.station.mirror import Mirror, changes_of
 from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point, position
 from overfly.station.subscriber import Event, Link, Subscriber
 
@@ -145,16 +145,7 @@ class LiveFlight:
     def _change_map(self, update: Map) -> None:
         if update.after is None and _origin(self._map.grid) not in (None, _origin(update.grid)):
             self._begin_recording("The aircraft has begun a new flight.")
-        changes = MapChanges(
-            revision=self._map.revision + 1,
-            next_id=update.next_id,
-            whole=update.after is None,
-            grid=update.grid,
-            classes=update.classes,
-            withdrawn=update.withdrawn,
-            zones=update.zones,
-            patches=update.patches,
-        )
+        changes = changes_of(update, self._map.revision + 1)
         self._map.apply(changes)
         self._recorder.map(changes)
         self._snapshot, self._whole, self._put_away = None, update.complete, False

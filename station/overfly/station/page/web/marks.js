@@ -32,7 +32,7 @@ export function drawAircraft(context, view, { aircraft, footprint }, current) {
     context.beginPath();
     for (const corner of footprint) context.lineTo(...view.pixel(...corner));
     context.closePath();
-    context.fillStyle = "#ffffff38";
+    context.fillStyle = "#ffffff26";
     if (current) context.fill();
     context.setLineDash(current ? [] : [6, 9]);
     rimmed(context, 1.25);

@@ -13,22 +13,23 @@ const picture = new ImageData(TILE, TILE);
 const pixels = new Uint32Array(picture.data.buffer);
 
 const rgba = ([red, green, blue], alpha) => ((Math.round(alpha * 255) << 24) | (blue << 16) | (green << 8) | red) >>> 0;
+const mix = (from, to, share) => from.map((value, index) => Math.round(value + share * (to[index] - value)));
 const [WHITE, INK, GREY] = [[255, 255, 255], [16, 24, 31], [96, 108, 119]];
 
 /** Colours by code. Over a background, zones are a tint with a bright edge. */
 export function paletteOf(store, overBackground, filled) {
   const [fill, edge] = [new Uint32Array(2 * CHOSEN), new Uint32Array(2 * CHOSEN)];
   fill[NO_ZONE] = fill[UNRECOGNISED] = rgba(WHITE, !overBackground ? 1 : filled ? 0.3 : 0);
-  edge[NO_ZONE] = edge[UNRECOGNISED] = rgba(overBackground ? WHITE : GREY, 1);
+  edge[NO_ZONE] = edge[UNRECOGNISED] = rgba(overBackground ? INK : GREY, 1);
   const others = store.zones.has(store.chosen) ? 0.6 : 1; // they fade beside a chosen zone
   store.classes.forEach((name, index) => {
     const [colour, code] = [store.colours.get(name) ?? GREY, FIRST_PIECE + index];
-    const strength = !overBackground ? 1 : filled ? 0.58 : 0;
+    const strength = !overBackground ? 1 : filled ? 0.62 : 0;
     fill[code + CHOSEN] = rgba(colour, strength);
     fill[code] = rgba(colour, strength * others);
-    edge[code] = rgba(overBackground ? colour : colour.map((value) => Math.round(value * 0.55)), others);
+    edge[code] = rgba(overBackground ? mix(colour, WHITE, 0.5) : mix(colour, INK, 0.5), others);
   });
-  return { fill, edge, hatch: overBackground ? rgba(WHITE, 0.6) : rgba([176, 185, 193], 1) };
+  return { fill, edge, filled, hatch: rgba([176, 185, 193], 1) };
 }
 
 /** A pixel is 2^−zoom cells wide, and y runs south. Returns null where nothing was seen. */
@@ -41,7 +42,7 @@ export function paint(store, palette, { zoom, x, y }) {
     if (!sample(store, samples, firstX, firstY, side, 1)) return null;
     enlarge(left - firstX * 2 ** zoom, top - firstY * 2 ** zoom, side, 2 ** zoom);
   }
-  colour(palette, zoom >= 0);
+  colour(palette, zoom >= 0 || !palette.filled);
   return picture;
 }
 
