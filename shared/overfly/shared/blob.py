@@ -59,6 +59,14 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     write_atomically(Path(path), encode(model))
 
 
+def replaceable(path: Path) -> bool:
+    """Whether saving here would destroy nothing but an earlier model."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return _START.startswith(file.read(1 + len(_START))[1:])
+
+
 def load(path: str | os.PathLike[str]) -> Model:
     try:
         with Path(path).open("rb") as file:

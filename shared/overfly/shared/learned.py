@@ -53,7 +53,7 @@ class Learned(
         check_array(
             "blend", self.blend, np.float16, (range(width + 1, 3 * width + 2, 2 * width), _WIDTHS), _BOUNDS
         )
-        check_array("probe", self.probe, np.float16, (self.blend.shape[1] + 1, _WIDTHS), _BOUNDS)
+        check_array("probe", self.probe, np.float16, (self.blend.shape[1] + 1, range(64, 513, 64)), _BOUNDS)
         check_array("tolerances", self.tolerances, np.float32, (self.probe.shape[1],), (0, _BOUNDS[1]))
 
     def working_tile(self, tile: int) -> int:

@@ -15,6 +15,12 @@ MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
 SCALE_SLACK = 1.1
 
 
+def scale_between(resolution: float | None, wanted: float | None) -> float:
+    """The enlargement from one ground resolution to another; 1 if they are close or either is unknown."""
+    scale = resolution / wanted if resolution and wanted else 1.0
+    return 1.0 if 1 / SCALE_SLACK <= scale <= SCALE_SLACK else scale
+
+
 class Recognizer:
     """Safe to share among threads. With `threads`, each frame is itself split; the result is the same."""
 
@@ -28,10 +34,7 @@ class Recognizer:
 
     def scale_for(self, ground_resolution: float | None) -> float:
         """The `scale` for a frame of so many metres a pixel; 1 when either resolution is unknown."""
-        if ground_resolution is None or self.model.ground_resolution is None:
-            return 1.0
-        scale = ground_resolution / self.model.ground_resolution
-        return 1.0 if 1 / SCALE_SLACK <= scale <= SCALE_SLACK else scale
+        return scale_between(ground_resolution, self.model.ground_resolution)
 
     def classify(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> TileGrid:
         """Label every tile. `scale` enlarges the frame to the scale of the training images."""

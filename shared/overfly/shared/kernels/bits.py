@@ -1,23 +1,17 @@
 """Tolerance bits, Hamming distances and the membership rule, on packed 64-bit words."""
 
-from typing import Any
-
 import numpy as np
-from numba import types
 
 from overfly.shared.grid import UNKNOWN
-from overfly.shared.kernels.jit import intrinsic, kernel
+from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.simd import load, minimum, pair_sums, popcount, store, view
 
 NEVER = -1000.0  # membership of a class whose radius is 0
+_BLOCK = 32  # codes compared with a centre at once
 
 
 def words_for(bits: int) -> int:
     return (bits + 63) // 64
-
-
-@intrinsic
-def popcount(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @kernel
@@ -36,13 +30,31 @@ def tolerance_bits(values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> 
 def class_distances(codes: np.ndarray, centres: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
     """distances[i, c] = min over the centres k that class c owns of popcount(codes[i] xor centres[k])."""
     count, words = codes.shape
-    distances = np.full((count, classes), 64 * words, np.int32)
-    for i in range(count):
+    distances = np.empty((count, classes), np.int32)
+    # A lane holds a quarter of one code's word, so no sum has to cross lanes.
+    quarters = np.ascontiguousarray(codes).view(np.uint16)
+    targets = np.ascontiguousarray(centres).view(np.uint16)
+    block = np.zeros((4 * words, _BLOCK), np.uint16)
+    nearest = np.empty((classes, _BLOCK), np.uint16)
+    for first in range(0, count, _BLOCK):
+        size = min(_BLOCK, count - first)
+        for i in range(size):
+            for q in range(4 * words):
+                block[q, i] = quarters[first + i, q]
+        nearest[:] = 64 * words
         for k in range(len(centres)):
-            distance = 0
-            for w in range(words):
-                distance += popcount(codes[i, w] ^ centres[k, w])
-            distances[i, owners[k]] = min(distances[i, owners[k]], distance)
+            best = load(nearest, owners[k], 0, _BLOCK)
+            total = best & 0
+            for word in range(0, 4 * words, 4):
+                ones = view(total & 0, np.uint8)
+                for q in range(4):
+                    differences = load(block, word + q, 0, _BLOCK) ^ targets[k, np.uint64(word + q)]
+                    ones = ones + popcount(view(differences, np.uint8))
+                total = total + pair_sums(ones)
+            store(nearest, owners[k], 0, minimum(best, total))
+        for i in range(size):
+            for c in range(classes):
+                distances[first + i, c] = nearest[c, i]
     return distances
 
 

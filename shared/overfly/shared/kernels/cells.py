@@ -135,7 +135,7 @@ def _read_quad(planes: Any, colour: np.ndarray, width: int, padded: int, quad: i
             _mirror_ends(ring, _Y0 + (row & 31), width, padded)
         for plane in (_U1, _V1):
             _mirror_ends(ring, plane + (pair & 31), width // 2, padded // 2)
-        _halve(ring, np.int64(_Y0), np.int64(_Y1), pair, padded // 2)
+        _halve(ring, _Y0, _Y1, pair, padded // 2)
     for plane in (_Y1, _U1, _V1):
         _halve(ring, plane, plane + 32, quad, padded // 4)
 

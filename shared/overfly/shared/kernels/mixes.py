@@ -7,18 +7,18 @@ any vector width and however the rows are shared among threads.
 import numpy as np
 
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.simd import REGISTER_BYTES, fma, load, maximum, store, within
+from overfly.shared.kernels.simd import REGISTER_BYTES, fma, load, maximum, minimum, store, within
 
-WIDTH_STEP = 64  # every layer's width is a multiple of this
+WIDTH_STEP = 32  # every layer's width is a multiple of this
 NEAR, FAR = 1, 4  # how many tiles the two surroundings reach to each side
 
 # Six rows of this many sums fill the registers without spilling.
-_LANES = 64 if REGISTER_BYTES == 64 else 16
+_LANES = 32 if REGISTER_BYTES == 64 else 16
 
 
 @kernel
-def _mix(inputs: np.ndarray, layer: np.ndarray, floor: float, out: np.ndarray) -> None:
-    """out = max(inputs @ layer[:-1] + layer[-1], floor)"""
+def _mix(inputs: np.ndarray, layer: np.ndarray, floor: float, ceiling: float, out: np.ndarray) -> None:
+    """out = clip(inputs @ layer[:-1] + layer[-1], floor, ceiling)"""
     rows, terms = inputs.shape
     for column in range(0, layer.shape[1], _LANES):
         for r0 in range(0, rows, 6):
@@ -36,12 +36,12 @@ def _mix(inputs: np.ndarray, layer: np.ndarray, floor: float, out: np.ndarray) -
                 s0, s1 = fma(weights, inputs[r0, i], s0), fma(weights, inputs[r1, i], s1)
                 s2, s3 = fma(weights, inputs[r2, i], s2), fma(weights, inputs[r3, i], s3)
                 s4, s5 = fma(weights, inputs[r4, i], s4), fma(weights, inputs[r5, i], s5)
-            store(out, r0, column, maximum(s0, floor))
-            store(out, r1, column, maximum(s1, floor))
-            store(out, r2, column, maximum(s2, floor))
-            store(out, r3, column, maximum(s3, floor))
-            store(out, r4, column, maximum(s4, floor))
-            store(out, r5, column, maximum(s5, floor))
+            store(out, r0, column, minimum(maximum(s0, floor), ceiling))
+            store(out, r1, column, minimum(maximum(s1, floor), ceiling))
+            store(out, r2, column, minimum(maximum(s2, floor), ceiling))
+            store(out, r3, column, minimum(maximum(s3, floor), ceiling))
+            store(out, r4, column, minimum(maximum(s4, floor), ceiling))
+            store(out, r5, column, minimum(maximum(s5, floor), ceiling))
 
 
 @kernel
@@ -53,7 +53,7 @@ def pool_traits(features: np.ndarray, columns: int, layer: np.ndarray, span: int
         top, bottom = row * span, min((row + 1) * span, len(features))
         sums = tiles[row]
         for cell_row in range(top, bottom):
-            _mix(features[cell_row, :, :columns].T, layer, 0.0, sums if span == 1 else traits)
+            _mix(features[cell_row, :, :columns].T, layer, 0.0, np.inf, sums if span == 1 else traits)
             for column in range(len(sums) if span > 1 else 0):
                 left, right = column * span, min((column + 1) * span, columns)
                 share = np.float32(1) / np.float32(
@@ -92,6 +92,22 @@ def _surroundings(
 
 
 @kernel
+def _normalise(rows: np.ndarray) -> None:
+    """Each row to length 1: what tells ground apart is its direction."""
+    sums = np.empty((len(rows), 4), np.float32)
+    for row in range(len(rows)):
+        squares = load(rows, row, 0, 4) * load(rows, row, 0, 4)
+        for i in range(4, rows.shape[1], 4):
+            squares = fma(load(rows, row, i, 4), load(rows, row, i, 4), squares)
+        store(sums, row, 0, squares)
+    for row in range(len(rows)):
+        square = (sums[row, 0] + sums[row, 1]) + (sums[row, 2] + sums[row, 3])
+        inverse = np.float32(1) / np.sqrt(square + np.float32(1e-12))
+        for i in range(0, rows.shape[1], _LANES):
+            store(rows, row, i, load(rows, row, i, _LANES) * inverse)
+
+
+@kernel
 def code_tiles(
     tiles: np.ndarray,
     blend: np.ndarray,
@@ -114,8 +130,9 @@ def code_tiles(
         for part, reach in enumerate((0, NEAR, FAR)):
             if part * width < inputs.shape[1]:
                 _surroundings(tiles, row, reach, strip, inputs, part * width)
-        _mix(inputs, blend, 0.0, blended)
-        _mix(blended, probe, -np.inf, offsets)
+        _mix(inputs, blend, -1.0, 1.0, blended)
+        _normalise(blended)
+        _mix(blended, probe, -np.inf, np.inf, offsets)
         for column in range(columns):
             for word in range(codes.shape[2]):
                 bits = np.uint64(0)

@@ -17,7 +17,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from overfly.shared.kernels.jit import intrinsic
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_ASKED = getattr(config, "CPU_FEATURES", None)
+_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
 REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 
 
@@ -166,6 +167,11 @@ def sqrt(_: Any, vector: Any) -> Any:
     return vector(vector), lambda context, builder, _, args: _call(builder, "sqrt", vector, args[0])
 
 
+@intrinsic
+def popcount(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, _, args: _call(builder, "ctpop", vector, args[0])
+
+
 def _lanewise(emit: Callable[[Any, Vector, Any, Any], Any]) -> Any:
     """A function of a vector and either a vector of the same type or a scalar."""
 
@@ -226,3 +232,4 @@ _operator(operator.rshift, "lshr", "ashr", "")
 _operator(operator.lshift, "shl", "shl", "")
 _operator(operator.and_, "and_", "and_", "")
 _operator(operator.or_, "or_", "or_", "")
+_operator(operator.xor, "xor", "xor", "")

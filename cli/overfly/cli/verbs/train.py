@@ -1,0 +1,64 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.text import printable
+
+
+class Method(StrEnum):
+    learned = "learned"
+    paper = "paper"
+
+
+def train(
+    data: Annotated[list[Path], Argument(help="Labelled images, in any layout of docs/labelling.md.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    method: Annotated[Method, Option(help="The learned description, or the paper's rings.")] = Method.learned,
+    tile: Annotated[
+        int | None, Option(metavar="N", help="Tile side in pixels of the images; searched for if left out.")
+    ] = None,
+    interest: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="A class to publish as zones; every class if left out."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="The same data and seed give the same model.")] = 0,
+) -> None:
+    """Learn a model from labelled images, and score it on images held out."""
+    from overfly.cli.progress import progress_bar
+    from overfly.shared import blob
+    from overfly.trainer import training
+    from overfly.trainer.readers import read_datasets
+    from overfly.trainer.scoreboard import print_scores
+
+    if output.is_dir() or not output.parent.is_dir():
+        raise OverflyError(f"Cannot write the model {output}: expected a file name in a folder that exists.")
+    if not blob.replaceable(output):
+        raise OverflyError(
+            f"{output} exists and is not an Overfly model. Give -o another name, such as model.ofm."
+        )
+    with progress_bar() as progress:
+        dataset = read_datasets(data, progress)
+        result = training.train(
+            dataset, method=method.value, tile=tile, interest=interest or (), seed=seed, progress=progress
+        )
+    blob.save(result.model, output)
+
+    model = result.model
+    print(
+        f"Wrote {printable(str(output))} ({output.stat().st_size / 1000:.0f} kB): "
+        f"{len(model.classes)} classes from {len(dataset.examples):,} images, tiles of {model.tile} px."
+    )
+    if trial := result.trial:
+        print("\nHeld-out scores, from before the model went on to learn from those images too.")
+        print_scores(trial.scores)
+        guess = trial.best_guess
+        print(
+            f"\nWith --best-guess: accuracy {guess.accuracy:.3f}, "
+            f"mean recall {guess.mean_recall:.3f}, mIoU {guess.miou:.3f}."
+        )
+    for note in result.notes:
+        print(printable(note), file=sys.stderr)

@@ -1,0 +1,112 @@
+"""The default method: the paper's decision rule over a learned description (docs/method.md)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from overfly.shared.containers import Containers
+from overfly.shared.kernels.cells import CELL
+from overfly.shared.learned import cells_across
+from overfly.shared.model import Model
+from overfly.shared.recognizer import Recognizer
+from overfly.trainer.dataset import Dataset
+from overfly.trainer.evaluation import evaluate
+from overfly.trainer.fit import Curve, Fit, Progress, silent
+from overfly.trainer.learned import sizes
+from overfly.trainer.learned.batches import Batch, Batches
+from overfly.trainer.learned.centres import place_centres
+from overfly.trainer.learned.descent import descend
+from overfly.trainer.learned.network import Network
+from overfly.trainer.learned.pool import gather, labelled_cells
+from overfly.trainer.learned.radii import Radii, Sample, fit_radii
+from overfly.trainer.split import chosen, hold_out
+
+TUNING = 0.12  # the share of images that choose r* and the radii
+FEWEST_STEPS, MOST_STEPS = 400, 4000
+CELLS_A_STEP = 25
+
+
+def fits(
+    dataset: Dataset, held: np.ndarray, tile: int | None = None, seed: int = 0, progress: Progress = silent
+) -> tuple[Fit, Fit]:
+    """A fit that has seen nothing of the `held` examples, and the same after learning from all."""
+    rng, examples = np.random.default_rng(seed), dataset.examples
+    tuning = np.zeros(len(examples), bool)
+    tuning[~held] = hold_out(chosen(examples, ~held), TUNING, rng)
+    tiles = [tile] if tile else sizes.candidates(examples)[: None if tuning.any() else 1]
+    pool = gather(examples, CELL * cells_across(tiles[0]) / tiles[0], rng, progress)
+    steps = int(np.clip(labelled_cells(examples) / CELLS_A_STEP, FEWEST_STEPS, MOST_STEPS))
+    surroundings = any(example.read_mask for example in examples)
+    seen, unseen = Batches(pool, ~held & ~tuning), Batches(pool, tuning) if tuning.any() else None
+
+    runs, scores = {}, {}
+    for size in tiles:
+        run = runs[size] = _Run(Network(seen, surroundings, rng), size, rng, progress)
+        run.learn(f"Trying tiles of {size} px", seen, max(steps // 10, 200))
+        if len(tiles) > 1:
+            scores[size] = run.score(replace(dataset, examples=chosen(examples, tuning)), seen, unseen)
+    best = runs[sizes.winner(scores, 0 if surroundings else int(tuning.sum())) if scores else tiles[0]]
+
+    best.learn("Learning the description", seen, steps // 3)
+    radii = best.radii(seen, unseen)
+    tried = sorted(runs)
+    criteria = np.array([runs[size].criterion if scores else radii.criterion for size in tried])
+    trial = Fit(
+        tile=best.tile,
+        description=best.network.description(),
+        containers=radii.containers,
+        by_tile=Curve(np.array(tried), criteria, criteria > 0, best.tile),
+        by_delta=radii.by_delta,
+        by_radius=radii.by_radius,
+        tile_scores=np.array([scores[size] for size in tried]) if scores else None,
+        notes=[
+            f"Class '{name}' has no working area: on held-out tiles no radius tells it from its neighbour. "
+            "Label more of it, or merge it with the class that it is taken for."
+            for name, curve in zip(dataset.classes, radii.by_radius, strict=True)
+            if not curve.working.any()
+        ],
+    )
+
+    everything = Batches(pool, np.full(len(examples), True))
+    best.learn("Learning from every image", everything, steps)
+    centres, owners = place_centres(best.network, best.draw(everything), rng)
+    containers = Containers(centres, owners, radii.containers.radii)
+    return trial, replace(trial, description=best.network.description(), containers=containers)
+
+
+@dataclass
+class _Run:
+    """One network, trained for one tile size."""
+
+    network: Network
+    tile: int
+    rng: np.random.Generator
+    progress: Progress
+    criterion: float = 0.0
+
+    def draw(self, batches: Batches) -> Iterator[Batch]:
+        return batches.draw(cells_across(self.tile), self.network.surroundings, self.rng)
+
+    def learn(self, task: str, batches: Batches, steps: int) -> None:
+        descend(self.network, self.draw(batches), steps, self.rng, partial(self.progress, task))
+
+    def radii(self, seen: Batches, unseen: Batches | None) -> Radii:
+        centres, owners = place_centres(self.network, self.draw(seen), self.rng)
+        sample = Sample.of(self.network, unseen and self.draw(unseen), self.draw(seen))
+        return fit_radii(sample, self.network.now.tolerances, centres, owners)
+
+    def score(self, tuning: Dataset, seen: Batches, unseen: Batches | None) -> float:
+        """By pixels where there are masks, so that a coarse tile pays for the mixed ground it covers."""
+        radii = self.radii(seen, unseen)
+        self.criterion = radii.criterion
+        model = Model(
+            classes=tuning.classes,
+            interest=(),
+            tile=self.tile,
+            description=self.network.description(),
+            containers=radii.containers,
+        )
+        scores = evaluate(Recognizer(model), tuning, best_guess=True)
+        return scores.miou if scores.unit == "pixels" else scores.mean_recall

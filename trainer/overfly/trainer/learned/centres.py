@@ -1,0 +1,46 @@
+"""Several centres a class, so that a container hugs its tiles and leaves new ground outside."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from overfly.trainer.learned.batches import BATCH, Batch
+from overfly.trainer.learned.network import Network
+
+MOST, MOST_A_CLASS = 480, 48  # deciding takes time for each centre
+_TILES = 30_000
+LEAN = 0.0
+
+
+def place_centres(
+    network: Network, batches: Iterator[Batch], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The packed centres, and the class of each."""
+    drawn = list(islice(batches, _TILES // BATCH))
+    codes = np.vstack([np.sign(network.now.tolerances - np.abs(network.offsets(batch))) for batch in drawn])
+    labels = np.vstack([batch.targets for batch in drawn]).argmax(axis=1)
+    cores = np.sign(network.now.centres)
+    # A centre among mixed or mislabelled tiles would claim another class's ground.
+    labels[(codes @ cores.T).argmax(axis=1) != labels] = -1
+    count = min(MOST_A_CLASS, MOST // len(cores))
+    centres = [
+        np.unique(_cluster(codes[labels == c], core, count, rng) > 0, axis=0) for c, core in enumerate(cores)
+    ]
+    owners = np.repeat(np.arange(len(cores), dtype=np.uint8), list(map(len, centres)))
+    return pack(np.vstack(centres)), owners
+
+
+def pack(bits: np.ndarray) -> np.ndarray:
+    return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
+
+
+def _cluster(codes: np.ndarray, core: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """k-means on codes of ±1, where a cluster's mean is its bitwise majority."""
+    if len(codes) == 0:
+        return core[None]
+    centres = codes[rng.choice(len(codes), min(count, len(codes)), replace=False)]
+    for _ in range(6):
+        members = np.eye(len(centres), dtype=np.float32)[(codes @ centres.T).argmax(axis=1)]
+        centres = np.sign(members.T @ codes + 0.01 * centres + LEAN * members.sum(0)[:, None] * core)
+    return centres

@@ -1,0 +1,165 @@
+"""The learned description in a form that gradients can reach, and its export to the one that flies."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from overfly.shared.kernels.cells import FEATURES
+from overfly.shared.learned import Learned
+from overfly.trainer.learned.batches import Batch, Batches
+from overfly.trainer.learned.pool import FIXED_POINT
+
+TRAITS, BLEND, BITS = 64, 64, 256
+STEERED = 64  # bits that learn their direction; the rest keep a random one, and with it a sense of distance
+NOISE = 0.05
+TEMPERATURE = 5.0
+NO_CLASS = 0.4  # the likeness to a centre below which "none of these" is the likelier answer
+SPREAD, SPREAD_TEMPERATURE = 0.15, 10.0
+_FIRST_TOLERANCE = 2.0
+
+
+class Parameters(NamedTuple):
+    traits: np.ndarray
+    blend: np.ndarray
+    steered: np.ndarray
+    middles: np.ndarray
+    tolerances: np.ndarray
+    centres: np.ndarray  # one a class; only the signs count
+
+
+class _Pass(NamedTuple):
+    cells: np.ndarray
+    active: np.ndarray
+    pooled: np.ndarray
+    blended: np.ndarray
+    length: np.ndarray
+    offsets: np.ndarray
+
+
+class Network:
+    """`values`, `gradient` and `decays` are every parameter end to end, for the optimiser."""
+
+    def __init__(self, batches: Batches, surroundings: bool, rng: np.random.Generator) -> None:
+        self.surroundings = surroundings
+        self._features = batches.pool.features
+        self._whiten_by(self._features[batches.labelled(20_000, rng)], rng)
+
+        # Without surroundings to blend, the same arithmetic buys twice the traits.
+        traits, inputs = (TRAITS, 3 * TRAITS) if surroundings else (2 * TRAITS, 2 * TRAITS)
+        shapes = [
+            (FEATURES + 1, traits),
+            (inputs + 1, BLEND),
+            (BLEND, STEERED),
+            (BITS,),
+            (BITS,),
+            (batches.pool.classes, BITS),
+        ]
+        edges = np.cumsum([0, *map(np.prod, shapes)])
+        self.values, self.gradient, self.decays = np.zeros((3, edges[-1]), np.float32)
+        self.now, self._slopes, decays = (
+            Parameters(
+                *(flat[a:b].reshape(shape) for (a, b), shape in zip(pairwise(edges), shapes, strict=True))
+            )
+            for flat in (self.values, self.gradient, self.decays)
+        )
+        decays.traits[:-1] = decays.blend[:-1] = 1
+        for layer in (self.now.traits, self.now.blend):
+            layer[:-1] = rng.normal(0, 0.6 * (len(layer) - 1) ** -0.5, layer[:-1].shape)
+        rotations = [np.linalg.qr(rng.standard_normal((BLEND, BLEND)))[0] for _ in range(BITS // BLEND)]
+        self._random = np.hstack(rotations).astype(np.float32)
+        self.now.steered[:] = self._random[:, :STEERED]
+        # Each bit starts at one edge of its tolerance, where it can learn either way.
+        self.now.tolerances[:] = _FIRST_TOLERANCE
+        self.now.middles[:] = _FIRST_TOLERANCE * rng.choice([-1, 1], BITS)
+        self.now.centres[:] = rng.normal(0, 0.3, self.now.centres.shape)
+
+    def _whiten_by(self, sample: np.ndarray, rng: np.random.Generator) -> None:
+        self._mean = sample.mean(axis=0).astype(np.float32)
+        spread = sample.std(axis=0) + 0.01 * FIXED_POINT
+        standard = (sample - self._mean) / spread
+        variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
+        whiten = (axes / np.sqrt(variances + 0.03)) @ axes.T / spread[:, None]
+        self._whiten = whiten.astype(np.float32)
+        self._noise = (NOISE * rng.standard_normal((4096, FEATURES)) @ np.linalg.inv(whiten)).astype(
+            np.float32
+        )
+
+    def _directions(self) -> np.ndarray:
+        return np.hstack([self.now.steered, self._random[:, STEERED:]]) * np.float32(BLEND**0.5)
+
+    def _forward(self, batch: Batch, noise: np.ndarray | int = 0) -> _Pass:
+        now = self.now
+        cells = self._features.take(batch.cells, axis=0).astype(np.float32)
+        cells += noise - self._mean
+        cells = cells.reshape(-1, FEATURES)
+        active = (cells @ (self._whiten @ now.traits[:-1])).reshape(*batch.cells.shape, -1)
+        active += now.traits[-1]
+        np.maximum(active, 0, out=active)
+        pooled = np.hstack([part.mean(axis=0) for part in _parts(active, batch)])
+        blended = np.clip(pooled @ now.blend[:-1] + now.blend[-1], -1, 1)
+        length = np.linalg.norm(blended, axis=1, keepdims=True) + np.float32(1e-6)
+        return _Pass(
+            cells, active, pooled, blended, length, blended / length @ self._directions() - now.middles
+        )
+
+    def offsets(self, batch: Batch) -> np.ndarray:
+        """Tiles × bits: how far each mix is from the middle of its tolerance."""
+        return self._forward(batch).offsets
+
+    def learn(self, batch: Batch, sharpness: float, rng: np.random.Generator) -> None:
+        """Set `gradient` to that of the loss on one batch, with bits softened to tanh(sharpness × margin)."""
+        now, slopes = self.now, self._slopes
+        noise = self._noise[rng.integers(len(self._noise), size=len(batch.targets))]
+        cells, active, pooled, blended, length, offsets = self._forward(batch, noise)
+        bits = np.tanh(sharpness * (now.tolerances - np.abs(offsets)))
+
+        d_bits, slopes.centres[:] = _loss_slopes(bits, np.sign(now.centres), batch.targets[:, :-1])
+        slopes.centres[np.abs(now.centres) >= 1] = 0
+        d_margins = d_bits * (1 - bits * bits) * sharpness
+        d_offsets = d_margins * -np.sign(offsets)
+        slopes.tolerances[:], slopes.middles[:] = d_margins.sum(axis=0), -d_offsets.sum(axis=0)
+        heading, d_heading = blended / length, d_offsets @ self._directions().T
+        slopes.steered[:] = heading.T @ d_offsets[:, :STEERED] * BLEND**0.5
+        d_heading -= heading * (d_heading * heading).sum(axis=1, keepdims=True)
+        d_blended = d_heading / length * (np.abs(blended) < 1)
+        slopes.blend[:-1], slopes.blend[-1] = pooled.T @ d_blended, d_blended.sum(axis=0)
+        d_pooled = np.hsplit(d_blended @ now.blend[:-1].T, len(batch.parts))
+        for part, d_mean in zip(_parts(active, batch), d_pooled, strict=True):
+            np.multiply(part > 0, d_mean / np.float32(len(part)), out=part)
+        d_active = active.reshape(len(cells), -1)
+        slopes.traits[:-1] = self._whiten.T @ (cells.T @ d_active)
+        slopes.traits[-1] = np.ones(len(cells), np.float32) @ d_active
+
+    def description(self) -> Learned:
+        weights = self._whiten.astype(float) @ self.now.traits[:-1]
+        traits = np.vstack([weights * FIXED_POINT, self.now.traits[-1] - self._mean @ weights])
+        probe = np.vstack([self._directions(), -self.now.middles])
+        return Learned(
+            traits.astype(np.float32),
+            self.now.blend.astype(np.float16),
+            probe.astype(np.float16),
+            np.maximum(self.now.tolerances, 0),
+        )
+
+
+def _parts(active: np.ndarray, batch: Batch) -> list[np.ndarray]:
+    return np.split(active, np.cumsum(batch.parts[:-1], dtype=int))
+
+
+def _loss_slopes(bits: np.ndarray, centres: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradients, by bits and by centres, of two cross-entropies over Hamming likeness.
+
+    One asks each tile for its class or none. The other asks it to tell itself from the rest of the batch,
+    which keeps codes from collapsing onto the centres, where new ground would look familiar.
+    """
+    count, loose = len(bits), bits[:, STEERED:]
+    odds = np.exp(TEMPERATURE * (bits @ centres.T / BITS - NO_CLASS))
+    d_likeness = (odds / (odds.sum(axis=1, keepdims=True) + 1) - targets) * (TEMPERATURE / (count * BITS))
+    d_bits = d_likeness @ centres
+    heat = SPREAD_TEMPERATURE / loose.shape[1]
+    crowd = np.exp(heat * (loose @ loose.T))
+    crowd /= crowd.sum(axis=1, keepdims=True)
+    crowd[np.diag_indices(count)] -= 1
+    d_bits[:, STEERED:] += (SPREAD * heat / count) * ((crowd + crowd.T) @ loose)
+    return d_bits, d_likeness.T @ bits

@@ -1,0 +1,99 @@
+"""Container radii by the criterion, from tiles that the code was not trained on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from overfly.shared.containers import Containers
+from overfly.shared.kernels.bits import class_distances
+from overfly.trainer.criterion import cumulative, peak, radius_curve
+from overfly.trainer.fit import Curve
+from overfly.trainer.learned.batches import BATCH, Batch
+from overfly.trainer.learned.centres import pack
+from overfly.trainer.learned.network import BITS, Network
+
+UNKNOWN_SHARE = 0.015  # of known ground that may fall outside every container
+OWN_SHARE = 0.25
+_TILES = 12_000
+_FACTORS = np.linspace(0.5, 1.5, 21)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    offsets: np.ndarray  # tiles × bits
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, network: Network, unseen: Iterator[Batch] | None, seen: Iterator[Batch]) -> "Sample":
+        """Unseen tiles, and seen ones only of the classes that those lack."""
+        offsets, labels = [], []
+        wanted = np.full(len(network.now.centres) + 1, True)
+        for source in filter(None, (unseen, seen)):
+            drawn = list(islice(source, _TILES // BATCH))
+            found = np.vstack([batch.targets for batch in drawn]).argmax(axis=1)
+            offsets.append(np.vstack([network.offsets(batch) for batch in drawn])[wanted[found]])
+            labels.append(found[wanted[found]])
+            wanted[found] = False
+            if not wanted.any():
+                break
+        return cls(np.vstack(offsets), np.concatenate(labels))
+
+
+@dataclass(frozen=True, slots=True)
+class Radii:
+    containers: Containers
+    by_radius: tuple[Curve, ...]
+    by_delta: Curve
+
+    @property
+    def criterion(self) -> float:
+        return float(np.mean([peak(curve) for curve in self.by_radius]))
+
+
+def fit_radii(sample: Sample, tolerances: np.ndarray, centres: np.ndarray, owners: np.ndarray) -> Radii:
+    classes = int(owners.max()) + 1
+
+    def distances_at(factor: float) -> np.ndarray:
+        return class_distances(
+            pack(np.abs(sample.offsets) <= tolerances * np.float32(factor)), centres, owners, classes
+        )
+
+    distances = distances_at(1)
+    curves = _curves(distances, sample.labels)
+    radii = _widened(curves, distances, sample.labels)
+    tried = [_curves(distances_at(factor), sample.labels) for factor in _FACTORS]
+    delta = float(tolerances.mean())
+    by_delta = Curve(
+        _FACTORS * delta,
+        np.array([np.mean([peak(curve) for curve in each]) for each in tried]),
+        np.array([all(curve.chosen for curve in each) for each in tried]),
+        delta,
+    )
+    by_radius = tuple(replace(curve, chosen=int(radius)) for curve, radius in zip(curves, radii, strict=True))
+    return Radii(Containers(centres, owners, radii), by_radius, by_delta)
+
+
+def _curves(distances: np.ndarray, labels: np.ndarray) -> list[Curve]:
+    """A class's neighbour is the one whose tiles come nearest to its centres."""
+    classes = distances.shape[1]
+    groups = [distances[labels == c] for c in range(classes)]
+    means = np.array([group.mean(axis=0) if len(group) else np.full(classes, np.inf) for group in groups])
+    np.fill_diagonal(means, np.inf)
+    return [
+        radius_curve(cumulative(groups[c][:, c], BITS), cumulative(groups[neighbour][:, c], BITS))
+        for c, neighbour in enumerate(means.argmin(axis=0))
+    ]
+
+
+def _widened(curves: list[Curve], distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The criterion's radii, drawn together and then grown until little known ground is left outside."""
+    best = np.array([curve.chosen for curve in curves], float)
+    usual = np.median(best[best > 0]) if best.any() else BITS / 4
+    # Unequal radii shift the borders between classes, and each is fitted to few images.
+    radii = usual + OWN_SHARE * np.where(best > 0, best - usual, 0)
+    ratios = ((distances + 0.5) / radii).min(axis=1)
+    ground = labels < len(curves)
+    growth = max(1.0, float(np.quantile(ratios[ground], 1 - UNKNOWN_SHARE)))
+    return np.clip(np.ceil(radii * growth), 1, BITS).astype(np.int32)
