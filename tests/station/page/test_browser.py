@@ -243,6 +243,8 @@ def test_a_paired_aircraft_that_dials_out_and_a_station_that_stops(browser, tmp_
         with Publisher(LinkOptions(dial=page.inner_text("#name"), keys=keys)) as aircraft:
             aircraft.map(dotted(3))
             expect(page.locator("#count")).to_have_text("3 zones")
+            aircraft.report = lambda: {"state": "stalled"}
+            expect(page.locator("#alarm")).to_contain_text("Camera stalled")
             ground.kill()
             expect(page.locator("#alarm")).to_contain_text("Station not answering")
     assert not (tmp_path / "overfly/received").exists()

@@ -66,6 +66,19 @@ def test_a_restarted_daemon_leaves_its_map_in_view_until_it_sends_another(tmp_pa
     assert [len(Recording(folder).map_at().zones) for folder in sorted(tmp_path.iterdir())] == [5, 1]
 
 
+@pytest.mark.slow
+def test_an_old_status_makes_the_link_late(monkeypatch):
+    monkeypatch.setattr("overfly.station.page.live.LATE", 0.3)  # a status comes only once a second
+    with (
+        Publisher(ANY_PORT) as publisher,
+        LiveFlight(publisher.address, RecorderOptions(enabled=False)) as flight,
+    ):
+        late = until(lambda: (now := flight.at()).link == "late" and now)
+        assert late.status_age > 0.3
+        monkeypatch.setattr("overfly.station.page.live.LATE", 60)
+        assert flight.at().link == "live"
+
+
 def test_a_folder_that_cannot_be_written_is_shown_and_the_map_goes_on(tmp_path):
     (tmp_path / "file").touch()
     saving = RecorderOptions(folder=str(tmp_path / "file" / "below"))
