@@ -1,0 +1,52 @@
+"""What an installation does ahead of time, so that power-on compiles nothing whatever the model."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+
+import overfly.onboard
+from overfly.onboard.rehearsal import ready_recognizer
+from overfly.shared import blob
+from overfly.shared.containers import Containers
+from overfly.shared.kernels.bits import words_for
+from overfly.shared.kernels.cells import FEATURES
+from overfly.shared.learned import Learned
+from overfly.shared.model import Description, Model
+from overfly.shared.rings import Rings, feature_count
+
+_TILE, _WIDTH = 32, 64
+_IMPORTED_LATE = ("av", "serial", "PIL.Image", "PIL.JpegImagePlugin", "overfly.shared.outlines")
+_GROUND_ONLY = {"overfly.onboard.logs.ulog"}
+
+
+def blank_models() -> list[Model]:
+    """One of each method. Kernels depend on the types of a model's arrays, not on their sizes or values."""
+    square = np.zeros((_WIDTH + 1, _WIDTH), np.float16)
+    traits = np.zeros((FEATURES + 1, _WIDTH), np.float32)
+    descriptions: list[Description] = [
+        Learned(traits, square, square, np.zeros(_WIDTH, np.float32)),
+        Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
+    ]
+    return [_model_of(description) for description in descriptions]
+
+
+def _model_of(description: Description) -> Model:
+    centres = np.zeros((2, words_for(description.bits)), np.uint64)
+    containers = Containers(centres, np.arange(2, dtype=np.uint8), np.full(2, description.bits, np.int32))
+    names = ("one", "other")
+    model = Model(classes=names, interest=names, tile=_TILE, description=description, containers=containers)
+    return blob.decode(blob.encode(model))  # arrays as a file gives them
+
+
+def prepare() -> None:
+    """Fill the kernel cache, and leave bytecode for all that flies: the service cannot write any."""
+    for model in blank_models():
+        ready_recognizer(model, threads=1)
+    import_what_flies()
+
+
+def import_what_flies() -> None:
+    modules = pkgutil.walk_packages(overfly.onboard.__path__, "overfly.onboard.")
+    for name in sorted({module.name for module in modules}.union(_IMPORTED_LATE) - _GROUND_ONLY):
+        importlib.import_module(name)
