@@ -26,6 +26,9 @@ def train(
         Option(metavar="CLASS", help="A class to publish as zones; every class if left out."),
     ] = None,
     seed: Annotated[int, Option(min=0, help="The same data and seed give the same model.")] = 0,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write an HTML page of scores, mistakes and advice.")
+    ] = None,
 ) -> None:
     """Learn a model from labelled images, and score it on images held out."""
     from overfly.cli.progress import progress_bar
@@ -40,6 +43,10 @@ def train(
         raise OverflyError(
             f"{output} exists and is not an Overfly model. Give -o another name, such as model.ofm."
         )
+    if report:
+        from overfly.trainer.report import check_report_path, write_report
+
+        check_report_path(report, output)
     with progress_bar() as progress:
         dataset = read_datasets(data, progress)
         result = training.train(
@@ -62,3 +69,7 @@ def train(
         )
     for note in result.notes:
         print(printable(note), file=sys.stderr)
+    if report:
+        with progress_bar() as progress:
+            write_report(result, report, output, progress)
+        print(f"\nWrote {printable(str(report))}.")
