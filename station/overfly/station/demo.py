@@ -1,5 +1,6 @@
 """The whole of Overfly on synthetic ground: train, fly, subscribe and map."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,8 @@ from overfly.shared.zone_map import ZoneMap
 from overfly.station.export import export
 from overfly.station.landscape.layout import CLASSES
 from overfly.station.simulator.camera import ground_resolution
-from overfly.station.simulator.ground import synthetic_ground
-from overfly.station.simulator.live import fly
+from overfly.station.simulator.ground import Ground, synthetic_ground
+from overfly.station.simulator.live import fly, free_port
 from overfly.station.simulator.report import Report
 from overfly.station.simulator.scoring import paint_zones
 from overfly.station.simulator.settings import Settings, SimulationError
@@ -37,14 +38,22 @@ FILES = {
 }
 
 
-def run(folder: Path, seed: int = 0, progress: Progress = silent) -> Report:
-    """Leaves FILES in the folder."""
+def run(
+    folder: Path,
+    seed: int = 0,
+    progress: Progress = silent,
+    before_flight: Callable[[Ground, str], None] | None = None,
+) -> Report:
+    """Leaves FILES in the folder. `before_flight` is told the ground, and where the daemon will publish."""
     folder.mkdir(parents=True, exist_ok=True)
     overlay, picture, zones, model = (folder / name for name in FILES)
     blob.save(train(_photos(seed + 1, progress), tile=TILE, seed=seed, progress=progress).model, model)
     survey = Survey(synthetic_ground(seed), replace(FLIGHT, seed=seed))
     previews: list[Preview] = []
-    outcome = fly(survey, model, progress=progress, on_preview=previews.append)
+    endpoint = f"tcp://127.0.0.1:{free_port()}"
+    if before_flight:
+        before_flight(survey.ground, endpoint)
+    outcome = fly(survey, model, endpoint, progress, previews.append)
     if not (previews and outcome.map):
         raise SimulationError(
             "The daemon fell too far behind to map anything. Try again on a quieter machine."

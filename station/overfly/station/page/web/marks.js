@@ -19,7 +19,7 @@ export function drawTrack(context, view, { track, aircraft }) {
     const pixel = view.pixel(point[0], point[1]);
     if (Math.abs(pixel[0] - last[0]) + Math.abs(pixel[1] - last[1]) > 2) context.lineTo(...(last = pixel));
   }
-  rimmed(context, 2.25);
+  rimmed(context, 2.75);
   context.beginPath();
   context.arc(...view.pixel(...track[0]), 2.5, 0, 2 * Math.PI);
   rimmed(context, 5);
@@ -35,7 +35,7 @@ export function drawAircraft(context, view, { aircraft, footprint }, current) {
     context.fillStyle = "#ffffff26";
     if (current) context.fill();
     context.setLineDash(current ? [] : [6, 9]);
-    rimmed(context, 1.25);
+    rimmed(context, 1.75);
     context.setLineDash([]);
   }
   if (aircraft) {
