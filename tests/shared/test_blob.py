@@ -4,11 +4,11 @@ import os
 import msgpack
 import numpy as np
 import pytest
+from tests.support.learned import random_model
 
 from overfly.shared import blob
 from overfly.shared.arrays import store_array
 from overfly.shared.errors import ModelError
-from tests.support.learned import random_model
 
 MODEL = random_model(
     classes=("road", "вода", "c"), interest=("вода",), image_size=(640, 480), ground_resolution=0.05

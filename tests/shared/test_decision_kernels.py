@@ -3,11 +3,11 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.support.learned import random_model
 
 from overfly.shared.cells import Cells
 from overfly.shared.grid import UNKNOWN, TileGrid
 from overfly.shared.kernels import bits
-from tests.support.learned import random_model
 
 seeds = st.integers(0, 2**32 - 1)
 

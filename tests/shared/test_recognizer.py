@@ -2,12 +2,12 @@ import math
 
 import numpy as np
 import pytest
+from tests.support.learned import random_model
 
 from overfly.shared import Recognizer
 from overfly.shared.errors import FrameError
 from overfly.shared.grid import TileGrid
 from overfly.shared.pixels import Yuv420, resized
-from tests.support.learned import random_model
 
 
 def frame(width, height):
