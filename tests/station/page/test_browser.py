@@ -25,6 +25,8 @@ from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
 from overfly.shared.overlay import class_colours
 from overfly.shared.zones import MapGrid
 from overfly.station import Subscriber
+from overfly.station.page.recorded import RecordedFlight
+from overfly.station.page.server import Page
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
 expect.set_options(timeout=120_000)  # a first run compiles the daemon's kernels
@@ -91,10 +93,9 @@ def ponds(east, north):
 def test_a_flight_live_through_a_lost_link_and_then_played_back(browser, tmp_path):
     photos, endpoint = tmp_path / "photos", f"tcp://127.0.0.1:{free_port()}"
     photos.mkdir()
+    views = [photograph(ponds, 0, 8 * i, size=(240, 160)) for i in range(25)]  # the ground repeats at 200 m
     for i in range(400):  # far more than are flown, so that a slow machine does not see the end
-        save_photo(
-            photos / f"{i:03}.jpg", photograph(ponds, 0, 8 * i, size=(240, 160)), pose_at(0, 8 * i), second=i
-        )
+        save_photo(photos / f"{i:03}.jpg", views[i % 25], pose_at(0, 8 * i), second=i)
     model = save_flat_model(tmp_path / "model.ofm", interest=["water"], tile=8)
     run = "run", "--model", model, "--source", photos, "--publish", endpoint, "--photo-rate", 3
     first_pond = tuple(map(float, to_degrees(15, 17)))
@@ -227,6 +228,17 @@ def test_another_site_in_the_same_browser_gets_nothing(browser, tmp_path):
             assert page.evaluate(attempts, url) == ["read"] * 3
         with other_site(b"<p>Another site", "text/html") as site, visiting(browser, site) as page:
             assert page.evaluate(attempts, url) == ["refused"] * 3
+
+
+def test_the_page_works_under_its_secret_and_nowhere_else(browser, tmp_path, monkeypatch):
+    with RecordedFlight(recorded(tmp_path, dotted(2))) as flight:
+        with monkeypatch.context() as patch:
+            patch.setattr("ipaddress.IPv4Address.is_loopback", False)  # as with a --host on the Wi-Fi
+            site = Page(flight, port=0)
+        with site, visiting(browser, site.url) as page:
+            expect(page.locator("#count")).to_have_text("2 zones")
+            assert len(download(page, "csv").splitlines()) == 3
+            assert page.evaluate("async () => (await fetch('/export/csv')).status") == 403
 
 
 def test_a_paired_aircraft_that_dials_out_and_a_station_that_stops(browser, tmp_path):

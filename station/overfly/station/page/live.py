@@ -84,6 +84,7 @@ class LiveFlight:
             ages = {topic: max(0.0, now - captured) for topic, (_, captured) in self._latest.items()}
             status, zones, preview = (self._latest.get(t, [None])[0] for t in ("status", "zones", "preview"))
             trouble = disk.problem and f"What arrives is not being saved. {disk.problem}"
+            news = self._news if now < self._news_until else None
             return Moment(
                 link="late" if self._link == "live" and ages.get("status", 0) > LATE else self._link,
                 map=self._snapshot,
@@ -96,7 +97,7 @@ class LiveFlight:
                 zones_age=ages.get("zones"),
                 picture=preview if isinstance(preview, Preview) else None,
                 picture_age=ages.get("preview"),
-                notices=tuple(filter(None, (self._refusal, trouble, now < self._news_until and self._news))),
+                notices=tuple(filter(None, (self._refusal, trouble, news))),
                 saving=None if trouble else disk.folder,
             )
 

@@ -94,7 +94,7 @@ class Routes:
     async def _tile(self, request: web.Request) -> web.Response:
         place = [int(request.match_info[name]) for name in ("zoom", "x", "y")]
         try:
-            tile = self._background and await asyncio.to_thread(self._background.tile, *place)
+            tile = await asyncio.to_thread(self._background.tile, *place) if self._background else None
         except (OSError, OverflyError) as error:
             raise web.HTTPInternalServerError(text=str(error)) from None
         return web.Response(body=tile[0], content_type=tile[1]) if tile else web.Response(status=204)
