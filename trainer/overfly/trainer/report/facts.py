@@ -1,0 +1,55 @@
+"""What the labels and the held-out images say of each class."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+
+from overfly.trainer.dataset import Example
+from overfly.trainer.training import Training
+
+
+@dataclass(frozen=True, slots=True)
+class ClassFacts:
+    index: int
+    name: str
+    images: int  # that show it
+    pixels: int
+    held: int  # of those images; the figures below are None without any
+    recall: float | None = None
+    precision: float | None = None  # also None if the model never gives this answer
+    iou: float | None = None
+    rival: int | None = None  # its commonest wrong answer: a class, or None for unknown ...
+    lost: float = 0.0  # ... and the share of it that gets that answer
+
+
+def class_facts(training: Training) -> list[ClassFacts]:
+    areas = np.array([example.areas for example in training.dataset.examples])
+    scores = training.trial.scores if training.trial else None
+    held = np.sum([image.example.areas > 0 for image in scores.images], axis=0) if scores else None
+    facts = []
+    for k, name in enumerate(training.dataset.classes):
+        labelled = k, name, int((areas[:, k] > 0).sum()), int(areas[:, k].sum())
+        if scores is None or held is None or not scores.support[k]:
+            facts.append(ClassFacts(*labelled, 0))
+            continue
+        wrong = scores.confusion[k] / scores.support[k]
+        wrong[k] = 0
+        answered, rival = scores.confusion[:, k].sum(), int(wrong.argmax())
+        facts.append(
+            ClassFacts(
+                *labelled,
+                held=int(held[k]),
+                recall=float(scores.recall[k]),
+                precision=float(scores.confusion[k, k] / answered) if answered else None,
+                iou=float(scores.iou[k]),
+                rival=rival if rival < len(scores.classes) else None,
+                lost=float(wrong[rival]),
+            )
+        )
+    return facts
+
+
+def short_name(example: Example) -> str:
+    """With its own folder only: a report gets passed on, and the rest of the path is the user's business."""
+    return "/".join(PurePath(example.name).parts[-2:])

@@ -1,0 +1,50 @@
+"""Small pieces of HTML. Users' text enters the page only through `text`."""
+
+import base64
+import html
+from collections.abc import Iterable, Sequence
+
+from overfly.shared.overlay import class_colours
+from overfly.shared.text import printable
+
+
+def text(value: str) -> str:
+    return html.escape(printable(value))
+
+
+def percent(share: float) -> str:
+    """Never rounded to all or nothing."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def score(share: float) -> str:
+    """To a tenth of a percent; only a perfect one reads 100."""
+    return f"{share if share == 1 else min(share, 0.999):.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def class_tags(classes: Sequence[str]) -> list[str]:
+    """Each name, after the colour that it has in overlays."""
+    return [
+        f'<span class="class"><i style="background:#{bytes(colour).hex()}"></i><bdi>{text(name)}</bdi></span>'
+        for name, colour in zip(classes, class_colours(classes), strict=True)
+    ]
+
+
+def image(data: bytes, kind: str, alt: str) -> str:
+    return f'<img alt="{text(alt)}" src="data:image/{kind};base64,{base64.b64encode(data).decode()}">'
+
+
+def figure(picture: str, caption: str) -> str:
+    return f"<figure>{picture}<figcaption>{caption}</figcaption></figure>"
+
+
+def gallery(figures: Iterable[str], size: str) -> str:
+    return f'<div class="gallery {size}">{"".join(figures)}</div>'
+
+
+def section(title: str, lead: str, *parts: str) -> str:
+    return "\n".join([f"<section><h2>{title}</h2>", f"<p>{lead}</p>" if lead else "", *parts, "</section>"])
