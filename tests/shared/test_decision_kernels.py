@@ -34,7 +34,7 @@ def slow_margins(description, image, span):
     margins = np.empty((*tiles.shape[:2], description.bits))
     for y, x in np.ndindex(tiles.shape[:2]):
         means = [
-            tiles[max(y - n, 0) : y + n + 1, max(x - n, 0) : x + n + 1].mean(axis=(0, 1)) for n in (0, 1, 4)
+            tiles[max(y - n, 0) : y + n + 1, max(x - n, 0) : x + n + 1].mean(axis=(0, 1)) for n in (0, 1, 2)
         ]
         blended = mix(np.concatenate(means)[: len(description.blend) - 1], description.blend).clip(-1, 1)
         margins[y, x] = description.tolerances - abs(

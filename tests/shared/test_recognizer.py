@@ -6,7 +6,7 @@ from tests.support.learned import random_model
 
 from overfly.shared import Recognizer
 from overfly.shared.errors import FrameError
-from overfly.shared.grid import TileGrid
+from overfly.shared.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Yuv420, resized
 
 
@@ -78,3 +78,16 @@ def test_a_whole_image_pools_its_tiles_by_area():
     assert (sliver.label(), whole.label()) == (0, 1)
     strange = TileGrid(whole.labels, memberships - 1, 10, (20, 10))
     assert (strange.label(), strange.label(best_guess=True)) == (None, 1)
+
+
+@pytest.mark.parametrize("level", [0, 12, 255])
+def test_a_blank_frame_is_unknown_even_to_a_model_that_takes_in_everything(level):
+    model = random_model()
+    model.containers.radii[:] = model.description.bits
+    blank, recognizer = np.full((64, 64, 3), level, np.uint8), Recognizer(model)
+    for pixels in (blank, Yuv420(blank[..., 0], *np.full((2, 32, 32), 128, np.uint8))):
+        grid = recognizer.classify(pixels)
+        assert (grid.labels == UNKNOWN).all() and (grid.mask() == UNKNOWN).all() and grid.label() is None
+        assert (recognizer.classify(pixels, best_guess=True).labels != UNKNOWN).all()
+    blank[32:] = 100
+    assert (recognizer.classify(blank).labels != UNKNOWN).all()

@@ -57,6 +57,16 @@ def check_pixels(pixels: Pixels) -> None:
         raise FrameError("The frame is empty; expected at least one pixel.")
 
 
+def is_blank(pixels: Pixels) -> bool:
+    """Whether the frame is black, or white, all over: a lens cap or a dazzled sensor, and no ground."""
+    image = pixels.y if isinstance(pixels, Yuv420) else pixels
+    margin = 32 if isinstance(pixels, Yuv420) and not pixels.full_range else 20
+    if margin < image.item((0,) * image.ndim) < 255 - margin:
+        return False
+    sample = image[:: len(image) // 32 + 1, :: image.shape[1] // 32 + 1]
+    return bool(max((sample <= margin).mean(), (sample >= 255 - margin).mean()) > 0.99)
+
+
 @cache
 def colour_terms(full_range: bool, matrix: str) -> np.ndarray:
     """How to reach full-range BT.601: luma's black level, then yy, yu, yv, uu, uv, vu and vv.

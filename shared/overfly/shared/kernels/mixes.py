@@ -10,7 +10,7 @@ from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.simd import REGISTER_BYTES, fma, load, maximum, minimum, store, within
 
 WIDTH_STEP = 32  # every layer's width is a multiple of this
-NEAR, FAR = 1, 4  # how many tiles the two surroundings reach to each side
+NEAR, FAR = 1, 2  # how many tiles the two surroundings reach to each side
 
 # Six rows of this many sums fill the registers without spilling.
 _LANES = 32 if REGISTER_BYTES == 64 else 16

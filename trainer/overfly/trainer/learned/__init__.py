@@ -24,7 +24,7 @@ from overfly.trainer.learned.radii import Radii, Sample, fit_radii
 from overfly.trainer.split import chosen, hold_out
 
 TUNING = 0.12  # the share of images that choose r* and the radii
-FEWEST_STEPS, MOST_STEPS = 400, 4000
+FEWEST_STEPS, MOST_STEPS = 400, 5000
 CELLS_A_STEP = 25
 
 
@@ -94,7 +94,7 @@ class _Run:
 
     def radii(self, seen: Batches, unseen: Batches | None) -> Radii:
         centres, owners = place_centres(self.network, self.draw(seen), self.rng)
-        sample = Sample.of(self.network, unseen and self.draw(unseen), self.draw(seen))
+        sample = Sample.of(self.network, self.draw(unseen) if unseen else None, self.draw(seen))
         return fit_radii(sample, self.network.now.tolerances, centres, owners)
 
     def score(self, tuning: Dataset, seen: Batches, unseen: Batches | None) -> float:

@@ -9,7 +9,7 @@ from overfly.shared.kernels.mixes import FAR, NEAR
 from overfly.trainer.learned.pool import Pool
 
 BATCH = 256
-BALANCE = 0.6  # 0 draws classes by their area, 1 draws them equally
+BALANCE = 0.5  # 0 draws classes by their area, 1 draws them equally
 NO_GROUND = 0.02  # the share of black, white and noise tiles
 _OWN, _AROUND = 16, 8  # the most cells drawn from a tile, and from each of its surroundings
 _TILES = 32 * BATCH  # drawn at once
@@ -31,7 +31,9 @@ class Batches:
             np.repeat(np.append(chosen, True)[pool.sources], pool.shapes.prod(axis=1))
         )
         points = pool.labels[self._cells].T
-        areas = sum(np.bincount(point, minlength=256) for point in points)[: pool.classes + 1] + 1.0
+        areas = (
+            np.sum([np.bincount(point, minlength=256) for point in points], axis=0)[: pool.classes + 1] + 1.0
+        )
         self._weights = np.zeros(256, np.float32)
         self._weights[: pool.classes] = areas[:-1] ** -BALANCE
         self._weights[pool.classes] = NO_GROUND * (areas[:-1] @ self._weights[: pool.classes]) / areas[-1]

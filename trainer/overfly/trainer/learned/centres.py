@@ -10,7 +10,7 @@ from overfly.trainer.learned.network import Network
 
 MOST, MOST_A_CLASS = 480, 48  # deciding takes time for each centre
 _TILES = 30_000
-LEAN = 0.0
+_LEAN = 0.7  # toward the class's core, for tiles cut from masks: those on borders are mixed
 
 
 def place_centres(
@@ -24,8 +24,10 @@ def place_centres(
     # A centre among mixed or mislabelled tiles would claim another class's ground.
     labels[(codes @ cores.T).argmax(axis=1) != labels] = -1
     count = min(MOST_A_CLASS, MOST // len(cores))
+    pulls = cores * (_LEAN if network.surroundings else 0)
     centres = [
-        np.unique(_cluster(codes[labels == c], core, count, rng) > 0, axis=0) for c, core in enumerate(cores)
+        np.unique(_cluster(codes[labels == c], cores[c], pull, count, rng) > 0, axis=0)
+        for c, pull in enumerate(pulls)
     ]
     owners = np.repeat(np.arange(len(cores), dtype=np.uint8), list(map(len, centres)))
     return pack(np.vstack(centres)), owners
@@ -35,12 +37,14 @@ def pack(bits: np.ndarray) -> np.ndarray:
     return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
 
 
-def _cluster(codes: np.ndarray, core: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def _cluster(
+    codes: np.ndarray, core: np.ndarray, pull: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """k-means on codes of ±1, where a cluster's mean is its bitwise majority."""
     if len(codes) == 0:
         return core[None]
     centres = codes[rng.choice(len(codes), min(count, len(codes)), replace=False)]
     for _ in range(6):
         members = np.eye(len(centres), dtype=np.float32)[(codes @ centres.T).argmax(axis=1)]
-        centres = np.sign(members.T @ codes + 0.01 * centres + LEAN * members.sum(0)[:, None] * core)
+        centres = np.sign(members.T @ codes + 0.01 * centres + members.sum(axis=0)[:, None] * pull)
     return centres

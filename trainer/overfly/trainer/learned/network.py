@@ -10,7 +10,7 @@ from overfly.shared.learned import Learned
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.pool import FIXED_POINT
 
-TRAITS, BLEND, BITS = 64, 64, 256
+TRAITS, BLEND, BITS = 64, 32, 256
 STEERED = 64  # bits that learn their direction; the rest keep a random one, and with it a sense of distance
 NOISE = 0.05
 TEMPERATURE = 5.0
@@ -114,7 +114,7 @@ class Network:
         cells, active, pooled, blended, length, offsets = self._forward(batch, noise)
         bits = np.tanh(sharpness * (now.tolerances - np.abs(offsets)))
 
-        d_bits, slopes.centres[:] = _loss_slopes(bits, np.sign(now.centres), batch.targets[:, :-1])
+        d_bits, slopes.centres[:] = _loss_slopes(bits, np.sign(now.centres), batch.targets)
         slopes.centres[np.abs(now.centres) >= 1] = 0
         d_margins = d_bits * (1 - bits * bits) * sharpness
         d_offsets = d_margins * -np.sign(offsets)
@@ -154,7 +154,9 @@ def _loss_slopes(bits: np.ndarray, centres: np.ndarray, targets: np.ndarray) -> 
     which keeps codes from collapsing onto the centres, where new ground would look familiar.
     """
     count, loose = len(bits), bits[:, STEERED:]
-    odds = np.exp(TEMPERATURE * (bits @ centres.T / BITS - NO_CLASS))
+    # What is no ground at all must end up well clear of every container, not just outside.
+    bars, targets = NO_CLASS * (1 - 1.5 * targets[:, -1:]), targets[:, :-1]
+    odds = np.exp(TEMPERATURE * (bits @ centres.T / BITS - bars))
     d_likeness = (odds / (odds.sum(axis=1, keepdims=True) + 1) - targets) * (TEMPERATURE / (count * BITS))
     d_bits = d_likeness @ centres
     heat = SPREAD_TEMPERATURE / loose.shape[1]

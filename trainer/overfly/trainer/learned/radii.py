@@ -15,7 +15,7 @@ from overfly.trainer.learned.centres import pack
 from overfly.trainer.learned.network import BITS, Network
 
 UNKNOWN_SHARE = 0.015  # of known ground that may fall outside every container
-OWN_SHARE = 0.25
+OWN_SHARE = 0.25  # how much of its difference from the median radius a class keeps
 _TILES = 12_000
 _FACTORS = np.linspace(0.5, 1.5, 21)
 

@@ -1,0 +1,59 @@
+"""Default options on public imagery, scored on images that training never saw."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from overfly.shared import Recognizer, blob
+from overfly.shared.grid import UNKNOWN
+from overfly.trainer.evaluation import evaluate
+from overfly.trainer.fit import silent
+from overfly.trainer.readers import read_datasets
+from overfly.trainer.training import train
+
+pytestmark = pytest.mark.slow
+
+
+def checked(training, test):
+    """A recogniser for the data, once it has passed what every model must."""
+    model = train(training).model
+    recognizer = Recognizer(model)
+    assert len(blob.encode(model)) <= 128_000
+    assert evaluate(recognizer, test).unknown <= 0.03
+    noise = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
+    for frame in (noise, noise * 0, noise | 255):
+        assert (recognizer.classify(frame).labels == UNKNOWN).all()
+    return recognizer
+
+
+# The floors leave room for another CPU's rounding, which trains another model from the same seed.
+def test_eurosat(data):
+    training, test = (read_datasets([data / "eurosat" / part], silent) for part in ("train", "val"))
+    assert evaluate(checked(training, test), test, best_guess=True).accuracy >= 0.955
+
+
+def test_dubai(data):
+    dubai = read_datasets([data / "dubai"], silent)
+    training, test = (
+        replace(dubai, examples=tuple(e for e in dubai.examples if (Path(e.name).stem[-1] in "28") == held))
+        for held in (False, True)
+    )
+    assert evaluate(checked(training, test), test, best_guess=True).miou >= 0.64
+
+
+def test_brighton(data, tmp_path):
+    for polygons in (Path(__file__).parents[2] / "docs/brighton/test").glob("*.json"):
+        shutil.copy(polygons, tmp_path)
+        shutil.copy(data / "brighton" / f"{polygons.stem}.JPG", tmp_path)
+    test = read_datasets([tmp_path], silent)
+    recognizer = checked(read_datasets([data / "brighton"], silent), test)
+    for gain in (1, 0.5, 2):
+        relit = [
+            replace(e, read_image=lambda e=e, gain=gain: cv2.convertScaleAbs(e.read_image(), alpha=gain))
+            for e in test.examples
+        ]
+        assert evaluate(recognizer, replace(test, examples=tuple(relit)), best_guess=True).mean_recall >= 0.96
