@@ -49,7 +49,7 @@ class Contender:
 
     def __init__(self, inner: Peer | Recognizer, classes: tuple[str, ...], reduction: float) -> None:
         self.inner, self.reduction = inner, reduction
-        self.model = SimpleNamespace(classes=classes)
+        self.model = SimpleNamespace(classes=classes, is_scene=False)  # all that `evaluate` asks
         self.tile = (inner if isinstance(inner, Peer) else inner.model).tile / reduction
 
     def scale_for(self, ground_resolution: float | None) -> float:
