@@ -14,6 +14,7 @@ import pytest
 import shapely
 from pymavlink.dialects.v20 import common as mavlink
 from tests.support import flights
+from tests.support.daemons import flying
 from tests.support.flights import GRASS, WATER, in_metres, photograph, pose_at, save_photo
 from tests.support.footage import write_video
 from tests.support.models import save_flat_model
@@ -186,6 +187,19 @@ def test_a_recording_keeps_its_mounting_and_takes_a_new_model(replay):
     save_flat_model("model.ofm", ["grass", "water"])
     replay("recordings")
     assert {feature["properties"]["class"] for feature in exported()} == {"grass", "water"}
+
+
+def test_a_recording_replays_at_the_scale_it_was_flown_with(replay, tmp_path, monkeypatch):
+    with flying(tmp_path, {"view.scale": 0.5}) as daemon:
+        until(lambda: daemon.meter.frames > 1)
+    classify, seen = Recognizer.classify, []
+    monkeypatch.setattr(
+        Recognizer, "classify", lambda *given, scale: seen.append(scale) or classify(*given, scale=scale)
+    )
+    for options, scale in ((), 0.5), (("--scale", 2), 2):
+        seen.clear()
+        assert replay("card", *options)[0] is None
+        assert set(seen) == {scale}
 
 
 def test_a_subscriber_to_a_published_replay_can_export_the_same_map(replay):

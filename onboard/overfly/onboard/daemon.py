@@ -154,8 +154,9 @@ class Daemon:
         self._logbook.enter(result.changes)
         self.publisher.follow_up(frame, result, captured)
         self._recorder.pose(result.pose)
-        lens = self._pipeline.camera.lens or frame.lens
-        self._recorder.frame(replace(frame, pose=result.pose, lens=lens, utc=utc), idle=self._on_ground)
+        lens, scale = self._pipeline.camera.lens or frame.lens, self._pipeline.camera.scale or frame.scale
+        as_flown = replace(frame, pose=result.pose, lens=lens, utc=utc, scale=scale)
+        self._recorder.frame(as_flown, idle=self._on_ground)
         for note in result.notes:
             log.info("%s", note)
 

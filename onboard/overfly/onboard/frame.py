@@ -18,3 +18,4 @@ class Frame:
     pose: Pose | None = None  # when the source itself states one, as a geotagged photo does
     ground_resolution: float | None = None  # metres a pixel, when the source states it
     orientation: int = 1  # the EXIF orientation that was applied to a photo's pixels
+    scale: float | None = None  # the scale that was set for the flight that recorded it

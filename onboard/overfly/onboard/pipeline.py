@@ -110,7 +110,8 @@ class Pipeline:
         if resolution is None and pose is None:
             width = size_of(frame.pixels)[frame.orientation > 4]
             resolution = self.camera.ground_resolution(None, frame.lens, width)
-        grid = self.recognizer.classify(frame.pixels, scale=self.scale_for(resolution))
+        scale = self.camera.scale or frame.scale or self.scale_for(resolution)
+        grid = self.recognizer.classify(frame.pixels, scale=scale)
         zones = frame_zones(grid, model.classes, model.interest)
         result = self._placed(Result(grid, zones, pose, None, None), view)
         if early:

@@ -24,6 +24,7 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
     pose: Pose | None = None
     ground_resolution: float | None = None
     orientation: Annotated[int, msgspec.Meta(ge=1, le=8)] = 1
+    scale: Annotated[float, msgspec.Meta(ge=0.01, le=100)] | None = None
 
 
 class Image(msgspec.Struct, frozen=True, kw_only=True):

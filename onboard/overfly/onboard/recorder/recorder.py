@@ -204,6 +204,7 @@ class Recorder:
                 pose=frame.pose,
                 ground_resolution=frame.ground_resolution,
                 orientation=frame.orientation,
+                scale=frame.scale,
             )
             image = channels.Image(timestamp=channels.stamp(nanoseconds), data=jpeg, capture=capture)
             self._card.add(channels.CAMERA, nanoseconds, _encode(image))
