@@ -151,6 +151,33 @@ def test_a_video_with_subtitles(replay):
     assert_the_pond(1.5)
 
 
+@pytest.mark.parametrize(
+    ("altitude", "textured", "verdict"),
+    [
+        (40, True, "the pictures agree"),
+        (60, True, "says 60 m, the pictures show about (39|40|41) m"),
+        (340, True, "says 340 m, the pictures show about (39|40|41) m"),
+        (40, False, "the pictures cannot tell"),
+    ],
+)
+def test_a_bare_altitude_is_the_height_only_if_the_pictures_agree(replay, altitude, textured, verdict):
+    pictures = [photograph(ground, 0, north, angles=(30, 0, 0), textured=textured) for north in NORTHS]
+    write_video(Path("flight.mp4"), pictures, rate=1)
+    Path("flight.srt").write_text(
+        "".join(
+            f"00:00:0{i},000 --> 00:00:0{i + 1},000\n"
+            f"[latitude: {pose.latitude:.7f}] [longitude: {pose.longitude:.7f}] [altitude: {altitude}]\n\n"
+            for i, pose in enumerate(pose_at(0, north) for north in NORTHS)
+        )
+    )
+    output = replay("flight.mp4", *VIEW, "--heading", 30)[1]
+    assert re.search(verdict, output)
+    if "agree" not in verdict:
+        assert "Located 0 of 5" in output and "give --height" in output
+        assert "`altitude`" not in replay("flight.mp4", *VIEW, "--heading", 30, "--height", 40)[1]
+    assert_the_pond(1.5)
+
+
 @pytest.mark.parametrize("flight", ["flight", "flight.mp4"])
 def test_a_telemetry_log_with_a_time_offset(replay, flight):
     photos(located=False) if flight == "flight" else video()

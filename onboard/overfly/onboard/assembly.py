@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from overfly.onboard.altitude import settle_altitude
 from overfly.onboard.config import Config, ViewOptions
 from overfly.onboard.locate import Camera
 from overfly.onboard.logs import FlightLog, LogError, read_log, sidecar
@@ -12,6 +13,7 @@ from overfly.onboard.track import PoseSource
 from overfly.shared.lens import Lens
 from overfly.shared.pose import Attitude
 from overfly.shared.recognizer import Recognizer
+from overfly.shared.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +37,16 @@ def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None
     )
 
 
-def subtitles_of(source: Source) -> FlightLog | None:
+def subtitles_of(source: Source, view: ViewOptions) -> FlightLog | None:
     """The poses in a DJI subtitle file beside a video."""
     path = sidecar(Path(source.name)) if source.kind == "video" else None
+    if path is None:
+        return None
     try:
-        return read_log(path) if path else None
+        subtitles = settle_altitude(read_log(path), source.name, camera_of(view))
     except LogError as error:  # it may be ordinary subtitles
         log.warning("Zones will be unlocated. %s", error)
         return None
+    for note in subtitles.notes:
+        log.warning("%s", printable(note))
+    return subtitles

@@ -79,7 +79,7 @@ class Daemon:
 
     def _start(self, parts: ExitStack) -> None:
         config, source, autopilot = self.config, self._source, self._autopilot
-        self._subtitles = subtitles_of(source)
+        self._subtitles = subtitles_of(source, config.view)
         self._pipeline = pipeline_of(config, self._recognizer, autopilot)
         parts.callback(lambda: self._pipeline.close())
         flight = autopilot.flight(wait=_AUTOPILOT_WAIT) if autopilot else None

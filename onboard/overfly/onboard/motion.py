@@ -90,16 +90,24 @@ def compare(first: Landmarks, second: Landmarks) -> Verdict | None:
 
 def turn_between(first: Landmarks, second: Landmarks) -> float | None:
     """Degrees that the camera turned, beyond what is stated, between two pictures from about one place."""
+    fit = _similarity(first, second)
+    return None if fit is None else math.degrees(math.atan2(fit[1, 0], fit[0, 0]))
+
+
+def travel_between(first: Landmarks, second: Landmarks) -> float | None:
+    """Metres between the cameras by the pictures alone, if the stated height and lens are right."""
+    fit = _similarity(first, second)
+    return None if fit is None else math.hypot(*fit[:, 2])
+
+
+def _similarity(first: Landmarks, second: Landmarks) -> np.ndarray | None:
+    """The 2 × 3 matrix that takes places in the second picture to those in the first."""
     _, here, there = _match(first, second)
     if len(here) < _LEAST_MATCHES:
         return None
-    points = (np.column_stack([places.real, places.imag]) for places in (there, here))
-    fit, agree = cv2.estimateAffinePartial2D(*points, ransacReprojThreshold=0.03 * first.view.height)
-    return (
-        None
-        if fit is None or agree.sum() < _LEAST_MATCHES
-        else math.degrees(math.atan2(fit[1, 0], fit[0, 0]))
-    )
+    source, target = (np.column_stack([places.real, places.imag]) for places in (there, here))
+    fit, agree = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=0.03 * first.view.height)
+    return None if fit is None or agree.sum() < _LEAST_MATCHES else fit
 
 
 def _match(first: Landmarks, second: Landmarks) -> tuple[float, np.ndarray, np.ndarray]:

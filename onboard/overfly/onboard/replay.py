@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from overfly.onboard.advice import Advice
+from overfly.onboard.altitude import settle_altitude
 from overfly.onboard.locate import MIN_HEIGHT, Camera
 from overfly.onboard.logs import FlightLog, read_log, sidecar
 from overfly.onboard.pipeline import Pipeline
@@ -73,7 +74,9 @@ def replay(
         path = options.log or (sidecar(flight) if source.kind == "video" else None)
         log = read_log(path, options.system) if path else None
         if log:
-            pipeline.poses = _Shifted(log, log.shift_for(source, options.time_offset))
+            shift = log.shift_for(source, options.time_offset)
+            log = settle_altitude(log, source.name, options.camera, shift)
+            pipeline.poses = _Shifted(log, shift)
         elif options.time_offset is not None or options.system is not None:
             raise OverflyError(
                 "--time-offset and --system apply to a log, and there is none. Give --log FILE."

@@ -22,6 +22,7 @@ ANGLES = {"heading", "camera angle"}
 )
 def test_real_dialects(data, name, time, place, height, lacks):
     log = read_log(data / "telemetry" / "srt" / name)
+    log = log.by_altitude or log
     pose = log.track.at(time)
     assert (pose.latitude, pose.longitude) == pytest.approx(place, abs=1e-7)
     assert pose.height == pytest.approx(height, abs=1e-3)
@@ -61,7 +62,8 @@ PLACE = "[latitude: 47.500000] [longitude: 8.250000]"
         ("[abs_alt: 850.000 rel_alt: 50.000]", 50),
         ("[abs_alt: 120.0]", None),
         ("[altitude: 850.0]", None),
-        ("[altitude: 50.0]", 50),
+        ("[altitude: 50.0]", None),
+        ("[altitude: 1.5]", 1.5),
         ("[rel_alt: 50,5]", None),
         ("[iso : 100]", None),
     ],
@@ -70,7 +72,8 @@ def test_height_is_never_one_above_the_sea(read, rest, height):
     log = read(subtitles(f"{PLACE} {rest}"))
     assert log.track.at(0).height == height
     assert ("height" in log.lacks) == (height is None)
-    assert bool(log.notes) == ("[altitude" in rest)
+    assert bool(log.notes) == ("[altitude: 850" in rest)
+    assert bool(log.by_altitude) == ("[altitude: 50" in rest)
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ class FlightLog:
     lens: Lens | None = None
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
     is_subtitles: bool = False
+    by_altitude: "FlightLog | None" = None  # as it would be if a bare altitude counted from the ground
 
     def shift_for(self, source: Source, time_offset: float | None = None) -> float:
         """Seconds to add to `Frame.time` to get the time on `track`.

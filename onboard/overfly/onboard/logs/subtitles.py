@@ -5,6 +5,7 @@ import re
 import statistics
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -17,6 +18,7 @@ from overfly.shared.pose import Attitude
 
 MAX_BYTES = 256 * 2**20
 _CEILING = 500.0  # metres above take-off that DJI's firmware allowed the aircraft that write `altitude`
+_GROUND = 2.0  # metres by which a barometer may miss zero
 
 # What must follow a number: without it, the file may end, or use a decimal comma, in its middle.
 _NUMBER = r"([-+]?\d{1,9}(?:\.\d{1,20})?)(?=[^\d.,]|,\D)"
@@ -53,18 +55,20 @@ def read_subtitles(path: Path) -> FlightLog:
     cues = sorted((_read_cue(*cue) for cue in _split(text)), key=lambda cue: cue.time)
     if not cues:
         raise LogError(f"{path} holds no subtitles; expected the SRT file that a DJI aircraft writes.")
+    altitudes = [cue.altitude for cue in cues if cue.altitude is not None and cue.height is None]
+    log = _log(path, cues)
+    if not altitudes:
+        return log
+    if max(altitudes) > _CEILING:
+        note = f"{path.name} states only an altitude above the sea, {max(altitudes):.0f} m at most."
+        return replace(log, notes=(*log.notes, note))
+    raised = _log(path, [cue._replace(height=cue.altitude) if cue.height is None else cue for cue in cues])
+    # One that touches zero counts from take-off, or took off at the level of the sea.
+    return raised if abs(min(altitudes)) <= _GROUND else replace(log, by_altitude=raised)
+
+
+def _log(path: Path, cues: list[_Cue]) -> FlightLog:
     notes = []
-    if altitudes := [cue.altitude for cue in cues if cue.altitude is not None and cue.height is None]:
-        if max(altitudes) > _CEILING:
-            notes.append(
-                f"{path.name} states only an altitude above the sea, {max(altitudes):.0f} m at most."
-            )
-        else:
-            cues = [cue._replace(height=cue.altitude) if cue.height is None else cue for cue in cues]
-            notes.append(
-                f"The `altitude` in {path.name}, {min(altitudes):.0f} to {max(altitudes):.0f} m, is taken "
-                "as the height above the ground. Some DJI models count it from the sea: if so, give --height."
-            )
     lens = None
     focal_lengths = {cue.focal_length for cue in cues if cue.focal_length}
     if len(focal_lengths) > 1 or any(cue.zoomed for cue in cues):
