@@ -60,6 +60,11 @@ def test_a_half_width_crop_halves_the_footprint(camera):
     assert math.tan(math.radians(half / 2)) == pytest.approx(math.tan(math.radians(whole / 2)) / 2)
 
 
+@pytest.mark.parametrize(("model", "degrees"), [("imx708_wide_noir", 102), ("imx500", 66)])
+def test_raspberry_pis_own_modules_need_no_lens(camera, model, degrees):
+    assert first(camera({"model": model})).lens.field_of_view == pytest.approx(degrees)
+
+
 def test_an_interchangeable_lens_is_not_guessed(camera):
     assert first(camera({"model": "imx477"})).lens is None
     assert first(camera({"model": "imx477"}, sensor_field_of_view=50)).lens.field_of_view == pytest.approx(50)

@@ -23,8 +23,8 @@ BUFFERS = 6
 _MOST_LENT = BUFFERS - 2  # past this, frames are copied so that the camera never runs out
 _SETTLING = 30  # frames that exposure and white balance get before they are locked
 
-# Degrees across the whole sensor with the lens of Raspberry Pi's own module.
-_FIELDS_OF_VIEW = {"ov5647": 53.5, "imx219": 62.2, "imx708": 66.0, "imx708_wide": 102.0}
+# Degrees across the whole sensor with the lens of Raspberry Pi's own module, from its hardware table.
+_FIELDS_OF_VIEW = {"ov5647": 53.5, "imx219": 62.2, "imx708": 66.0, "imx708_wide": 102.0, "imx500": 66.0}
 
 
 class PiCamera(LiveSource):
