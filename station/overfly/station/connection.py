@@ -1,6 +1,7 @@
 """The ground's end of one attempt at a link. When it goes quiet or stale, it is closed and another made."""
 
 import secrets
+import socket
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ from overfly.shared.link.sockets import attach, new_socket
 from overfly.shared.messages import MALFORMED, MAX_MESSAGE_BYTES, TOPICS, VERSION, Cursor, Message
 
 PATIENCE = 5.0  # seconds of silence, or of delay on the way, after which a connection is given up
+_GREETING = 1.0  # seconds
 _DRIFT = 2e-4  # two crystals part by less than this
 _REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 _decode = msgspec.msgpack.Decoder(Reply).decode
@@ -64,6 +66,7 @@ class Connection:
         self.refusal: str | None = None
         self.broken = False
         self._topics, self._cursors, self._keyed = topics, cursors, keys is not None
+        self._daemon_seen = endpoint.listening or not endpoint.address.startswith("tcp://")
         self._lanes: dict[str, _Lane] = {}
         self._packets = 0
         self._heard = time.monotonic()
@@ -155,6 +158,23 @@ class Connection:
             self.refusal = (
                 "The aircraft does not trust these keys. Use the ground.key made with its aircraft.key."
             )
-        elif event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL or self.stream is None:
-            remedy = "it has other keys, or none" if self._keyed else "it is paired: give --keys"
-            self.refusal = f"The handshake fails. If the daemon is up, {remedy}."
+        elif event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL or (self.stream is None and self._daemon_seen):
+            remedy = "has other keys, or none" if self._keyed else "is paired: give --keys"
+            self.refusal = f"The handshake fails. The daemon {remedy}."
+        elif self.stream is None:
+            # A tunnel with nothing behind it hangs up too. Only a failure after a greeting is a refusal.
+            self._daemon_seen = _greets(self.address)
+            while self._monitor.poll(0):  # these are from before it
+                event = parse_monitor_message(self._monitor.recv_multipart())["event"]
+                if event & _REFUSALS:
+                    self._note_refusal(event)
+
+
+def _greets(address: str) -> bool:
+    """Whether ZeroMQ is behind a TCP address. It speaks first, and starts with 0xFF (RFC 23)."""
+    host, _, port = address.removeprefix("tcp://").rpartition(":")
+    try:
+        with socket.create_connection((host.strip("[]"), int(port)), _GREETING) as probe:
+            return probe.recv(1) == b"\xff"
+    except OSError:
+        return False

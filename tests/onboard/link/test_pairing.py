@@ -7,6 +7,7 @@ import pytest
 import zmq
 from tests.support.daemons import ANY_PORT, first, flying
 from tests.support.models import flat_model
+from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
 from overfly.onboard.link.options import LinkOptions
@@ -105,6 +106,14 @@ def test_an_unpaired_client_gets_nothing_and_changes_nothing(folder, tmp_path):
             assert not bare.poll(0)
         assert (tmp_path / "model.ofm").read_bytes() == model
         assert "grass" in push(blob.encode(flat_model(tile=8)), address, keys=folder)
+
+
+def test_a_tunnel_with_no_daemon_behind_it_is_not_taken_for_a_refusal(folder):
+    target = f"tcp://127.0.0.1:{free_port()}"
+    with Proxy(target) as tunnel, Subscriber(tunnel.endpoint) as subscriber:
+        assert subscriber.receive(1.0) is None
+        with Publisher(LinkOptions(publish=target, keys=str(folder))):
+            assert "give --keys" in first(subscriber, Link).text
 
 
 def test_the_aircraft_dials_a_listening_station_if_it_trusts_it(folder, tmp_path):
