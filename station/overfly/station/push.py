@@ -34,6 +34,7 @@ def push(
     token = None if secret else local_token(create=True)
     upload = Upload(0, secrets.token_bytes(16), hashlib.sha256(model).digest(), len(model))
     receipt: Receipt | None = None
+    all_sent = False
     deadline = time.monotonic() + timeout
     while True:
         with Connection(where, secret, []) as connection:
@@ -45,6 +46,7 @@ def push(
                     data = model[offset : offset + UPLOAD_PIECE_BYTES]
                     piece = replace(upload, stream=asked, offset=offset, data=data)
                     connection.send(replace(piece, proof=prove(token, piece)) if token else piece)
+                    all_sent |= offset + len(data) >= len(model)
                 for reply in connection.poll(0.05):
                     if isinstance(reply, Receipt) and reply.upload == upload.upload:
                         if reply.state == "installed":
@@ -55,12 +57,12 @@ def push(
                         ask_at = time.monotonic() + _ASK_AGAIN * (reply.received >= len(model))
                         progress(reply.received)
                 if time.monotonic() > deadline:
-                    raise LinkError(_silence(endpoint, timeout, connection.refusal, receipt, len(model)))
+                    raise LinkError(_silence(endpoint, timeout, connection.refusal, all_sent))
 
 
-def _silence(endpoint: str, timeout: float, refusal: str | None, receipt: Receipt | None, size: int) -> str:
+def _silence(endpoint: str, timeout: float, refusal: str | None, all_sent: bool) -> str:
     outcome = "Its model is unchanged."
-    if receipt and receipt.received + UPLOAD_PIECE_BYTES >= size:
+    if all_sent:
         outcome = "It may have the new model: `overfly watch` shows which one is running."
     remedy = refusal or "Check that the daemon is running and the link is up."
     return f"No answer from {endpoint} for {timeout:g} s. {outcome} {remedy}"

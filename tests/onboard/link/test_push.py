@@ -81,6 +81,18 @@ def test_a_bad_broken_or_strangers_upload_changes_nothing(tmp_path, monkeypatch)
     assert [path.read_bytes() for path in tmp_path.glob("*.ofm")] == [old]
 
 
+def test_a_push_whose_only_receipt_is_lost_does_not_claim_that_nothing_changed(tmp_path, monkeypatch):
+    with flying(tmp_path) as daemon:
+        monkeypatch.setattr(push_module, "Receipt", type("Lost", (), {}))
+        until(lambda: "may have the new model" in silence(daemon.publisher.address))
+
+
+def silence(address):
+    with pytest.raises(LinkError, match="No answer") as failure:
+        push(b"", address, timeout=0.5)
+    return str(failure.value)
+
+
 def test_uploads_can_be_turned_off(tmp_path):
     with (
         flying(tmp_path, {"link.uploads": False}) as daemon,
