@@ -40,6 +40,17 @@ def test_grey_alpha_and_16_bits_become_bgr(tmp_path, suffix):
         np.testing.assert_array_equal(image, expected)
 
 
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_12_bits_stored_in_16_are_refused_but_a_dark_picture_is_not(tmp_path, suffix):
+    def read(pixels):
+        return read_image(write(tmp_path / f"a{suffix}", cv2.imencode(suffix, pixels)[1].tobytes()))
+
+    with pytest.raises(FrameError, match="16 bits a pixel but values up to only"):
+        read(PHOTO.astype(np.uint16) * 16)
+    np.testing.assert_array_equal(read(PHOTO // 32), PHOTO // 32)
+    assert not read(np.zeros((8, 8), np.uint16)).any()
+
+
 def test_reduced_reading_is_upright_too(tmp_path):
     assert read_image(save_photo(tmp_path / "a.jpg", orientation=6), 4).shape == (12, 16, 3)
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 160_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+DIM = 4096  # counts of 12 bits or fewer, stored in 16, would be all but black
+_MOST_ENLARGEMENT = 1.05  # a reduced photo may be this much coarser than the model's scale
 _SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__"}
 _ORIENTATION_TAG = 0x0112
 _GEO_KEYS_TAG = 34735
@@ -98,7 +100,19 @@ def decode_image(data: bytes, name: str, reduce: int = 1, header: Header | None 
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
     if image is None:
         raise FrameError(_unreadable(name))
+    if not header.is_jpeg and image[::16].max() < DIM >> 8:  # only then is a second decoding worth its time
+        stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        if stored is not None and stored.dtype == np.uint16 and 0 < (brightest := stored.max()) < DIM:
+            raise FrameError(
+                f"{name} has 16 bits a pixel but values up to only {brightest}; expected them to span "
+                "0 to 65535. Scale every picture by the same factor, or export them with 8 bits."
+            )
     return upright(image, header.orientation)
+
+
+def reduction_for(scale: float) -> int:
+    """The `reduce` for a JPEG that will be classified at this scale."""
+    return next((n for n in (8, 4, 2) if n * scale <= _MOST_ENLARGEMENT), 1)
 
 
 def read_header(source: Path | bytes, name: str | None = None) -> Header:

@@ -16,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from overfly.shared.errors import DataError
+from overfly.shared.images import DIM
 from overfly.shared.pixels import Bytes
 
 # We say so ourselves, with a remedy.
@@ -69,7 +70,7 @@ class Raster:
         if self.bits == 16 and self.palette is None:
             with _opened(self.path) as file:
                 brightest = file.read(self.bands, out_shape=(3, 256, 256), masked=True).filled(0).max()
-            if brightest < 4096:
+            if brightest < DIM:
                 raise DataError(
                     f"{self.path} has 16 bits a pixel but values up to only {brightest}; expected them to "
                     "span 0 to 65535. In QGIS, export it as a rendered image."
