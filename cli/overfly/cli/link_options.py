@@ -9,6 +9,10 @@ ConfigFile = Annotated[Path | None, Option("--config", help="The daemon's TOML f
 ModelFile = Annotated[
     str | None, Option("--model", metavar="FILE", help="A model that `overfly train` wrote.")
 ]
+SceneModelFile = Annotated[
+    str | None,
+    Option("--scene-model", metavar="FILE", help="A model of `--method keypoints`, to run beside it."),
+]
 SourceSpec = Annotated[
     str | None,
     Option("--source", help="A folder of photos, a video, a recording, picamera2, /dev/video0 or rtsp://…"),

@@ -14,6 +14,11 @@ from overfly.shared.kernels.cells import FEATURES
 from overfly.shared.learned import Learned
 from overfly.shared.model import Description, Model
 from overfly.shared.rings import Rings, feature_count
+from overfly.shared.scenes.classic import Classic
+from overfly.shared.scenes.description import Keypoints
+from overfly.shared.scenes.found import COLOURED_BITS, ORB_BITS
+from overfly.shared.scenes.kinds import Kinds
+from overfly.shared.scenes.places import Places, View
 
 _TILE, _WIDTH = 32, 64
 _IMPORTED_LATE = ("av", "serial", "PIL.Image", "PIL.JpegImagePlugin", "overfly.shared.outlines")
@@ -24,16 +29,20 @@ def blank_models() -> list[Model]:
     """One of each method. Kernels depend on the types of a model's arrays, not on their sizes or values."""
     square = np.zeros((_WIDTH + 1, _WIDTH), np.float16)
     traits = np.zeros((FEATURES + 1, _WIDTH), np.float32)
+    views = tuple(View(owner, np.zeros(2, np.int16), np.zeros((2, 4), np.uint8)) for owner in (0, 1))
     descriptions: list[Description] = [
         Learned(traits, square, square, np.zeros(_WIDTH, np.float32)),
         Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
+        Keypoints(20, Places(1.0, views)),
+        Keypoints(20, Kinds(np.zeros((2, 2 + COLOURED_BITS + 1), np.int16), 0)),
+        Keypoints(20, Classic("c", np.zeros((2, ORB_BITS), np.int16))),
     ]
     return [_model_of(description) for description in descriptions]
 
 
 def _model_of(description: Description) -> Model:
     centres = np.zeros((2, words_for(description.bits)), np.uint64)
-    containers = Containers(centres, np.arange(2, dtype=np.uint8), np.full(2, description.bits, np.int32))
+    containers = Containers(centres, np.arange(2, dtype=np.uint8), np.full(2, _WIDTH // 2, np.int32))
     names = ("one", "other")
     model = Model(classes=names, interest=names, tile=_TILE, description=description, containers=containers)
     return blob.decode(blob.encode(model))  # arrays as a file gives them

@@ -16,7 +16,7 @@ from overfly.onboard.sources import SourceOptions
 from overfly.shared.errors import OverflyError
 
 MAX_BYTES = 1 << 16
-_PATHS = ("model", "source", "link.keys", "recorder.folder", "view.calibration")
+_PATHS = ("model", "source", "link.keys", "recorder.folder", "view.calibration", "scenes.model")
 _NOT_A_PATH = re.compile(r"picamera2(:\d+)?$|\w+://")
 
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
@@ -53,6 +53,11 @@ class MapOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     min_area: Annotated[float, Meta(ge=0, le=1e12)] | None = None  # square metres
 
 
+class SceneSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str | None = None  # a scene model, to run beside the tile model
+    rate: Annotated[float, Meta(ge=0.001, le=100)] = 1.0  # frames it looks at a second, at most
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[int, Meta(ge=1, le=1)] = 1
     model: str | None = None
@@ -63,6 +68,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     camera: SourceOptions = SourceOptions()
     view: ViewOptions = ViewOptions()
     map: MapOptions = MapOptions()
+    scenes: SceneSettings = SceneSettings()
     autopilot: AutopilotOptions = AutopilotOptions()
     recorder: RecorderOptions = RecorderOptions()
     link: LinkOptions = LinkOptions()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from overfly.onboard import status, systemd
 from overfly.onboard.assembly import pipeline_of, subtitles_of
@@ -28,6 +29,9 @@ from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.messages import State, topic_of
 from overfly.shared.photo_meta import PhotoMeta
 
+if TYPE_CHECKING:
+    from overfly.onboard.scenes import SceneThread
+
 _TICK = 0.1
 _IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
 _AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
@@ -41,6 +45,8 @@ class Daemon:
         self.meter = Meter()
         self._given_source = source
         self._store = ModelStore(Path(config.required("model")))
+        self._scene_store = ModelStore(Path(config.scenes.model)) if config.scenes.model else None
+        self._scenes: SceneThread | None = None
         self._between_frames = threading.Lock()  # guards the pipeline
         self._failure: BaseException | None = None
         self._last_frame: float | None = None
@@ -51,6 +57,9 @@ class Daemon:
     ) -> None:
         """Until the source ends or `stopping` says so. Then raises if a file was not read in full."""
         model = self._store.load()
+        model.require_tiles(str(self._store.path))
+        if scene_model := self._scene_store and self._scene_store.load():
+            scene_model.require_scenes(str(self.config.scenes.model))
         with ExitStack() as parts:
             self._source = parts.enter_context(
                 self._given_source
@@ -64,10 +73,17 @@ class Daemon:
             if self.config.autopilot.connection:
                 self._autopilot = parts.enter_context(Autopilot(self.config.autopilot))
             self._recognizer = ready_recognizer(model, self.config.threads)
+            if scene_model:
+                from overfly.onboard import scenes
+
+                lookout = scenes.Lookout(ready_recognizer(scene_model, 1), self.config.scenes.rate)
+                self._scenes = parts.enter_context(scenes.SceneThread(lookout, self.publisher.scene))
             self._start(parts)
             started()
             state = self._supervise(stopping)
             systemd.notify("STOPPING=1")
+            if self._scenes:
+                self._scenes.close()
             self.publisher.close(state)  # while the recorder is open, so that it has the last status too
         if self._failure:
             raise self._failure
@@ -92,8 +108,9 @@ class Daemon:
         self._logbook.begin(self._pipeline, recorder.carried_state)
         self._playback = Playback(source, config.photo_rate, config.speed, self._prepare)
         self.publisher.tap = lambda message: recorder.message(topic_of(message), message)
+        ailing = [part for part in (self._store, self._scene_store, self._scenes) if part]
         self.publisher.report = lambda: status.gather(
-            self.meter, source, recorder, autopilot, [self._store.problem]
+            self.meter, source, recorder, autopilot, [part.problem for part in ailing]
         )
         self.publisher.install = self._install
         self.publisher.settle()
@@ -153,6 +170,8 @@ class Daemon:
             self._expect_next(captured)
         self._logbook.enter(result.changes)
         self.publisher.follow_up(frame, result, captured)
+        if self._scenes:
+            self._scenes.offer(replace(frame, utc=utc), result, captured)
         self._recorder.pose(result.pose)
         lens, scale = self._pipeline.camera.lens or frame.lens, self._pipeline.camera.scale or frame.scale
         as_flown = replace(frame, pose=result.pose, lens=lens, utc=utc, scale=scale)
@@ -194,11 +213,19 @@ class Daemon:
         self._pipeline.close()
         self._pipeline = pipeline_of(self.config, self._recognizer, self._autopilot)
         self._recorder.new_flight()
+        if self._scenes:
+            self._scenes.lookout.landmarks = {}
         self._logbook.begin(self._pipeline)
 
     def _install(self, data: bytes) -> str:
         """Runs in the upload's thread. Only the last step holds up frames, and it is an assignment."""
         model = blob.decode(data, "The pushed model") if data else self._store.load_previous()
+        if model.is_scene and self._scenes and self._scene_store:
+            lookout, recognizer = self._scenes.lookout, ready_recognizer(model, 1)
+            self._scene_store.replace(lookout.recognizer.model, model)
+            lookout.recognizer = recognizer
+            return f"scene model {summarise(model).sha256[:12]}: {', '.join(model.classes)}"
+        model.require_tiles("The pushed model")
         recognizer, summary = ready_recognizer(model, self.config.threads), summarise(model)
         self._store.replace(self._recognizer.model, model)
         with self._between_frames:
@@ -211,7 +238,7 @@ class Daemon:
     def _scale(self, meta: PhotoMeta) -> float:
         view = self.config.view
         overridden = view.scale or view.height or view.field_of_view or view.calibration or self._autopilot
-        return 1.0 if overridden else self._pipeline.scale_for(meta.ground_resolution)
+        return 1.0 if overridden or self._scenes else self._pipeline.scale_for(meta.ground_resolution)
 
     def _prepare(self, frame: Frame) -> None:
         with suppress(OverflyError):  # it is counted when the frame's turn comes

@@ -80,6 +80,7 @@ class Intake:
         from overfly.shared import blob
 
         model, store = blob.decode(data, "It"), ModelStore(self.state / MODEL)
+        model.require_tiles("It")
         with _as_owner(self.state):
             try:
                 store.replace(blob.load(store.path), model)

@@ -65,6 +65,7 @@ class Pipeline:
         check_heading: bool = True,
         min_area: float | None = None,
     ) -> None:
+        recognizer.model.require_tiles()
         self.recognizer, self.poses, self.camera = recognizer, poses, camera
         self.headings = HeadingCheck(background=live)
         self._live, self._check_heading = live, check_heading

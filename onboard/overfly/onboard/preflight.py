@@ -52,7 +52,9 @@ class Preflight:
 
     def __iter__(self) -> Iterator[Finding]:
         checks: tuple[Callable[[], Verdict], ...] = (
-            *(self.model, self.camera, self.pose, self.clock, self.view),
+            self.model,
+            *([self.scenes] if self._config.scenes.model else []),
+            *(self.camera, self.pose, self.clock, self.view),
             *(self.disk, self.keys, self.board),
         )
         try:
@@ -68,12 +70,20 @@ class Preflight:
     def model(self) -> Verdict:
         store = ModelStore(Path(self._config.required("model")))
         model = store.load()
+        model.require_tiles(str(store.path))
         self._recognizer = ready_recognizer(model, self._config.threads)
         if store.problem:
             return "warn", store.problem
         if self._config.link.uploads and not os.access(store.path.parent, os.W_OK):
             return "warn", f"`overfly push` cannot write to {store.path.parent}. Keep the model elsewhere."
         return "ok", f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
+
+    def scenes(self) -> Verdict:
+        store = ModelStore(Path(self._config.scenes.model or ""))
+        model = store.load()
+        model.require_scenes(str(store.path))
+        ready_recognizer(model, 1)
+        return ("warn", store.problem) if store.problem else ("ok", f"Looks for {', '.join(model.interest)}.")
 
     def camera(self) -> Verdict:
         with open_source(self._config.required("source"), self._config.camera) as source:

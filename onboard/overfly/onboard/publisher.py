@@ -17,7 +17,18 @@ from overfly.onboard.newest import Newest
 from overfly.onboard.pictures import Album, jpeg, shrink
 from overfly.shared import messages
 from overfly.shared.link.packets import Receipt, Upload
-from overfly.shared.messages import TOPICS, VERSION, Leg, Message, ModelSummary, Preview, State, Status, Zones
+from overfly.shared.messages import (
+    TOPICS,
+    VERSION,
+    Leg,
+    Message,
+    ModelSummary,
+    Preview,
+    Scene,
+    State,
+    Status,
+    Zones,
+)
 from overfly.shared.zones import MapChanges
 
 if TYPE_CHECKING:
@@ -42,7 +53,7 @@ class Publisher:
         self.session = secrets.token_hex(4)
         self.report: Callable[[], dict[str, Any]] = dict  # gives more fields for each status
         self.install: Install | None = None  # takes pushed models
-        self.tap: Callable[[Message], None] = lambda message: None  # sees every status and frame's zones
+        self.tap: Callable[[Message], None] = lambda message: None  # sees every status, zones and scene
         self._options = LinkOptions(publish=link) if isinstance(link, str) else link
         self._state = SharedState(self.session)
         self._sequences = {topic: itertools.count(1) for topic in TOPICS}
@@ -106,6 +117,14 @@ class Publisher:
         self._frames += 1
         self.tap(message)
         return sent
+
+    def scene(self, frame: "Frame", fields: dict[str, Any], captured: float) -> None:
+        name = frame.name and _encodable(frame.name)
+        message = Scene(
+            **self._header("scene", captured), frame=frame.index, name=name, utc=frame.utc, **fields
+        )
+        self._server.offer("scene", messages.encode(message))
+        self.tap(message)
 
     def follow_up(self, frame: "Frame", result: "Result", captured: float) -> None:
         """What can wait until the frame's zones have gone: the track and the pictures."""

@@ -38,6 +38,10 @@ def _compile_in_child(model: Model) -> None:
 def _rehearse(recognizer: Recognizer) -> None:
     recognizer.classify(np.zeros((64, 64, 3), np.uint8))
     release_compiler()  # lowers the peak: only the first kernel touches most of it
+    if recognizer.model.is_scene:  # a blank frame has no keypoints, and would reach no kernel
+        speckles = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
+        recognizer.recognise(speckles.repeat(8, axis=0).repeat(8, axis=1))
+        return
     with Pipeline(recognizer) as pipeline:
         pipeline.warm_up()
     for padding in (0, 32):  # numba compiles anew for each layout in which a camera may lend its buffer

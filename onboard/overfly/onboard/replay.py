@@ -1,5 +1,6 @@
 """Runs the daemon's pipeline over a recorded flight: every frame, in order, the same each time."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ from overfly.onboard.altitude import settle_altitude
 from overfly.onboard.locate import MIN_HEIGHT, Camera
 from overfly.onboard.logs import FlightLog, read_log, sidecar
 from overfly.onboard.pipeline import Pipeline
+from overfly.onboard.scenes import Lookout
 from overfly.onboard.sources import Source, SourceError, open_source
 from overfly.onboard.summary import Summary
 from overfly.shared.errors import OverflyError
@@ -37,6 +39,7 @@ class ReplayOptions:
     min_area: float | None = None  # square metres
     publish: "LinkOptions | str | None" = None
     speed: float | None = None  # times real time; by default 1 when publishing, and otherwise no waiting
+    scenes: Recognizer | None = None  # a scene model, shown every photo, or a frame a second
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,7 @@ def replay(
             tell(f"Publishing on {publisher.address}")
         pace = _Pace(options.speed or (1.0 if publisher else None))
         advice = Advice(options.camera, log, source.kind == "video")
+        lookout = options.scenes and Lookout(options.scenes, math.inf if source.kind == "photos" else 1.0)
         unplaced: dict[int, list[UnlocatedZones]] = {}  # by frame; a heading may yet be found for the latest
         for frame in source:
             pace.wait_for(frame.time)
@@ -99,6 +103,10 @@ def replay(
             result = pipeline.process(frame)
             if publisher:
                 publisher.publish(frame, result)
+            if lookout and lookout.due(frame.time):
+                fields = lookout.look(frame, result)
+                if publisher:
+                    publisher.scene(frame, fields, time.monotonic())
             if result.unlocated or (result.pose and result.pose.heading is None):
                 name = printable(frame.name or f"frame {frame.index}")
                 unplaced[frame.index] = UnlocatedZones.of(name, result.zones)
@@ -117,14 +125,15 @@ def replay(
     late = set(headings.take_supplied())
     zones = [found for index, frame in unplaced.items() if index not in late for found in frame]
     counts = pipeline.unlocated, zones, headings.corrected, headings.supplied
-    return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes)
+    landmarks = list(lookout.landmarks.values()) if lookout else None
+    return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes, landmarks)
 
 
 def _open(flight: Path, pipeline: Pipeline, options: ReplayOptions) -> Source:
     def scale_of(meta: PhotoMeta) -> float:
         """A photo is decoded smaller only when the pipeline will work out its scale from the same facts."""
         camera = options.camera
-        if options.log or camera.scale or not (meta.pose and meta.width):
+        if options.log or options.scenes or camera.scale or not (meta.pose and meta.width):
             return 1.0
         pose = camera.complete(meta.pose)
         if (pose.height or 0) < MIN_HEIGHT:

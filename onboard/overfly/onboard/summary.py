@@ -4,7 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from overfly.onboard.locate import Unlocated
+from overfly.shared.messages import Landmark
 from overfly.shared.zone_map import ZoneMap
 from overfly.shared.zones import UnlocatedZones
 
@@ -20,6 +23,7 @@ class Summary:
     corrected: int  # frames whose stated heading the pictures overruled
     supplied: int  # frames that took their heading from the pictures
     notes: list[str]  # assumptions made, and the options that would place more frames
+    landmarks: list[Landmark] | None = None  # None without a scene model
 
     @property
     def located(self) -> int:
@@ -42,6 +46,7 @@ class Summary:
             "classes": {
                 name: {"zones": zones[name], "area_m2": round(areas[name] / 100)} for name in self.map.classes
             },
+            **({} if self.landmarks is None else {"landmarks": msgspec.to_builtins(self.landmarks)}),
             "notes": [*self.notes, *filter(None, [self.shortfall])],
         }
 
@@ -52,6 +57,11 @@ class Summary:
         for name, found in facts["classes"].items():
             noun = "zone " if found["zones"] == 1 else "zones"
             lines.append(f"  {name:{width}} {found['zones']:5} {noun} {found['area_m2']:10,} m²")
+        for seen in self.landmarks or ():
+            where = "at {1:.6f}, {0:.6f}".format(*seen.position) if seen.position else "unlocated"
+            lines.append(f"Saw {seen.name}, best in frame {seen.frame}, {where}.")
+        if self.landmarks == []:
+            lines.append("Saw none of the scene model's scenes.")
         if self.corrected:
             lines.append(
                 f"Corrected the heading of {self.corrected} frames, which the pictures contradicted."

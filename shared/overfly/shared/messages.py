@@ -37,11 +37,12 @@ TOPICS = {
         Topic("zones", rate=None, priority=1, queue=128, share=0.3),
         Topic("map", rate=1, priority=1, share=0.45),
         Topic("track", rate=0.2, priority=1),
+        Topic("scene", rate=None, priority=1, queue=1, share=0.1),
         Topic("preview", rate=None, priority=2, queue=1),
         Topic("thumbnails", rate=1, priority=2),
     )
 }
-DEFAULT_TOPICS = ("status", "zones", "map", "track")  # pictures are sent only to those who ask
+DEFAULT_TOPICS = ("status", "zones", "map", "track", "scene")  # pictures are sent only to those who ask
 
 
 class Header(msgspec.Struct, kw_only=True, tag=str.lower):
@@ -99,6 +100,30 @@ class Zones(Header, kw_only=True):
     pose: Pose | None = None
     footprint: Footprint | None = None
     unlocated: str | None = None  # why there is no footprint
+
+
+class Landmark(msgspec.Struct, frozen=True):
+    """The clearest sighting so far of one scene of interest."""
+
+    name: str
+    membership: float
+    frame: Count
+    position: tuple[float, float] | None  # longitude and latitude on the ground; None if unlocated
+
+
+class Scene(Header, kw_only=True):
+    """What the scene model made of a frame. Each repeats `landmarks`, so a lost one loses no sighting."""
+
+    frame: Count
+    name: str | None  # a photo's file name
+    utc: float | None
+    label: str | None  # None for an unknown scene
+    membership: float  # the largest; above 0 for a known scene
+    keypoints: Count
+    point: tuple[int, int] | None = None  # where the frame shows a place
+    position: tuple[float, float] | None = None  # the ground there, or else at the frame's centre
+    pose: Pose | None = None
+    landmarks: tuple[Landmark, ...] = ()
 
 
 class Preview(Header, kw_only=True):
@@ -164,7 +189,7 @@ class Thumbnails(Update, kw_only=True):
     withdrawn: tuple[Count, ...]
 
 
-Message: TypeAlias = Status | Zones | Preview | Map | Track | Thumbnails
+Message: TypeAlias = Status | Zones | Scene | Preview | Map | Track | Thumbnails
 
 encode = msgspec.msgpack.encode
 decode = msgspec.msgpack.Decoder(Message).decode

@@ -8,8 +8,9 @@ from overfly.shared.containers import Containers
 from overfly.shared.errors import ModelError
 from overfly.shared.learned import Learned
 from overfly.shared.rings import Rings
+from overfly.shared.scenes.description import Keypoints
 
-Description: TypeAlias = Learned | Rings
+Description: TypeAlias = Learned | Rings | Keypoints
 
 MAX_CLASSES = 64
 MAX_NAME_LENGTH = 100
@@ -43,8 +44,30 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
             raise ModelError(
                 f"its ground resolution is {self.ground_resolution} m; expected 0.00001 to 10000"
             )
-        self.description.validate(self.tile)
         self.containers.validate(len(self.classes), self.description.bits)
+        if isinstance(self.description, Keypoints):
+            self.description.validate(self.containers)
+        else:
+            self.description.validate(self.tile)
+
+    @property
+    def is_scene(self) -> bool:
+        """Whether it names a picture as a whole, by its keypoints, and has no tiles."""
+        return isinstance(self.description, Keypoints)
+
+    def require_tiles(self, name: str = "The model") -> None:
+        if self.is_scene:
+            raise ModelError(
+                f"{name} recognises whole scenes; expected a tile model, which maps ground cover. Train one "
+                "without --method keypoints. To fly or replay a scene model beside it, use --scene-model."
+            )
+
+    def require_scenes(self, name: str = "The model") -> Keypoints:
+        if not isinstance(self.description, Keypoints):
+            raise ModelError(
+                f"{name} is a tile model; expected a scene model. Train one with --method keypoints."
+            )
+        return self.description
 
     @property
     def method(self) -> str:

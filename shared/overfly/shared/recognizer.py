@@ -4,11 +4,15 @@ import math
 import os
 from typing import Self
 
+import numpy as np
+
 from overfly.shared import blob
 from overfly.shared.errors import FrameError
-from overfly.shared.grid import TileGrid
+from overfly.shared.grid import UNKNOWN, TileGrid
 from overfly.shared.model import Model
-from overfly.shared.pixels import Pixels, check_pixels, resized, size_of
+from overfly.shared.pixels import Pixels, check_pixels, is_blank, resized, size_of
+from overfly.shared.scenes.description import Keypoints
+from overfly.shared.scenes.found import Sighting
 
 MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
 # Training covers far more than this, and resampling costs more than classifying.
@@ -19,6 +23,12 @@ def scale_between(resolution: float | None, wanted: float | None) -> float:
     """The enlargement from one ground resolution to another; 1 if they are close or either is unknown."""
     scale = resolution / wanted if resolution and wanted else 1.0
     return 1.0 if 1 / SCALE_SLACK <= scale <= SCALE_SLACK else scale
+
+
+def _check(frame: Pixels, scale: float) -> None:
+    check_pixels(frame)
+    if not 0 < scale < math.inf:
+        raise FrameError(f"The scale is {scale}; expected a positive number, such as 0.5 to halve the frame.")
 
 
 class Recognizer:
@@ -36,14 +46,20 @@ class Recognizer:
         """The `scale` for a frame of so many metres a pixel; 1 when either resolution is unknown."""
         return scale_between(ground_resolution, self.model.ground_resolution)
 
+    def recognise(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> Sighting:
+        """Which of a scene model's scenes is in view, and where."""
+        _check(frame, scale)
+        description = self.model.require_scenes()
+        return description.decide(description.look(frame, scale), self.model.containers, best_guess)
+
     def classify(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> TileGrid:
         """Label every tile. `scale` enlarges the frame to the scale of the training images."""
-        check_pixels(frame)
-        if not 0 < scale < math.inf:
-            raise FrameError(
-                f"The scale is {scale}; expected a positive number, such as 0.5 to halve the frame."
-            )
+        _check(frame, scale)
         model, size = self.model, size_of(frame)
+        if isinstance(model.description, Keypoints):  # the whole frame is its one tile
+            seen = self.recognise(frame, scale=scale, best_guess=best_guess)
+            label = np.full((1, 1), UNKNOWN if seen.label is None else seen.label, np.uint8)
+            return TileGrid(label, seen.memberships[None, None], max(size), size)
         tile = model.description.working_tile(model.tile)
         zoom = scale * tile / model.tile
         if max(size[0] * zoom, 1) * max(size[1] * zoom, 1) > MAX_PIXELS:
@@ -59,6 +75,10 @@ class Recognizer:
         codes = model.description.code(frame, tile, self.threads)
         rows, columns, words = codes.shape
         labels, memberships = model.containers.decide(codes.reshape(-1, words), best_guess)
+        if is_blank(frame):  # labelled ground can be as black, but a whole frame of it shows nothing
+            memberships -= 1
+            if not best_guess:
+                labels[:] = UNKNOWN
         return TileGrid(
             labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), model.tile / scale, size
         )

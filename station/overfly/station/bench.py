@@ -30,6 +30,7 @@ _CROSSING = 4.0  # seconds for the ground to cross the frame, as in a typical su
 
 def measure(config: Config, seconds: float) -> dict[str, Any]:
     model = blob.load(config.required("model"))
+    model.require_tiles(config.required("model"))
     recognizer = ready_recognizer(model, config.threads)
     cv2.setNumThreads(config.threads)
     picture = _picture(config)

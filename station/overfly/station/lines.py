@@ -6,7 +6,7 @@ from collections import Counter
 
 import msgspec
 
-from overfly.shared.messages import Map, Preview, Status, Thumbnails, Track, Zones, topic_of
+from overfly.shared.messages import Map, Preview, Scene, Status, Thumbnails, Track, Zones, topic_of
 from overfly.shared.text import printable
 from overfly.station.subscriber import Event
 
@@ -34,6 +34,9 @@ def _summary(event: Event) -> str:
             found = ", ".join(f"{count} {name}" for name, count in sorted(counts.items())) or "no zones"
             where = f" (unlocated: {event.unlocated})" if event.unlocated else ""
             return f"{event.name or f'frame {event.frame}'}: {found}{where}"
+        case Scene():
+            where = " at {1:.6f}, {0:.6f}".format(*event.position) if event.position else ""
+            return f"{event.name or f'frame {event.frame}'}: {event.label or 'no known scene'}{where}"
         case Map():
             largest = sorted(event.zones, key=lambda zone: -zone.area)[:3]
             named = (

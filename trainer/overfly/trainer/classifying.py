@@ -1,7 +1,6 @@
 """Classifies picture files, a record each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.grid import UNKNOWN
-from overfly.shared.images import SUFFIXES, find_images, read_image
+from overfly.shared.images import SUFFIXES, find_images
 from overfly.shared.recognizer import Recognizer
+from overfly.trainer.decoding import at_full_size, read_reduced
 from overfly.trainer.names import listed
 from overfly.trainer.outputs import Writer, claim, is_output, output_stems
 from overfly.trainer.readers.parts import Photo
@@ -27,6 +27,10 @@ def classify_files(
 ) -> Iterator[dict[str, Any]]:
     """An image that cannot be used gives a record with "error", and the rest go on."""
     classes = recognizer.model.classes
+    if recognizer.model.is_scene and (masks or overlays):
+        raise OverflyError(
+            "--masks and --overlays draw tiles, and this model recognises whole scenes. Leave them out."
+        )
     images = _inputs(paths, [folder for folder in (masks, overlays) if folder])
     stems = output_stems(images)
     for folder, suffix in ((masks, ".png"), (overlays, ".jpg")):
@@ -36,15 +40,25 @@ def classify_files(
 
     def classify(path: Path, photo: Photo, stem: str) -> dict[str, Any]:
         factor = scale or recognizer.scale_for(photo.ground_resolution)
-        # Detail finer than the model's scale need not be decoded.
-        reduce = max(n for n in (1, 2, 4, 8) if n == 1 or (n * factor <= 1 and photo.header.is_jpeg))
-        bgr = read_image(path, reduce, photo.header)
+        bgr, reduce = read_reduced(photo.read, factor)
+        if recognizer.model.is_scene:
+            seen = recognizer.recognise(bgr, scale=factor * reduce, best_guess=best_guess)
+            return {
+                "image": str(path),
+                "label": None if seen.label is None else classes[seen.label],
+                "memberships": {
+                    n: round(float(m), 4) for n, m in zip(classes, seen.memberships, strict=True)
+                },
+                "places": {classes[c]: [x * reduce, y * reduce] for c, (x, y) in seen.points.items()},
+                "keypoints": seen.keypoints,
+                "size": photo.header.size,
+                "scale": round(factor, 4),
+            }
         try:
             grid = recognizer.classify(bgr, scale=factor * reduce, best_guess=best_guess)
         except FrameError as error:
             raise FrameError(f"{path}: {error}") from error
-        if reduce > 1:
-            grid = replace(grid, tile=grid.tile * reduce, size=photo.header.size)
+        grid = at_full_size(grid, reduce, photo.header.size)
         label = grid.label(best_guess)
         shares = (np.bincount(grid.labels.ravel(), minlength=256) / grid.labels.size).round(4)
         record = {

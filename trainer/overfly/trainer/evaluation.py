@@ -10,6 +10,7 @@ from overfly.shared.errors import DataError, FrameError
 from overfly.shared.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.decoding import at_full_size, read_reduced
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.names import fold, listed
 from overfly.trainer.scores import ImageScore, Scores
@@ -24,15 +25,21 @@ def evaluate(
 ) -> Scores:
     """Whole images count once each. If any image has a mask, all count by their labelled pixels."""
     known = recognizer.model.classes
+    if recognizer.model.is_scene and any(example.read_mask for example in dataset.examples):
+        from overfly.trainer.keypoints.scenes import as_scenes
+
+        dataset = as_scenes(dataset)
     classes, rows = _match(known, dataset.classes)
     by_pixel = any(example.read_mask for example in dataset.examples)
 
     def score(example: Example) -> tuple[np.ndarray, ImageScore]:
-        image, scale = example.read_image(), recognizer.scale_for(example.ground_resolution)
+        scale = recognizer.scale_for(example.ground_resolution)
+        image, reduce = read_reduced(example.read_image, scale)
         try:
-            grid = recognizer.classify(image, scale=scale, best_guess=best_guess)
+            grid = recognizer.classify(image, scale=scale * reduce, best_guess=best_guess)
         except FrameError as error:
             raise FrameError(f"{example.name}: {error}") from error
+        grid = at_full_size(grid, reduce, example.size)
         counts = np.zeros((len(classes), len(classes) + 1), np.int64)
         margin = 0.0
         if example.read_mask:

@@ -31,8 +31,11 @@ class Fit:
     tile: int
     description: Description
     containers: Containers
-    by_tile: Curve
-    by_delta: Curve
+    by_tile: Curve | None  # a scene model has neither
+    by_delta: Curve | None
     by_radius: tuple[Curve, ...]  # one a class
     tile_scores: np.ndarray | None = None  # held-out score of each size in `by_tile`, where that chose r*
     notes: list[str] = field(default_factory=list)  # what the user should be told
+    votes: np.ndarray | None = (
+        None  # the keypoint paper's table: training elements, by class × winning neuron
+    )

@@ -11,10 +11,12 @@ from overfly.shared.errors import DataError
 from overfly.shared.learned import MIN_TILE
 from overfly.shared.model import MAX_TILE, Model
 from overfly.shared.recognizer import Recognizer
-from overfly.trainer import learned, paper
+from overfly.trainer import keypoints, learned, paper
 from overfly.trainer.dataset import Dataset
 from overfly.trainer.evaluation import evaluate
 from overfly.trainer.fit import Fit, Progress, silent
+from overfly.trainer.keypoints.options import SceneOptions
+from overfly.trainer.keypoints.scenes import as_scenes
 from overfly.trainer.names import fold, listed
 from overfly.trainer.scale import to_one_scale
 from overfly.trainer.scores import Scores
@@ -48,6 +50,7 @@ def train(
     tile: int | None = None,
     interest: Sequence[str] = (),
     seed: int = 0,
+    scenes: SceneOptions | None = None,
     progress: Progress = silent,
 ) -> Training:
     zones = _classes_named(interest, dataset.classes)
@@ -55,6 +58,14 @@ def train(
         raise DataError(
             f"The tile is {tile} px; expected {MIN_TILE} to {MAX_TILE}. Leave it out to search for one."
         )
+    if method == "keypoints":
+        if tile is not None:
+            raise DataError(
+                "--method keypoints recognises a picture whole, and has no tiles. Leave out --tile."
+            )
+        dataset = as_scenes(dataset)
+    elif scenes not in (None, SceneOptions()):
+        raise DataError("--variant, --keypoints, --epochs and --update need --method keypoints.")
     dataset, resolution = to_one_scale(dataset)
     size = Counter(example.size for example in dataset.examples).most_common(1)[0][0]
     held = hold_out(dataset.examples, HELD_OUT, np.random.default_rng(seed))
@@ -72,7 +83,10 @@ def train(
 
     # The matrices are too small to share, and one thread gives one result whatever the number of cores.
     with threadpool_limits(1, "blas"):
-        first, final = _fits(method, dataset, held, tile, seed, progress)
+        if method == "keypoints":
+            first, final = keypoints.fits(dataset, held, scenes or SceneOptions(), seed, progress)
+        else:
+            first, final = _fits(method, dataset, held, tile, seed, progress)
     trial = None
     if held.any():
         recognizer, test = (
@@ -93,7 +107,7 @@ def _fits(
     if method == "learned":
         return learned.fits(dataset, held, tile, seed, progress)
     if method != "paper":
-        raise DataError(f"There is no method '{method}'; expected learned or paper.")
+        raise DataError(f"There is no method '{method}'; expected learned, paper or keypoints.")
     final = paper.fit(dataset, tile, seed, progress)
     kept = replace(dataset, examples=chosen(dataset.examples, ~held))
     return paper.fit(kept, tile, seed, progress) if held.any() else final, final

@@ -3,13 +3,14 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from overfly.cli.link_options import ConfigFile, ModelFile, SourceSpec
+from overfly.cli.link_options import ConfigFile, ModelFile, SceneModelFile, SourceSpec
 from overfly.shared.text import printable
 
 
 def check(
     config: ConfigFile = None,
     model: ModelFile = None,
+    scene_model: SceneModelFile = None,
     source: SourceSpec = None,
     wait: Annotated[float, Option(min=0, max=3600, help="Seconds to wait for camera and autopilot.")] = 10,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
@@ -17,7 +18,7 @@ def check(
     """The preflight: try model, camera, pose, clock, disk and keys. Stop the daemon first."""
     from overfly.onboard.config import load
 
-    settings = load(config, {"model": model, "source": source})
+    settings = load(config, {"model": model, "scenes.model": scene_model, "source": source})
     from overfly.onboard.preflight import Preflight
 
     failed = False

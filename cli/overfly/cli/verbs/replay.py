@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from overfly.cli.link_options import SceneModelFile
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
@@ -18,6 +19,7 @@ def _number(least: float, most: float, help: str, metavar: str) -> Any:
 def replay(
     flight: Annotated[Path, Argument(help="A folder of photos, a video, or a recording.")],
     model: Annotated[Path, Option(help="A model that `overfly train` wrote.")],
+    scene_model: SceneModelFile = None,
     export: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Write the map: .geojson, .kml, .csv, .tif or .png. May be repeated."),
@@ -81,7 +83,10 @@ def replay(
         min_area=min_area,
         publish=LinkOptions(publish=publish, keys=str(keys)) if publish and keys else publish,
         speed=speed,
+        scenes=Recognizer.load(scene_model) if scene_model else None,
     )
+    if options.scenes:
+        options.scenes.model.require_scenes(str(scene_model))
     exports.check(export or ())
     log_to_stderr()
     with progress_bar() as progress:

@@ -2,12 +2,13 @@ from typing import Annotated
 
 from typer import Option
 
-from overfly.cli.link_options import ConfigFile, ModelFile, SourceSpec
+from overfly.cli.link_options import ConfigFile, ModelFile, SceneModelFile, SourceSpec
 
 
 def run(
     config: ConfigFile = None,
     model: ModelFile = None,
+    scene_model: SceneModelFile = None,
     source: SourceSpec = None,
     publish: Annotated[str | None, Option(help="Listen here. Default: tcp://127.0.0.1:5555.")] = None,
     dial: Annotated[str | None, Option(help="Connect to a ground station that listens, instead.")] = None,
@@ -27,6 +28,7 @@ def run(
     log_to_stderr()
     overrides = {
         "model": model,
+        "scenes.model": scene_model,
         "source": source,
         "threads": threads,
         "photo_rate": photo_rate,

@@ -86,6 +86,8 @@ def simulate(
     )
     exports.check(export or ())
     recognizer = Recognizer.load(model) if model else None
+    if recognizer:
+        recognizer.model.require_tiles(str(model))
     middle = _pair("--origin", origin, "-33.9,151.2") if origin else None
     extent = _pair("--area", area, "400x300") if area else None
     if geotiff:

@@ -1,7 +1,7 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,12 +12,34 @@ from overfly.shared.text import printable
 class Method(StrEnum):
     learned = "learned"
     paper = "paper"
+    keypoints = "keypoints"
+
+
+class Variant(StrEnum):
+    places = "places"
+    kinds = "kinds"
+    a = "a"
+    b = "b"
+    c = "c"
+    d = "d"
+
+
+class Update(StrEnum):
+    winner = "winner"
+    three = "three"
+    all = "all"
+
+
+def _for_scenes(help: str, metavar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="With --method keypoints")
 
 
 def train(
     data: Annotated[list[Path], Argument(help="Labelled images, in any layout of docs/labelling.md.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    method: Annotated[Method, Option(help="The learned description, or the paper's rings.")] = Method.learned,
+    method: Annotated[
+        Method, Option(help="Tiles, learned or by the paper's rings; or whole scenes, by keypoints.")
+    ] = Method.learned,
     tile: Annotated[
         int | None, Option(metavar="N", help="Tile side in pixels of the images; searched for if left out.")
     ] = None,
@@ -29,14 +51,30 @@ def train(
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write an HTML page of scores, mistakes and advice.")
     ] = None,
+    variant: Annotated[
+        Variant | None,
+        _for_scenes("Places or kinds, by default as the pictures suggest; or the paper's a to d."),
+    ] = None,
+    keypoints: Annotated[int, _for_scenes("Keypoints to a picture.", "N")] = 400,
+    epochs: Annotated[
+        int | None, _for_scenes("For a to d; by default until the neurons settle.", "N")
+    ] = None,
+    update: Annotated[
+        Update | None, _for_scenes("For a to d: the neurons that move; by default the winner.")
+    ] = None,
 ) -> None:
     """Learn a model from labelled images, and score it on images held out."""
     from overfly.cli.progress import progress_bar
     from overfly.shared import blob
     from overfly.trainer import training
+    from overfly.trainer.keypoints.options import SceneOptions
+    from overfly.trainer.keypoints.votes import print_votes
     from overfly.trainer.readers import read_datasets
     from overfly.trainer.scoreboard import print_scores
 
+    scenes = SceneOptions(
+        variant.value if variant else None, keypoints, epochs, update.value if update else None
+    )
     if output.is_dir() or not output.parent.is_dir():
         raise OverflyError(f"Cannot write the model {output}: expected a file name in a folder that exists.")
     if not blob.replaceable(output):
@@ -50,15 +88,28 @@ def train(
     with progress_bar() as progress:
         dataset = read_datasets(data, progress)
         result = training.train(
-            dataset, method=method.value, tile=tile, interest=interest or (), seed=seed, progress=progress
+            dataset,
+            method=method.value,
+            tile=tile,
+            interest=interest or (),
+            seed=seed,
+            scenes=scenes,
+            progress=progress,
         )
     blob.save(result.model, output)
 
     model = result.model
+    unit = (
+        f"scenes of variant {model.require_scenes().variant}"
+        if model.is_scene
+        else f"tiles of {model.tile} px"
+    )
     print(
         f"Wrote {printable(str(output))} ({output.stat().st_size / 1000:.0f} kB): "
-        f"{len(model.classes)} classes from {len(dataset.examples):,} images, tiles of {model.tile} px."
+        f"{len(model.classes)} classes from {len(dataset.examples):,} images, {unit}."
     )
+    if result.fit.votes is not None:
+        print_votes(result.fit.votes, model.classes)
     if trial := result.trial:
         print("\nHeld-out scores, from before the model went on to learn from those images too.")
         print_scores(trial.scores)

@@ -14,7 +14,7 @@ def watch(
     endpoint: DaemonEndpoint = DEFAULT_ENDPOINT,
     topic: Annotated[
         list[str] | None,
-        Option(help="Only this; repeatable. status, zones, map, track, preview, thumbnails."),
+        Option(help="Only this; repeatable. status, zones, map, track, scene, preview, thumbnails."),
     ] = None,
     keys: GroundKeys = None,
     listen: Listen = False,

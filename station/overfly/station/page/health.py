@@ -23,6 +23,7 @@ def readings(moment: Moment) -> list[Reading]:
     unknown, recorder = status.unknown_share or 0, status.recorder
     disk = None if status.disk_free_mb is None else status.disk_free_mb / 1000
     stated = (
+        ("Scene", "{}", moment.scene and (moment.scene.label or "none known"), False),
         ("Frames", "{:.1f} /s", status.frame_rate, status.state == "stalled"),
         ("Latency", "{:.0f} ms", status.latency_ms, False),
         ("Unknown", "{:.0%}", status.unknown_share, unknown > _STRANGE_GROUND),

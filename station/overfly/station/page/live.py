@@ -15,6 +15,7 @@ from overfly.shared.messages import (
     Map,
     Message,
     Preview,
+    Scene,
     Status,
     Thumbnail,
     Thumbnails,
@@ -83,6 +84,7 @@ class LiveFlight:
             self._snapshot = self._snapshot or self._map.snapshot()
             ages = {topic: max(0.0, now - captured) for topic, (_, captured) in self._latest.items()}
             status, zones, preview = (self._latest.get(t, [None])[0] for t in ("status", "zones", "preview"))
+            scene = self._latest.get("scene", [None])[0]
             trouble = disk.problem and f"What arrives is not being saved. {disk.problem}"
             news = self._news if now < self._news_until else None
             return Moment(
@@ -95,6 +97,7 @@ class LiveFlight:
                 status_age=ages.get("status"),
                 zones=zones if isinstance(zones, Zones) else None,
                 zones_age=ages.get("zones"),
+                scene=scene if isinstance(scene, Scene) else None,
                 picture=preview if isinstance(preview, Preview) else None,
                 picture_age=ages.get("preview"),
                 notices=tuple(filter(None, (self._refusal, trouble, news))),

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from overfly.shared.earth import MAX_LATITUDE
 from overfly.shared.errors import OverflyError
-from overfly.shared.messages import Preview, Status, Thumbnail, Zones
+from overfly.shared.messages import Preview, Scene, Status, Thumbnail, Zones
 from overfly.shared.pose import Pose
 from overfly.shared.zones import MapChanges
 
@@ -45,6 +45,7 @@ class Moment:
     status_age: float | None = None  # all ages are seconds since the capture
     zones: Zones | None = None
     zones_age: float | None = None
+    scene: Scene | None = None
     picture: Preview | Photo | None = None
     picture_age: float | None = None
     notices: tuple[str, ...] = ()  # from the station itself

@@ -1,4 +1,4 @@
-"""What playback needs from the whole of a recording: the track, each status, and the thumbnails."""
+"""What playback needs from the whole of a recording: the track, each status and scene, and the thumbnails."""
 
 import math
 import threading
@@ -10,7 +10,17 @@ from overfly.onboard.pictures import Album
 from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, POSE, Fix, Image
 from overfly.shared.errors import OverflyError
-from overfly.shared.messages import MALFORMED, TOPICS, Message, Status, Thumbnail, Thumbnails, Track, Zones
+from overfly.shared.messages import (
+    MALFORMED,
+    TOPICS,
+    Message,
+    Scene,
+    Status,
+    Thumbnail,
+    Thumbnails,
+    Track,
+    Zones,
+)
 from overfly.shared.zones import GroundZone, MapChanges
 from overfly.station.page.frames import small_picture
 from overfly.station.page.moment import Point
@@ -34,6 +44,7 @@ class Overview:
 
     def __init__(self, recording: Recording) -> None:
         self.statuses: list[tuple[float, Status]] = []
+        self.scenes: list[tuple[float, Scene]] = []
         self.track: list[tuple[float, Point]] = []
         self.thumbnails: dict[int, Thumbnail] = {}  # replaced, never changed
         self.read = recording.start  # how far; infinite at the end
@@ -78,6 +89,8 @@ class Overview:
         match item:
             case Status():
                 self.statuses.append((time, item))
+            case Scene():
+                self.scenes.append((time, item))
             case Fix() if not self.track or time >= self.track[-1][0] + _TRACK_INTERVAL:
                 self.track.append((time, (item.longitude, item.latitude)))
             case Track():

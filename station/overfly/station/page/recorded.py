@@ -64,6 +64,7 @@ class RecordedFlight:
             status_age=status_age,
             zones=zones,
             zones_age=zones_age,
+            scene=_last(overview.scenes, now)[0],
             picture=picture,
             picture_age=picture_age,
             notices=(*notices[:3], *overview.notices),

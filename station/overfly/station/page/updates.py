@@ -31,6 +31,7 @@ class Updates:
         footprint, age = zones and zones.footprint, moment.zones_age
         if isinstance(moment.picture, Preview) and (age is None or (moment.picture_age or 0) < age):
             footprint, age = moment.picture.footprint, moment.picture_age
+        landmarks = moment.scene.landmarks if moment.scene else ()
         update: dict[str, Any] = {
             "link": moment.link,
             "state": status and status.state,
@@ -43,6 +44,7 @@ class Updates:
             "colours": list(colours.items()),
             "aircraft": _aircraft(pose),
             "footprint": footprint,
+            "landmarks": [(each.name, *each.position) for each in landmarks if each.position],
         }
         if moment.map is not self._map:
             update["map"] = self._map_changes(moment.map)

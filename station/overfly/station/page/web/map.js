@@ -2,7 +2,7 @@
 
 import { listen } from "./gestures.js";
 import { ImageLayer } from "./image_layer.js";
-import { drawAircraft, drawLabels, drawPin, drawTrack } from "./marks.js";
+import { drawAircraft, drawLabels, drawLandmarks, drawPin, drawTrack } from "./marks.js";
 import { $, count, say } from "./text.js";
 import { Viewport } from "./viewport.js";
 import { ZoneLayer } from "./zone_layer.js";
@@ -67,8 +67,8 @@ export class FlightMap {
 
   /** After the store has changed: `patches` look different, and the aircraft's position may be stale. */
   change(patches, current = this.#current) {
-    const { aircraft, footprint, track } = this.store;
-    const marks = JSON.stringify([aircraft, footprint, track.length, track.at(-1), current]);
+    const { aircraft, footprint, track, landmarks } = this.store;
+    const marks = JSON.stringify([aircraft, footprint, track.length, track.at(-1), landmarks, current]);
     if (!patches.length && marks === this.#marks) return; // spares a tablet's battery
     [this.#marks, this.#current] = [marks, current];
     if (patches.length) {
@@ -130,6 +130,7 @@ export class FlightMap {
     for (const background of this.#backgrounds) background.draw(context);
     const unfinished = this.zones.draw(context);
     drawTrack(context, view, store);
+    drawLandmarks(context, view, store);
     drawAircraft(context, view, store, this.#current);
     drawLabels(context, view, store, this.#labelled);
     if (store.zones.has(store.chosen)) drawPin(context, view, store.zones.get(store.chosen));

@@ -73,6 +73,25 @@ export function drawLabels(context, view, { aircraft, chosen }, zones) {
   }
 }
 
+/** Where the scene model saw each of its scenes best. */
+export function drawLandmarks(context, view, { landmarks }) {
+  context.font = `italic 700 13px ${getComputedStyle(context.canvas).fontFamily}`;
+  Object.assign(context, { textAlign: "left", textBaseline: "middle" });
+  for (const [name, longitude, latitude] of landmarks) {
+    const [x, y] = view.pixel(longitude, latitude);
+    context.beginPath();
+    for (const [u, v] of [[0, -8], [8, 0], [0, 8], [-8, 0]]) context.lineTo(x + u, y + v);
+    context.closePath();
+    rimmed(context, 3);
+    context.fillStyle = "#ffd23f";
+    context.fill();
+    Object.assign(context, { lineWidth: 3.5, strokeStyle: "#fff", fillStyle: INK });
+    const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+    context.strokeText(text, x + 13, y);
+    context.fillText(text, x + 13, y);
+  }
+}
+
 /** The point whose coordinates the list gives. */
 export function drawPin(context, view, zone) {
   const [x, y] = view.pixel(zone.longitude, zone.latitude);

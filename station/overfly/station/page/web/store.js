@@ -15,6 +15,7 @@ export class Store {
   track = [];
   aircraft = null; // longitude, latitude and heading
   footprint = null;
+  landmarks = []; // name, longitude and latitude
   covered = 0; // square metres
   hidden = new Set(); // class names
   chosen = null; // a zone's id
@@ -31,6 +32,7 @@ export class Store {
     for (const [id, frame] of update.thumbnails?.add ?? []) this.thumbnails.set(id, frame);
     this.aircraft = update.aircraft;
     this.footprint = update.footprint;
+    this.landmarks = update.landmarks;
     return touched;
   }
 

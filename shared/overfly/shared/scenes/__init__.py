@@ -1,0 +1,1 @@
+"""Whole scenes, recognised by their keypoints (docs/keypoints.md)."""

@@ -1,0 +1,128 @@
+"""The paper's training: one neuron a class, moved toward one element at a time with no regard to labels."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from overfly.shared.containers import Containers
+from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.keypoints import ONE
+from overfly.shared.kernels.simd import fma, load, store
+from overfly.shared.scenes.classic import Classic, Letter, frequencies, majority, packed
+from overfly.shared.scenes.description import Keypoints
+from overfly.shared.scenes.found import ORB_BITS, Found
+from overfly.shared.scenes.kinds import SIDE
+from overfly.trainer.fit import Fit, Progress, silent
+from overfly.trainer.keypoints.radii import shared_radius
+
+Update: TypeAlias = Literal["winner", "three", "all"]
+MOST_EPOCHS = 1000
+MOST_ELEMENTS = 200_000  # descriptors that a and b train on
+# The paper states none of these.
+RATE = 0.1  # of the way to its elements that a neuron goes in the first epoch
+REACH = 0.25  # σ at first, against the mean squared distance between the neurons
+FADING = 0.97  # of the rate and of σ, each epoch
+SETTLED = 1e-4  # the mean change of a weight in an epoch
+_LANES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    update: Update = "winner"
+    epochs: int | None = None  # None: until the neurons settle
+
+
+@kernel
+def _apart(a: np.ndarray, i: int, b: np.ndarray, j: int, lanes: np.ndarray) -> float:
+    """The squared distance from a[i] to b[j], which for bits is Hamming's."""
+    total = load(a, i, 0, _LANES) * 0
+    for bit in range(0, ORB_BITS, _LANES):
+        gap = load(a, i, bit, _LANES) - load(b, j, bit, _LANES)
+        total = fma(gap, gap, total)
+    store(lanes, 0, 0, total)
+    return lanes.sum()
+
+
+@kernel
+def epoch(
+    neurons: np.ndarray, elements: np.ndarray, order: np.ndarray, moved: int, rate: float, reach: float
+) -> None:
+    """The paper's (1). The `moved` neurons nearest the winner, itself first, go rate × exp(−ρ/σ) of the way.
+
+    σ is `reach` times the mean ρ from the winner. With a fixed σ, neurons that draw close merge for good.
+    """
+    lanes, apart = np.empty((1, _LANES), np.float32), np.empty(len(neurons))
+    for i in order:
+        for j in range(len(neurons)):
+            apart[j] = _apart(elements, i, neurons, j, lanes)
+        winner = int(apart.argmin())
+        for j in range(len(neurons)):
+            apart[j] = _apart(neurons, winner, neurons, j, lanes) if moved > 1 else 0.0
+        sigma, apart[winner] = reach * apart.sum() / (len(neurons) - 1) + 1e-30, -1
+        for _ in range(moved):
+            j = int(apart.argmin())
+            pull, apart[j] = rate * np.exp(-max(apart[j], 0.0) / sigma), np.inf
+            for bit in range(0, ORB_BITS if pull > 1e-9 else 0, _LANES):
+                weights = load(neurons, j, bit, _LANES)
+                # The nudge keeps a weight that fades to 0 from the slow, denormal floats.
+                store(neurons, j, bit, fma(load(elements, i, bit, _LANES) - weights + 1e-12, pull, weights))
+
+
+def fit(
+    pictures: list[np.ndarray],
+    labels: np.ndarray,
+    letter: Letter,
+    schedule: Schedule,
+    count: int,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+) -> Fit:
+    """`pictures` holds each one's descriptors."""
+    classes = int(labels.max()) + 1
+    each = [_elements(descriptors, letter, MOST_ELEMENTS // len(pictures)) for descriptors in pictures]
+    elements, owners = np.vstack(each), np.repeat(labels, [len(rows) for rows in each])
+    if letter == "b":
+        neurons = np.array([elements[owners == c].mean(axis=0) >= 0.5 for c in range(classes)], np.float32)
+    else:
+        neurons = elements[[rng.choice(np.flatnonzero(owners == c)) for c in range(classes)]]
+    epochs = _settle(neurons, elements, schedule, rng, progress)
+
+    network = Classic(letter, (neurons * ONE).round().clip(0, ONE).astype(np.int16))
+    unbounded = Containers(
+        packed(neurons >= 0.5), np.arange(classes, dtype=np.uint8), np.ones(classes, np.int32)
+    )
+    votes = np.zeros((classes, classes), np.int64)
+    np.add.at(votes, labels, [network.votes(descriptors, unbounded) for descriptors in pictures])
+    distances = [network.measure(Found(each, np.empty((0, 4))), unbounded).distances for each in pictures]
+    radii, curves = shared_radius(np.array(distances), labels)
+    containers = Containers(unbounded.centres, unbounded.owners, radii)
+    notes = [] if schedule.epochs else [f"The network stopped after {epochs} epochs."]
+    return Fit(SIDE, Keypoints(count, network), containers, None, None, curves, notes=notes, votes=votes)
+
+
+def _elements(descriptors: np.ndarray, letter: Letter, most: int) -> np.ndarray:
+    if letter == "d":
+        return (frequencies(descriptors)[None] / ONE).astype(np.float32)
+    rows = majority(descriptors) if letter == "c" else descriptors[:: -(-len(descriptors) // most)].copy()
+    return np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little").astype(np.float32)
+
+
+def _settle(
+    neurons: np.ndarray,
+    elements: np.ndarray,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> int:
+    """Train in place, and give the number of epochs."""
+    moved = min({"winner": 1, "three": 3, "all": len(neurons)}[schedule.update], len(neurons))
+    rate = RATE * len(neurons) / len(elements)
+    most = schedule.epochs or MOST_EPOCHS
+    for done in range(most):
+        before, faded = neurons.copy(), FADING**done
+        epoch(neurons, elements, rng.permutation(len(elements)), moved, rate * faded, REACH * faded)
+        progress("Training the network", done + 1, most)
+        if not schedule.epochs and np.abs(neurons - before).mean() < SETTLED:
+            return done + 1
+    return most

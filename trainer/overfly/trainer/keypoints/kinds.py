@@ -1,0 +1,94 @@
+"""Learns kinds of thing: a Kohonen map, then by ridge regression what each class makes of its words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from overfly.shared.containers import Containers
+from overfly.shared.kernels.keypoints import ONE, pooled, winners
+from overfly.shared.scenes import orb
+from overfly.shared.scenes.description import Keypoints
+from overfly.shared.scenes.found import FEWEST
+from overfly.shared.scenes.kinds import SIDE, UNIT, Kinds, distances_of, framed
+from overfly.trainer.dataset import Example
+from overfly.trainer.fit import Fit
+from overfly.trainer.keypoints.radii import shared_radius
+from overfly.trainer.keypoints.views import another_view, clutter, mirrored, mottle
+from overfly.trainer.keypoints.words import learn_words, owners_of
+
+WORDS = 512
+_VIEWS = 3000  # of all the pictures together
+_STRANGERS = 200  # at most; ten for each picture
+_RIDGE = 2.0
+_FOLDS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    label: int
+    views: list[np.ndarray]  # the descriptors of each; the first is the picture as it is
+
+
+def describe(example: Example, pictures: int, count: int, rng: np.random.Generator) -> Picture | None:
+    """None for a picture without keypoints."""
+    bgr = framed(example.read_image())
+    sides = (bgr, mirrored(bgr))
+    more = [another_view(sides[n % 2], rng, 0.25)[0] for n in range(2, min(_VIEWS // pictures, 24))]
+    views = [orb.strongest(view, count).descriptors for view in (*sides, *more)]
+    if len(views[0]) < FEWEST:
+        return None
+    return Picture(int(example.areas.argmax()), [view for view in views if len(view) >= FEWEST])
+
+
+def strangers(pictures: int, count: int, rng: np.random.Generator) -> list[Picture]:
+    """Pictures of no class. Without them the scores would add up to 1 for anything at all."""
+    made = ((mottle if n % 5 < 2 else clutter)(SIDE, rng) for n in range(min(10 * pictures, _STRANGERS)))
+    views = (orb.strongest(bgr, count).descriptors for bgr in made)
+    return [Picture(-1, [view]) for view in views if len(view) >= FEWEST]
+
+
+def fit(
+    pictures: list[Picture], others: list[Picture], classes: int, count: int, rng: np.random.Generator
+) -> Fit:
+    neurons = learn_words(np.vstack([view for picture in pictures for view in picture.views]), WORDS, rng)
+    every = sorted(pictures, key=lambda picture: picture.label) + others  # so that folds share out each class
+    sizes = [len(picture.views) for picture in every]
+    labels = np.repeat([picture.label for picture in every], sizes)
+    folds = np.repeat(np.arange(len(every)) % _FOLDS, sizes)
+    rows, misses = [], []
+    for view in (view for picture in every for view in picture.views):
+        words, distances = winners(view, neurons)
+        rows.append(pooled(view, words, WORDS))
+        misses.append(int(distances.sum()) // len(view))
+    features, targets = np.array(rows) / ONE, (labels[:, None] == np.arange(classes)).astype(float)
+    # A class with few pictures must score as high as the others, for they share a radius.
+    counts = np.bincount(labels + 1)
+    importance = np.where(labels < 0, 1.0, counts[1:].mean() / counts[labels + 1])
+    # Half of a score is for being any class at all, which tells strangers apart and changes no ranking.
+    weights, unseen = _regress(features, (targets + (labels >= 0)[:, None]) / 2, importance, folds)
+
+    known = labels >= 0
+    usual = int(np.quantile(np.array(misses)[known], 0.9)) + 1
+    excess = np.maximum(np.array(misses) - usual, 0)[:, None]
+    distances = distances_of((unseen * UNIT * ONE).astype(np.int64), excess)
+    plain = (np.cumsum(sizes) - sizes)[: len(pictures)]
+    judged = plain if len(plain) >= 100 else np.flatnonzero(known)
+    radii, curves = shared_radius(distances[judged], labels[judged])
+    network = Kinds((weights.T * UNIT).round().clip(-32767, 32767).astype(np.int16, order="C"), usual)
+    owners = owners_of(targets.T @ features[:, :WORDS] ** 2)
+    return Fit(SIDE, Keypoints(count, network), Containers(neurons, owners, radii), None, None, curves)
+
+
+def _regress(
+    features: np.ndarray, targets: np.ndarray, importance: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and each view's scores by weights that its picture had no part in."""
+    stressed = features * importance[:, None]
+    penalty = np.diag(np.append(np.full(features.shape[1] - 1, _RIDGE), 1e-3))  # the last is the constant
+    gram, moments = stressed.T @ features + penalty, stressed.T @ targets
+    unseen = np.empty_like(targets)
+    for fold in range(_FOLDS):
+        out = folds == fold
+        rest = gram - stressed[out].T @ features[out], moments - stressed[out].T @ targets[out]
+        unseen[out] = features[out] @ np.linalg.solve(*rest)
+    return np.linalg.solve(gram, moments), unseen
