@@ -1,11 +1,16 @@
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 from tests.support.models import flat_model, paint, scene
 
 from overfly.shared import Recognizer
 from overfly.shared.errors import DataError
+from overfly.trainer.classifying import classify_files
 from overfly.trainer.dataset import Dataset, Example
 from overfly.trainer.evaluation import _count_pairs, evaluate
+from overfly.trainer.readers.parts import Photo
 from overfly.trainer.workers import SMALL, in_order
 
 
@@ -72,6 +77,22 @@ def test_an_image_is_brought_to_the_models_scale(recognizer):
     )
     assert known == 1
     assert unstated <= 0.5
+
+
+def test_a_jpeg_is_decoded_as_classify_decodes_it(recognizer, tmp_path, monkeypatch):
+    example = masked(np.array([[0, 1]]), [[0, 1]], 2, tile=128)
+    cv2.imwrite(str(path := tmp_path / "a.jpg"), example.read_image())
+    example = replace(example, read_image=Photo.open(path).read, ground_resolution=0.025)
+    classify, seen = Recognizer.classify, []
+
+    def spy(self, pixels, scale, best_guess):
+        seen.append((pixels.shape, pixels.tobytes(), scale))
+        return classify(self, pixels, scale=scale, best_guess=best_guess)
+
+    monkeypatch.setattr(Recognizer, "classify", spy)
+    assert evaluate(recognizer, Dataset(("grass", "road"), (example,))).accuracy == 1
+    list(classify_files(recognizer, [path], scale=0.25))
+    assert seen[0] == seen[1] and seen[0][0] == (32, 64, 3)
 
 
 def test_labels_that_share_no_class_with_the_model(recognizer):

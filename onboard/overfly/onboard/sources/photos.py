@@ -11,14 +11,13 @@ from typing import NamedTuple, TypeAlias
 from overfly.onboard.frame import Frame
 from overfly.onboard.sources.source import Source, SourceError
 from overfly.shared.errors import OverflyError
-from overfly.shared.images import find_images, read_image
+from overfly.shared.images import find_images, read_image, reduction_for
 from overfly.shared.photo_meta import PhotoMeta, read_photo_meta
 
 ScaleOf: TypeAlias = Callable[[PhotoMeta], float]
 
 _READ_AHEAD = 2
 _UNDATED_INTERVAL = 0.5  # seconds between photos that state no time
-_MOST_ENLARGEMENT = 1.05  # a reduced photo may be this much coarser than the model's scale
 
 
 class _Photo(NamedTuple):
@@ -70,8 +69,7 @@ class PhotoFolder(Source):
         path, meta, time = self._photos[index]
         reduce = 1
         if self._scale_of and path.suffix.lower() in (".jpg", ".jpeg"):
-            scale = self._scale_of(meta)
-            reduce = next((n for n in (8, 4, 2) if n * scale <= _MOST_ENLARGEMENT), 1)
+            reduce = reduction_for(self._scale_of(meta))
         resolution = meta.ground_resolution and meta.ground_resolution * reduce
         pixels = read_image(path, reduce=reduce)
         return Frame(

@@ -5,7 +5,6 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -14,9 +13,10 @@ import numpy as np
 from PIL import Image
 
 from overfly.shared.errors import DataError
-from overfly.shared.images import Header, is_image, read_header, read_image, upright
+from overfly.shared.images import Header, is_image, read_header, upright
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import UNLABELLED, Dataset, Example
+from overfly.trainer.decoding import PictureFile
 from overfly.trainer.names import fold
 
 # Reads a little, such as one image's labels, with class names of its own. Jobs are the steps of progress.
@@ -91,7 +91,7 @@ class Photo:
             from overfly.shared.photo_meta import read_photo_meta
 
             resolution = read_photo_meta(path).ground_resolution
-        return cls(str(path), header, partial(read_image, path, header=header), resolution)
+        return cls(str(path), header, PictureFile(path, header), resolution)
 
     @property
     def pixels(self) -> int:
