@@ -42,6 +42,10 @@ def system_time(uptime, booted_utc=UTC):
     return mavlink.MAVLink_system_time_message(round((booted_utc + uptime) * 1e6), round(uptime * 1e3))
 
 
+def flight_information(uptime, armed_at):
+    return mavlink.MAVLink_flight_information_message(round(uptime * 1e3), round(armed_at * 1e6), 0, 0)
+
+
 def strangers(uptime):
     """A ground station, our own gimbal and aircraft 7, each with a pose far from ours."""
     speakers = (255, 190, heartbeat(kind=6, autopilot=8)), (1, 154, heartbeat(kind=26, autopilot=0))
@@ -58,6 +62,7 @@ class ScriptedAutopilot:
     def __init__(self, speed=0.0, uptime=100.0, crowd=False):
         self.speed, self.crowd = speed, crowd
         self.rate, self.armed = 1.0, True  # until a rate is asked for
+        self.armed_at = 1.0  # seconds after its boot
         self.stalled = False  # packets pile up, and arrive together afterwards
         self.heard = []
         self.started = time.monotonic()
@@ -102,7 +107,7 @@ class ScriptedAutopilot:
                 beaten = now
                 outbox += [strangers(uptime)] * self.crowd
                 slow = heartbeat(self.armed), fix(), system_time(uptime, UTC + self.booted)
-                outbox += map(packed, slow)
+                outbox += map(packed, (*slow, flight_information(uptime, self.armed_at)))
             if now > posed + 0.9 / self.rate:
                 posed = now
                 outbox.append(packed(attitude(uptime)) + packed(position(uptime, self.latitude(now))))

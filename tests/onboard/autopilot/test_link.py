@@ -65,6 +65,18 @@ def test_only_our_autopilot_gives_pose_and_we_say_little():
     assert (autopilot.heard[0].type, autopilot.heard[0].autopilot) == (18, 8)
 
 
+def test_an_arming_that_no_daemon_saw_still_begins_another_flight():
+    def restart():
+        with linked(autopilot.connection) as link:
+            return until(lambda: (flight := link.flight(wait=60)) and flight.arming and flight)
+
+    with ScriptedAutopilot() as autopilot:
+        before = restart()
+        assert restart().continues(before)
+        autopilot.armed_at += 60
+        assert not restart().continues(before)
+
+
 def test_two_aircraft_and_no_system_is_reported_with_the_remedy():
     with ScriptedAutopilot(crowd=True) as autopilot, linked(autopilot.connection, system=None) as link:
         until(lambda: link.health().state == "ambiguous")

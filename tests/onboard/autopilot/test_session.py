@@ -50,7 +50,7 @@ def test_an_aircraft_that_turns_up_late_does_not_cost_us_our_pose():
 def test_rates_are_asked_for_again_only_while_they_are_low():
     session = started()
     requests = {m.param1: m.param2 for m in said(session, 1000, "COMMAND_LONG")}
-    assert requests == {33: 50_000, 30: 50_000, 24: 1e6, 2: 1e6}
+    assert requests == {33: 50_000, 30: 50_000, 24: 1e6, 2: 1e6, 264: 200_000}
     for step in range(1, 41):
         tell(
             session,
@@ -60,7 +60,7 @@ def test_rates_are_asked_for_again_only_while_they_are_low():
         )
     asked = [m.param1 for m in said(session, 1002, "COMMAND_LONG")]
     assert 33 in asked
-    assert 30 not in asked
+    assert not {30, 264}.intersection(asked)
 
 
 def test_flights_are_told_apart_by_arming_and_boot():

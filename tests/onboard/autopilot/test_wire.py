@@ -21,6 +21,7 @@ MESSAGES = [
     attitude(1, 30, -5, 2),
     position(1, -35.1, -149.2, -3),
     mavlink.MAVLink_timesync_message(5, -7),
+    mavlink.MAVLink_flight_information_message(1, 2, 3, 4),
     mavlink.MAVLink_gimbal_device_attitude_status_message(0, 0, 1, 64, [0.5, -0.5, 0.25, 1], 1, 2, 3, 4),
 ]
 

@@ -17,10 +17,13 @@ class Flight(msgspec.Struct, frozen=True, kw_only=True):
     host_boot: str | None  # names this boot of our own computer
     booted_at: float  # the autopilot's start on that boot's monotonic clock
     booted_utc: float | None  # and by its GPS
+    arming: int | None = None  # its stamp of the latest arming, if it gives one
 
     def continues(self, earlier: "Flight") -> bool:
         """Whether both moments surely belong to one flight."""
         if not (self.armed and earlier.armed and self.system == earlier.system):
+            return False
+        if earlier.arming not in (None, self.arming):
             return False
         if not 0 <= self.uptime - earlier.uptime <= LONGEST_GAP:
             return False

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _SILENT = 3.0  # seconds without a message from our autopilot that count as losing it
 _REOPEN = 6.0  # seconds without a byte after which we connect again: TCP can stay half open for good
 _RETRY = 0.5
+_ARMING = 0.5  # seconds to wait for the stamp of the arming, which not every autopilot gives
 _SHORTEST_TRACK = 0.25  # seconds
 
 State: TypeAlias = Literal["off", "searching", "ambiguous", "silent", "no position", "slow", "ok"]
@@ -98,7 +99,9 @@ class Autopilot:
         deadline = time.monotonic() + (wait if self._open else 0.0)
         while True:
             flight = self._flight()
-            if (flight and flight.booted_utc) or time.monotonic() >= deadline or self._closing.wait(0.02):
+            if flight and flight.booted_utc:
+                deadline = min(deadline, time.monotonic() + (0 if flight.arming else _ARMING))
+            if time.monotonic() >= deadline or self._closing.wait(0.02):
                 return flight
 
     def _flight(self) -> Flight | None:
@@ -116,6 +119,7 @@ class Autopilot:
                 host_boot=self._host_boot,
                 booted_at=vehicle.clock.offset,
                 booted_utc=vehicle.booted_utc,
+                arming=vehicle.arming,
             )
 
     def health(self) -> AutopilotHealth:

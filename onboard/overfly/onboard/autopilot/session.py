@@ -18,6 +18,7 @@ _ESTABLISHED = 30.0  # seconds alone on the link, after which a newcomer is sure
 WINDOW = 2.0  # seconds over which rates are counted
 _KEEP = 30.0  # seconds of pose
 _TOO_SLOW = 0.6  # of the rate asked for
+_OPTIONAL = {wire.FLIGHT_INFORMATION: 5.0}  # asked for once, since older firmware does not have it
 _UPTIME_WRAP = 2**32 / 1e3
 
 
@@ -89,8 +90,8 @@ class Session:
                 self._asked.append(round(now * 1e9))
                 packets.append(self._pack(wire.TIMESYNC, 0, self._asked[-1]))
         if vehicle:
-            for kind in self._lagging(now):
-                request = kind.id, 1e6 / self._wanted[kind], _SET_MESSAGE_INTERVAL
+            for kind, rate in self._lagging(now).items():
+                request = kind.id, 1e6 / rate, _SET_MESSAGE_INTERVAL
                 packets.append(self._pack(wire.COMMAND_LONG, *request, vehicle.system, vehicle.component))
             if (
                 self.notes
@@ -107,14 +108,14 @@ class Session:
             kind for kind, rate in self.rates.items() if rate + 1 / WINDOW < _TOO_SLOW * self._wanted[kind]
         ]
 
-    def _lagging(self, now: float) -> list[wire.Kind]:
-        """The messages to ask for: all at first, then any that a ground station or a reboot has slowed."""
+    def _lagging(self, now: float) -> dict[wire.Kind, float]:
+        """The rates to ask for: all at first, then any that a ground station or a reboot has slowed."""
         since = self._counted_from
         if since is not None and now < since + WINDOW:
-            return []
+            return {}
         self.rates = {} if since is None else {k: self._counts[k] / (now - since) for k in self._wanted}
         self._counted_from, self._counts = now, Counter()
-        return list(self._wanted) if since is None else self.slow()
+        return self._wanted | _OPTIONAL if since is None else {k: self._wanted[k] for k in self.slow()}
 
     def _pack(self, kind: wire.Kind, *values: Any) -> bytes:
         self._sequence += 1

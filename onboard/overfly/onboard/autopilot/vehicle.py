@@ -38,6 +38,7 @@ class Vehicle:
         self.uptime = 0.0  # and the latest
         self.booted_utc: float | None = None
         self.armed: bool | None = None
+        self.arming: int | None = None
         self.has_attitude = self.has_gimbal = False
         self._gimbal = gimbal
         self._fixes: dict[int, int] = {}  # by the id of each receiver's message
@@ -84,6 +85,8 @@ class Vehicle:
                 self._accuracy = fields["h_acc"] / 1e3 if stated else None
         elif kind is wire.SYSTEM_TIME and fields["time_unix_usec"] / 1e6 > _EARLIEST_UTC:
             self.booted_utc = fields["time_unix_usec"] / 1e6 - time
+        elif kind is wire.FLIGHT_INFORMATION:
+            self.arming = fields["arming_time_utc"] or None
         elif kind is wire.HEARTBEAT:
             self.armed = bool(fields["base_mode"] & _ARMED)
         elif kind is wire.GIMBAL_DEVICE_ATTITUDE_STATUS and self._yaw is not None:

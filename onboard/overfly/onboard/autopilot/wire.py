@@ -33,6 +33,7 @@ GLOBAL_POSITION_INT = _kind(33, 104, "Iii4xi", "time_boot_ms lat lon relative_al
 COMMAND_LONG = _kind(76, 152, "ff20xHBB", "param1 param2 command target_system target_component")
 TIMESYNC = _kind(111, 34, "qq", "tc1 ts1")
 STATUSTEXT = _kind(253, 83, "B50s", "severity text")
+FLIGHT_INFORMATION = _kind(264, 49, "Q", "arming_time_utc")  # despite its name, counted from the boot
 GIMBAL_DEVICE_ATTITUDE_STATUS = _kind(285, 137, "4xffff16xH", "w x y z flags")
 
 _RECEIVED = {
@@ -45,6 +46,7 @@ _RECEIVED = {
         ATTITUDE,
         GLOBAL_POSITION_INT,
         TIMESYNC,
+        FLIGHT_INFORMATION,
         GIMBAL_DEVICE_ATTITUDE_STATUS,
     )
 }
