@@ -74,7 +74,8 @@ class HeadingCheck:
                 self._checkpoints.judge(self._compare(*thumbnail(pixels), view))
         elif view.heading is None and not self._worker and not 0 < sighting.time - self._looked < _FOLLOW:
             self._looked = sighting.time
-            turned = self._landmarks and turn_between(self._landmarks, landmarks(*thumbnail(pixels), view))
+            if self._landmarks:
+                turned = turn_between(self._landmarks, landmarks(*thumbnail(pixels), view))
         self._waiting.append((sighting, point, turned))
 
     def release(self, everything: bool = False, most: int | None = None) -> list[Sighting]:

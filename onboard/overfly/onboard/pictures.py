@@ -45,9 +45,8 @@ class _View(NamedTuple):
         places = np.array([*self.footprint, *((zone.longitude, zone.latitude) for zone in zones)])
         offsets = (wrap(places - places[0]) * 1e5).astype(np.float32)
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
-        return cv2.perspectiveTransform(offsets[None, 4:], cv2.getPerspectiveTransform(offsets[:4], corners))[
-            0
-        ]
+        to_picture = cv2.getPerspectiveTransform(offsets[:4], corners)
+        return cv2.perspectiveTransform(offsets[None, 4:], to_picture)[0]
 
 
 class Album:
@@ -65,7 +64,7 @@ class Album:
             return
         spots = np.array([view.find(zones) for view in self._views])
         off_centre = np.nan_to_num(np.abs(spots - 0.5).max(axis=2), nan=1.0)
-        for index in np.flatnonzero(off_centre.min(axis=0) < 0.5):
+        for index in np.flatnonzero(off_centre.min(axis=0) < 0.5).tolist():
             best = int(off_centre[:, index].argmin())
             view = self._views[best]
             size = np.array(size_of(view.picture))

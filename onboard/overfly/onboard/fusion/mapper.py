@@ -21,6 +21,9 @@ _PROOF = 3  # frames in a row that must be coarse before the grid follows them
 
 
 class Mapper:
+    _classes_sent: tuple[str, ...]
+    _first_new: int  # the first zone id that subscribers have not heard of
+
     def __init__(self, min_area: float | None = None) -> None:
         self.map = ZoneMap()
         self._min_area = min_area

@@ -1,6 +1,6 @@
 """One class mask, stored as colours, a palette or grey levels, read against its legend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +24,7 @@ _OPAQUE = 1 << 24  # a pixel's value is red + green × 256 + blue × 65536, plus
 class _Mask:
     values: np.ndarray  # a number a pixel
     counts: dict[int, int]  # pixels of each number, transparent ones aside
-    colours: dict[int, Colour]  # what each number looks like
+    colours: Mapping[int, Colour]  # what each number looks like
     grey: bool  # stored as one channel
 
 

@@ -88,8 +88,9 @@ def _windows(raster: Raster, polygons: Sequence[tuple[str, Any]]) -> list[Job]:
     for name, polygon in polygons:
         rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
         left, top, right, bottom = polygon.bounds
-        columns = np.flatnonzero((xs[1:] > left) & (xs[:-1] < right))
-        for row, column in product(np.flatnonzero((ys[1:] > top) & (ys[:-1] < bottom)), columns):
+        columns = np.flatnonzero((xs[1:] > left) & (xs[:-1] < right)).tolist()
+        rows = np.flatnonzero((ys[1:] > top) & (ys[:-1] < bottom)).tolist()
+        for row, column in product(rows, columns):
             if polygon.intersects(shapely.box(xs[column], ys[row], xs[column + 1], ys[row + 1])):
                 touching[row, column].append((classes.index(name), rings))
     resolution = raster.ground_resolution

@@ -35,7 +35,8 @@ def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
     elif fold(root.name) == "labels":
         root = root.parent
     files = list_files(root)
-    album, jobs = Album(files), []
+    album = Album(files)
+    jobs: list[Job] = []
     subsets = {key: settings[key] for key in settings if key in SPLITS and settings[key]}
     wanted = set(album.images)
     if within:
