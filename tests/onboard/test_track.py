@@ -51,11 +51,9 @@ def test_a_stale_attitude_is_not_taken_for_level_flight():
     assert track.at(0).attitude.roll == 30 and track.at(5) is None
 
 
-def test_history_is_bounded_and_can_be_cleared():
+def test_history_is_bounded():
     track = northward(np.arange(0, 100, 0.1), keep=5)
     assert len(track) < 80 and track.at(96) and not track.at(50)
-    track.clear()
-    assert track.span is None and track.at(96) is None
 
 
 def test_positions_without_a_fix_are_ignored():

@@ -28,12 +28,12 @@ class PoseTrack:
     is known to move is never taken to be level.
     """
 
-    def __init__(self, keep: float | None = None, max_gap: float = MAX_GAP, max_age: float = MAX_AGE) -> None:
+    def __init__(self, keep: float | None = None, max_age: float = MAX_AGE) -> None:
         self._lock = threading.Lock()
-        self._position = _Series(4, _position_step, keep, max_gap, max_age)
-        self._attitude = _Series(3, _attitude_step, keep, max_gap, max_age)
+        self._position = _Series(4, _position_step, keep, max_age)
+        self._attitude = _Series(3, _attitude_step, keep, max_age)
         # Gimbals report seldom and mostly hold still.
-        self._gimbal = _Series(3, _attitude_step, keep, max_gap, max_age, hold=max_gap)
+        self._gimbal = _Series(3, _attitude_step, keep, max_age, hold=MAX_GAP)
 
     def add_position(
         self,
@@ -54,18 +54,6 @@ class PoseTrack:
     def add_gimbal(self, time: float, gimbal: Attitude) -> None:
         """Against the earth; with a yaw of None it follows the aircraft's."""
         self._add_angles(self._gimbal, time, gimbal)
-
-    def add_pose(self, time: float, pose: Pose) -> None:
-        self.add_position(time, pose.latitude, pose.longitude, pose.height, pose.accuracy)
-        self.add_attitude(time, pose.attitude)
-        if pose.gimbal:
-            self.add_gimbal(time, pose.gimbal)
-
-    def clear(self) -> None:
-        """Forget every sample, as when the clock they were timed by has been reset."""
-        with self._lock:
-            for series in self._position, self._attitude, self._gimbal:
-                series.drop(len(series.times))
 
     def __len__(self) -> int:
         """The number of positions held."""
@@ -106,14 +94,13 @@ class _Series:
         width: int,
         step: Callable[[Values, Values], Values],
         keep: float | None,
-        max_gap: float,
         max_age: float,
         hold: float = 0.0,
     ) -> None:
         self.times, self._values = array("d"), array("d")
         self.used = False
         self._width, self._step, self._keep = width, step, keep
-        self._max_gap, self._max_age, self._hold = max_gap, max_age, hold
+        self._max_age, self._hold = max_age, hold
 
     def add(self, time: float, values: Values) -> None:
         if not math.isfinite(time):
@@ -123,16 +110,14 @@ class _Series:
         self.times[first:end] = array("d", [time])
         self._values[first * self._width : end * self._width] = array("d", values)
         if self._keep is not None and self.times[0] < time - 1.5 * self._keep:
-            self.drop(bisect_left(self.times, time - self._keep))
-
-    def drop(self, count: int) -> None:
-        del self.times[:count], self._values[: count * self._width]
+            count = bisect_left(self.times, time - self._keep)
+            del self.times[:count], self._values[: count * self._width]
 
     def at(self, time: float) -> Values | None:
         times = self.times
         after = bisect_right(times, time)
         before = after - 1
-        if 0 < after < len(times) and times[after] - times[before] <= self._max_gap:
+        if 0 < after < len(times) and times[after] - times[before] <= MAX_GAP:
             return self._along(before, after, time)
         age = time - times[before] if after else math.inf
         if self._hold and age <= self._hold:
@@ -149,7 +134,7 @@ class _Series:
     def _along(self, start: int, other: int, time: float) -> Values:
         """On the line through two samples."""
         values, interval = self._sample(start), self.times[other] - self.times[start]
-        if time == self.times[start] or not 0 < abs(interval) <= self._max_gap:
+        if time == self.times[start] or not 0 < abs(interval) <= MAX_GAP:
             return values
         share = (time - self.times[start]) / interval
         if share < -MAX_AGE / _SLOPE:  # the track is too young to show its motion

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from overfly.shared.grid import UNKNOWN, TileGrid
+from overfly.shared.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
 from overfly.shared.text import printable
 
@@ -52,17 +52,10 @@ def _extra_colour(k: int) -> Rgb:
     return tuple(round(255 * c) for c in colorsys.hls_to_rgb(k * 0.618 % 1, (0.3, 0.55, 0.8)[k % 3], 0.8))
 
 
-def draw_overlay(
-    bgr: Bytes, grid: TileGrid, classes: Sequence[str], best_guess: bool = False, legend: bool = True
-) -> Bytes:
-    """A copy of the frame, which may have been resized, with known ground tinted and outlined."""
-    return draw_mask(bgr, grid.mask(best_guess), classes, legend)
-
-
 def draw_mask(
     bgr: Bytes, mask: Bytes, classes: Sequence[str], legend: bool = True, colours: Sequence[Rgb] = ()
 ) -> Bytes:
-    """As draw_overlay, for a class index or UNKNOWN a pixel."""
+    """A copy of the frame with known ground tinted and outlined. The mask may be of another size."""
     height, width = bgr.shape[:2]
     if mask.shape != (height, width):
         mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)

@@ -37,8 +37,8 @@ class RecorderHealth(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Card:
-    def __init__(self, options: RecorderOptions, folder: Path | None = None) -> None:
-        self.folder = folder  # this flight's; made with the first record
+    def __init__(self, options: RecorderOptions) -> None:
+        self.folder: Path | None = None  # this flight's; made with the first record
         self.frames = self.lost_frames = self.lost_messages = 0
         self._root = options.path
         self._space = Space(options)

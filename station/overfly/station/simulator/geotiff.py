@@ -9,6 +9,7 @@ from rasterio.enums import Resampling
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 
+from overfly.shared.earth import wrap
 from overfly.shared.pixels import Bytes
 from overfly.station import rasters
 from overfly.station.simulator.ground import Ground, check_origin, projection_about
@@ -62,7 +63,7 @@ def _placement(
     to_earth = pyproj.Transformer.from_crs(raster.crs, 4326, always_xy=True)
     shares = np.array([(0.5, 0.5), (0, 0), (1, 0), (1, 1), (0, 1)]) * raster.shape
     longitudes, latitudes = to_earth.transform(*raster.xy(*shares.T, offset="ul"))
-    origin = origin or (float(latitudes[0]), (float(longitudes[0]) + 180) % 360 - 180)
+    origin = origin or (float(latitudes[0]), wrap(float(longitudes[0])))
     check_origin(origin)
     corners = np.column_stack(projection_about(origin)(longitudes[1:], latitudes[1:]))
     if (corners.min(axis=0) > 0).any() or (corners.max(axis=0) < 0).any():
