@@ -11,12 +11,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from tests.support.commands import failure_of
 from tests.support.daemons import ANY_PORT, first, flying, started, write_photos
 from tests.support.models import save_flat_model
 from tests.support.proxy import free_port
 from tests.support.scripted_autopilot import ScriptedAutopilot
 
-from overfly.cli.main import main
 from overfly.onboard.recorder import Recording
 from overfly.shared.link.keys import load
 from overfly.shared.messages import Zones
@@ -39,14 +39,7 @@ def overfly(here, monkeypatch, capsys):
     monkeypatch.chdir(here)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         monkeypatch.setenv(name, str(here))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["overfly", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or None, capsys.readouterr().out
-
-    return run
+    return lambda *arguments: (failure_of(*arguments), capsys.readouterr().out)
 
 
 def test_watch_and_the_documented_lines_get_a_short_run_from_first_to_last(here):

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 from tests.support import labels as L
+from tests.support.commands import failure_of
 from tests.support.labels import save_photo, write
 from tests.support.models import CLASSES, paint, save_flat_model, scene
-
-from overfly.cli.main import main
 
 
 @pytest.fixture
@@ -20,14 +19,7 @@ def overfly(tmp_path, monkeypatch, capsys):
     """Runs a command in tmp_path, where model.ofm is; gives its failure if any, and its output."""
     monkeypatch.chdir(tmp_path)
     save_flat_model("model.ofm", interest=["water"], ground_resolution=0.5)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["overfly", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or None, capsys.readouterr().out
-
-    return run
+    return lambda *arguments: (failure_of(*arguments), capsys.readouterr().out)
 
 
 def records(output):

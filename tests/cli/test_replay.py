@@ -2,7 +2,6 @@ import json
 import logging
 import re
 import socket
-import sys
 import threading
 import time
 from collections import Counter
@@ -14,13 +13,13 @@ import pytest
 import shapely
 from pymavlink.dialects.v20 import common as mavlink
 from tests.support import flights
+from tests.support.commands import failure_of
 from tests.support.daemons import flying
 from tests.support.flights import GRASS, WATER, in_metres, photograph, pose_at, save_photo
 from tests.support.footage import write_video
 from tests.support.models import save_flat_model
 from tests.support.waiting import until
 
-from overfly.cli.main import main
 from overfly.onboard.frame import Frame
 from overfly.onboard.locate import Camera
 from overfly.onboard.pipeline import Pipeline
@@ -48,23 +47,8 @@ def replay(tmp_path, monkeypatch, capsys):
     for name in "handlers", "propagate":  # the verb takes over the log
         monkeypatch.setattr(logging.getLogger("overfly"), name, getattr(logging.getLogger("overfly"), name))
     save_flat_model("model.ofm", tile=8, interest=["water"], ground_resolution=0.107)
-
-    def run(*arguments):
-        command = [
-            "overfly",
-            "replay",
-            "--model",
-            "model.ofm",
-            "--export",
-            "map.geojson",
-            *map(str, arguments),
-        ]
-        monkeypatch.setattr(sys, "argv", command)
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or None, "".join(capsys.readouterr())
-
-    return run
+    command = "replay", "--model", "model.ofm", "--export", "map.geojson"
+    return lambda *arguments: (failure_of(*command, *arguments), "".join(capsys.readouterr()))
 
 
 def photos(size=(480, 320), located=True, **options):
@@ -284,11 +268,9 @@ def mean_recall(features, folder, photos):
 
 
 @pytest.mark.slow
-def test_the_brighton_flight(replay, data, monkeypatch):
+def test_the_brighton_flight(replay, data):
     photos = data / "brighton"
-    monkeypatch.setattr(sys, "argv", ["overfly", "train", str(photos), "-o", "model.ofm"])
-    with pytest.raises(SystemExit, match=r"^0$"):
-        main()
+    assert failure_of("train", photos, "-o", "model.ofm") is None
     assert "Corrected the heading of 6 frames" in replay(photos)[1]
     features = exported()
     for name in "road", "water":

@@ -7,7 +7,6 @@ import re
 import resource
 import shutil
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +16,7 @@ import msgspec
 import pytest
 from tests.support import footage
 from tests.support.cameras import FAKE_PI
+from tests.support.daemons import OVERFLY
 from tests.support.models import save_flat_model, scene
 from tests.support.rtsp import rtsp_camera
 from tests.support.scripted_autopilot import LATITUDE, METRES_A_DEGREE, ScriptedAutopilot
@@ -29,7 +29,6 @@ from overfly.station import Subscriber
 pytestmark = pytest.mark.slow
 
 POND = scene(320, 192, "grass", water=(128, 64, 192, 128))
-OVERFLY = [sys.executable, "-c", "from overfly.cli.main import main; main()"]
 
 
 class Rig:
