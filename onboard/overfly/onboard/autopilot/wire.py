@@ -1,7 +1,9 @@
 """The few MAVLink messages that Overfly uses.
 
-pymavlink's `common` dialect takes 9 MB of memory, or 66 MB where Python has to compile it, which the
-aircraft cannot spare. The tests hold this table and its framing to pymavlink's.
+pymavlink's `common` dialect is not used, for three reasons. Where it has no bytecode yet, as after an
+install by uv, importing it leaves over 60 MB behind, which the daemon cannot spare. After a false start
+byte its parser drops the sound packets that follow, up to the false length. And it decodes every message,
+so a log takes over ten times as long. The tests hold this table and its framing to pymavlink's.
 """
 
 import re
