@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from overfly.trainer.names import listed
+from overfly.shared.model import Model
 from overfly.trainer.report.facts import ClassFacts, short_name
 from overfly.trainer.report.markup import counted, percent
 from overfly.trainer.scores import Scores
 from overfly.trainer.training import Training, Trial
 
 WEAK = 0.8  # recall below which a class is worth a remark
-_MOST_WEAK = 5
+_MOST_WEAK, _MOST_NAMED = 5, 4
 _MUTUAL = 0.15  # the share of each of two classes that is taken for the other
 _FEW_PHOTOS, _FEW_CHIPS, _FEW_TILES = 3, 30, 100
+_SUGGEST = " The command overfly suggest picks the frames of a flight that are most worth labelling."
 
 
 class Advice(NamedTuple):
@@ -27,22 +28,22 @@ def advise(training: Training, facts: Sequence[ClassFacts]) -> list[Advice]:
     advice = list(_of_the_method(training, lost))
     if training.trial:
         advice += _weak_classes(training.trial.scores, facts, lost)
-    advice += _scarce_classes(facts, whole, training.model.tile)
+    advice += _scarce_classes(facts, whole, training.model)
+    suggest = "" if training.model.is_scene else _SUGGEST
     if trial := training.trial:
         advice += _of_the_trial(trial, whole, facts)
     else:
         advice.append(
             Advice(
                 "Label more images before you trust this model.",
-                "None could be held out, so nothing here says how well it does. "
-                "The command overfly suggest picks the frames of a flight that are most worth labelling.",
+                f"None could be held out, so nothing here says how well it does.{suggest}",
             )
         )
     return advice or [
         Advice(
             "Try it on another flight.",
             f"Every class has a recall of {WEAK:.0%} or more, but on images much like those it learned "
-            "from. After a flight in other light or at another site, run overfly suggest on it.",
+            f"from. Other light, or another site, may show gaps.{suggest}",
         )
     ]
 
@@ -87,8 +88,8 @@ def _weak_classes(
             paired.add(rival.index)
             yield Advice(
                 f"Add clear examples of both “{each.name}” and “{rival.name}”.",
-                f"Each is taken for the other: {percent(each.lost)} of the first and {percent(rival.lost)} of "
-                f"the second. Check that they are labelled by one rule; if you need not tell them "
+                f"Each is taken for the other: {percent(each.lost)} of the first and {percent(rival.lost)} "
+                "of the second. Check that they are labelled by one rule; if you need not tell them "
                 f"apart, merge them.{where}",
             )
         else:
@@ -107,17 +108,20 @@ def _where(scores: Scores, truth: str, answer: str | None) -> str:
     return next((f" See {short_name(image.example)}." for image in worst), "")
 
 
-def _scarce_classes(facts: Sequence[ClassFacts], whole: bool, tile: int) -> Iterator[Advice]:
-    enough = _FEW_CHIPS if whole else _FEW_PHOTOS
+def _scarce_classes(facts: Sequence[ClassFacts], whole: bool, model: Model) -> Iterator[Advice]:
+    places = model.is_scene and model.require_scenes().variant == "places"  # a few views teach a place
+    enough, tile = _FEW_CHIPS if whole and not places else _FEW_PHOTOS, model.tile
     if rare := sorted((c for c in facts if c.images < enough), key=lambda c: c.images):
-        counts = listed([f"“{c.name}” is in {counted(c.images, 'image')}" for c in rare], 6)
+        counts = ", ".join(f"“{c.name}” is in {counted(c.images, 'image')}" for c in rare[:_MOST_NAMED])
         yield Advice(
             f"Label {_names(rare)} in more images.",
             f"{counts}. Aim for at least {enough} a class, in different light, so that the model learns "
-            "the ground and not one exposure of it.",
+            "more than one exposure of it.",
         )
     if small := [c for c in facts if not whole and c.pixels < _FEW_TILES * tile**2]:
-        counts = listed([f"“{c.name}” covers {counted(round(c.pixels / tile**2), 'tile')}" for c in small], 6)
+        counts = ", ".join(
+            f"“{c.name}” covers {counted(round(c.pixels / tile**2), 'tile')}" for c in small[:_MOST_NAMED]
+        )
         yield Advice(
             f"Label larger areas of {_names(small)}.",
             f"{counts} of {tile} px. Aim for at least {_FEW_TILES} a class. For ground that is narrower than "
@@ -154,4 +158,6 @@ def _of_the_trial(trial: Trial, whole: bool, facts: Sequence[ClassFacts]) -> Ite
 
 def _names(facts: Sequence[ClassFacts]) -> str:
     names = [f"“{each.name}”" for each in facts]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if 1 < len(names) <= 6 else listed(names, 6)
+    if len(names) > _MOST_NAMED + 1:
+        names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} other classes"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

@@ -43,7 +43,7 @@ class Pictures:
             mistakes += ["<p>The largest patches of each kind, outlined.</p>", gallery(found, "medium")]
         if wrong:
             worst = varied([(each.truth, each.answer) for each in wrong], _CHIPS)
-            chips = (self._chip(wrong[k].example, tinted=False) for k in worst)
+            chips = (self._chip(wrong[k], tinted=False) for k in worst)
             mistakes += [
                 "<p>Whole images, the most confidently wrong first.</p>",
                 gallery(chips, "medium chips"),
@@ -57,9 +57,9 @@ class Pictures:
                 *(self._pair(masked[k]) for k in places),
             ]
         if whole:
-            examples = [each.example for each in self._trial.scores.images if not each.example.read_mask]
-            sample = varied([example.label for example in examples], _CHIPS)
-            chips = (self._chip(examples[k], tinted=True) for k in sample)
+            unranked = [each for each in self._trial.scores.images if not each.example.read_mask]
+            sample = varied([each.example.label for each in unranked], _CHIPS)
+            chips = (self._chip(unranked[k], tinted=True) for k in sample)
             overlays += [
                 "<p>The first whole images of each class, right or wrong.</p>",
                 gallery(chips, "medium chips"),
@@ -110,13 +110,19 @@ class Pictures:
         )
         return gallery(figures, "pair")
 
-    def _chip(self, example: Example, tinted: bool) -> str:
-        photo, grid = self._classify(example)
-        photo = _fitted(photo, CROP)
-        if tinted and grid.labels.size > 1:  # one tile's tint would only repeat the caption
-            photo = draw_mask(photo, grid.mask(), self._classes, legend=False)
-        caption = self._verdict(example.label, grid.label(), PurePath(example.name).name)
-        return figure(_jpeg(photo, "The image"), caption)
+    def _chip(self, scored: ImageScore, tinted: bool) -> str:
+        example = scored.example
+        if tinted and not self._trial.model.is_scene and max(example.size) > self._trial.model.tile:
+            photo, grid = self._classify(example)  # a single tile's tint would only repeat the caption
+            photo = draw_mask(_fitted(photo, CROP), grid.mask(), self._classes, legend=False)
+        else:
+            photo = _fitted(example.read_image(), CROP)
+        answer = example.label
+        if scored.error:
+            answer = self._classes.index(scored.answer) if scored.answer else None
+        return figure(
+            _jpeg(photo, "The image"), self._verdict(example.label, answer, PurePath(example.name).name)
+        )
 
     def _verdict(self, truth: int | None, answer: int | None, *details: str) -> str:
         said = '<span class="quiet">right</span>' if truth == answer else self._tags[answer]
