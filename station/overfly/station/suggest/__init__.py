@@ -1,0 +1,169 @@
+"""The correction loop: the frames of a flight that are most worth labelling, ready for labelme."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from overfly.onboard.frame import Frame
+from overfly.onboard.locate import MIN_HEIGHT, Camera
+from overfly.onboard.logs import read_log, sidecar
+from overfly.onboard.pictures import shrink
+from overfly.onboard.sources import Source, SourceError, open_source
+from overfly.shared.errors import OverflyError
+from overfly.shared.grid import UNKNOWN
+from overfly.shared.images import list_files
+from overfly.shared.lens import Lens
+from overfly.shared.pixels import Bytes, Pixels, size_of
+from overfly.shared.recognizer import Recognizer
+from overfly.station.suggest.choice import Candidate, Shortlist
+from overfly.station.suggest.folder import LabelFolder, labelled_among
+from overfly.station.suggest.looks import SIDE, Impression, fault, impression
+from overfly.station.suggest.stills import still
+from overfly.trainer.fit import Progress, silent
+from overfly.trainer.readers import read_datasets
+from overfly.trainer.readers.parts import Photo
+
+_INTERVAL = 0.5  # seconds between the frames of a video that are looked at
+_MOST_ENLARGEMENT = 8  # `train` takes nothing coarser
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    file: Path
+    frame: str
+    unknown: float  # the share of its tiles
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestions:
+    written: list[Suggestion]  # the most useful first
+    labels: Path  # the list for `labelme --labels`
+    examined: int
+    skipped: Counter[str]  # by reason
+    unscaled: int  # frames that state no scale, though the model has one
+    waiting: int  # pictures that were in the folder already, and have no labels
+    shortfall: str | None  # set if part of the flight could not be read
+
+
+def suggest(
+    recognizer: Recognizer,
+    flight: Path,
+    output: Path,
+    count: int = 3,
+    *,
+    labelled: Sequence[Path] = (),
+    scale: float | None = None,
+    lens: Lens | None = None,
+    progress: Progress = silent,
+) -> Suggestions:
+    """Adds up to `count` frames to `output`, unlike each other, those it has, and the `labelled` sets."""
+    recognizer.model.require_tiles()
+    if scale is not None and not 0 < scale <= _MOST_ENLARGEMENT:
+        raise OverflyError(f"The scale is {scale}; expected more than 0 and at most {_MOST_ENLARGEMENT}.")
+    if output.resolve() == flight.resolve():
+        raise OverflyError(f"{output} is the flight itself. Give -o another folder for the frames to label.")
+    folder = LabelFolder(output)
+    skipped: Counter[str] = Counter()
+    examined = unscaled = 0
+    as_stated = not (scale or lens)
+    with _open(flight, recognizer, as_stated) as source, TemporaryDirectory() as spool:
+        photos = flight if flight.is_dir() else flight.parent
+        beside = labelled_among(list_files(photos, recursive=False)) if source.kind == "photos" else set()
+        taken = _impressions(recognizer, [*folder.pictures, *sorted(beside)], labelled, progress)
+        shortlist = Shortlist(count, taken)
+        for frame in _sampled(source, flight, progress):
+            examined += 1
+            frame = replace(frame, lens=lens or frame.lens)
+            picture, resolution = shrink(frame.pixels, SIDE), _resolution(frame)
+            unscaled += bool(recognizer.model.ground_resolution and not (scale or resolution))
+            zoom = scale or recognizer.scale_for(resolution)
+            if reason := _misplaced(frame, zoom) or fault(picture):
+                skipped[reason] += 1
+                continue
+            seen, unknown = _judge(recognizer, frame.pixels, picture, zoom)
+            if any(map(seen.repeats, taken)):
+                skipped["labelled or suggested before"] += 1
+                continue
+            name, file_name = _names(frame, source, flight)
+            if source.kind == "photos" and as_stated:
+                file, file_name = photos / name, name
+            else:
+                file = Path(spool, str(examined))
+                file.write_bytes(still(frame, resolution, scale))
+            for dropped in shortlist.add(Candidate(name, file_name, file, unknown, seen)):
+                if dropped.file.parent == Path(spool):
+                    dropped.file.unlink()
+        written = [Suggestion(folder.add(c.file, c.file_name), c.name, c.unknown) for c in shortlist.chosen()]
+    if written:
+        folder.list_classes(recognizer.model.classes)
+    waiting = len(folder.pictures) - len(folder.labelled)
+    return Suggestions(written, folder.list, examined, skipped, unscaled, waiting, source.shortfall())
+
+
+def _open(flight: Path, recognizer: Recognizer, as_stated: bool) -> Source:
+    # A bare name could be taken for a camera's. A photo that is to be written anew is needed at full size.
+    source = open_source(
+        flight.absolute() if flight.parent == Path() else flight,
+        scale_of=lambda meta: recognizer.scale_for(meta.ground_resolution) if as_stated else 1.0,
+    )
+    if source.live:
+        raise SourceError(f"{flight} is a live camera; expected photos, a video or a recording.")
+    return source
+
+
+def _sampled(source: Source, flight: Path, progress: Progress) -> Iterator[Frame]:
+    """Every photo, or two frames a second; a video's with the poses of its subtitles."""
+    path = sidecar(flight) if source.kind == "video" else None
+    log = read_log(path) if path else None
+    shift = log.shift_for(source, None) if log else 0.0
+    last = -math.inf
+    for frame in source:
+        progress("Looking through the flight", source.read, max(source.total or 0, source.read))
+        if source.kind == "photos" or not 0 <= frame.time - last < 0.9 * _INTERVAL:
+            last = frame.time
+            yield (
+                replace(frame, pose=log.track.at(last + shift), lens=frame.lens or log.lens) if log else frame
+            )
+
+
+def _resolution(frame: Frame) -> float | None:
+    width = size_of(frame.pixels)[frame.orientation > 4]
+    return Camera().ground_resolution(frame.pose, frame.lens, width) or frame.ground_resolution
+
+
+def _misplaced(frame: Frame, scale: float) -> str | None:
+    if frame.pose and frame.pose.height is not None and frame.pose.height < MIN_HEIGHT:
+        return "on the ground"
+    return "too high for the model" if scale > _MOST_ENLARGEMENT else None
+
+
+def _judge(recognizer: Recognizer, pixels: Pixels, picture: Bytes, scale: float) -> tuple[Impression, float]:
+    grid = recognizer.classify(pixels, scale=scale)
+    return impression(picture, grid), float((grid.labels == UNKNOWN).mean())
+
+
+def _impressions(
+    recognizer: Recognizer, pictures: Sequence[Path], datasets: Sequence[Path], progress: Progress
+) -> list[Impression]:
+    images = [(photo.read, photo.ground_resolution) for photo in map(Photo.open, pictures)]
+    if datasets:
+        examples = read_datasets(datasets, progress, training=False).examples
+        images += [(example.read_image, example.ground_resolution) for example in examples]
+    taken = []
+    for read, resolution in images:
+        image, scale = read(), min(recognizer.scale_for(resolution), _MOST_ENLARGEMENT)
+        taken.append(_judge(recognizer, image, shrink(image, SIDE), scale)[0])
+        progress("Looking at what is labelled", len(taken), len(images))
+    return taken
+
+
+def _names(frame: Frame, source: Source, flight: Path) -> tuple[str, str]:
+    """What to call the frame, and a still of it."""
+    if source.kind == "photos" and frame.name:
+        return frame.name, f"{Path(frame.name).stem}.jpg"
+    minutes, seconds = divmod(round(frame.time), 60)
+    stem = flight.resolve().stem.lstrip(".")[:60]
+    return f"frame {frame.index} at {minutes}:{seconds:02}", f"{stem}-{frame.index:06}.jpg"

@@ -1,0 +1,83 @@
+"""The folder that labelme opens: pictures, a JSON file for each labelled one, and a list of labels."""
+
+import tempfile
+from collections.abc import Sequence
+from itertools import chain, count
+from pathlib import Path
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.files import write_atomically
+from overfly.shared.images import is_image, list_files
+from overfly.trainer.names import fold
+from overfly.trainer.readers.parts import child, read_json, read_text
+
+LABELS = "labels.txt"
+_LABEL_SUFFIXES = (".json", ".geojson", ".yaml", ".yml")
+
+
+def labelled_among(files: Sequence[Path]) -> set[Path]:
+    """The pictures that have a labelme file with shapes beside them."""
+    beside = {_stem(file): file for file in files if file.suffix.lower() == ".json"}
+    pictures = (file for file in files if is_image(file.name) and _stem(file) in beside)
+    return {picture for picture in pictures if _shapes(beside[_stem(picture)])}
+
+
+def _stem(file: Path) -> tuple[Path, str]:
+    return file.parent, fold(file.stem)
+
+
+def _shapes(file: Path) -> list[object] | None:
+    content = read_json(file)
+    return content.get("shapes") if isinstance(content, dict) else None
+
+
+class LabelFolder:
+    """Only ever added to. It need not exist yet."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path.is_dir() or (path.parent.is_dir() and not path.exists())):
+            raise OverflyError(
+                f"Cannot write to {path}: expected a folder, or a new name in one that exists."
+            )
+        self.path = path
+        files = list_files(path) if path.exists() else []
+        self.pictures = [file for file in files if is_image(file.name)]
+        self.labelled = labelled_among(files)
+        self.list = child(path, LABELS) or path / LABELS
+        self._listed = read_text(self.list) if self.list.exists() else ""
+        if not self.labelled:
+            self._refuse_other_layouts(files)
+        try:
+            tempfile.TemporaryFile(dir=path if path.exists() else path.parent).close()
+        except OSError as error:
+            raise OverflyError(
+                f"Cannot write to {path}: {error.strerror}. Give -o another folder."
+            ) from error
+
+    def _refuse_other_layouts(self, files: Sequence[Path]) -> None:
+        """`train` would not read labelme files and labels of another kind from one folder."""
+        for file in files:
+            nested = is_image(file.name) and file.parent != self.path
+            suffix = file.suffix.lower()
+            if nested or (suffix in _LABEL_SUFFIXES and (suffix != ".json" or _shapes(file) is None)):
+                raise OverflyError(
+                    f"{self.path} holds {file.relative_to(self.path)}; expected only labelme's files. "
+                    "Give -o a new folder, and give `overfly train` both."
+                )
+
+    def add(self, picture: Path, name: str) -> Path:
+        """A copy under a stem of its own: cameras reuse names, and labelme pairs files by their stems."""
+        self.path.mkdir(exist_ok=True)
+        used = {fold(entry.stem) for entry in self.path.iterdir()}
+        stem, suffix = Path(name).stem, Path(name).suffix
+        stems = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        target = self.path / (next(each for each in stems if fold(each) not in used) + suffix)
+        write_atomically(target, picture.read_bytes())
+        return target
+
+    def list_classes(self, classes: Sequence[str]) -> None:
+        """One a line, as `labelme --labels` reads them. Lines that the user added stay."""
+        lines = self._listed.splitlines()
+        have = set(map(fold, lines))
+        if new := [" ".join(name.split()) for name in classes if fold(name) not in have]:
+            write_atomically(self.list, "\n".join([*lines, *new, ""]).encode())

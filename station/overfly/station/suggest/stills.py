@@ -1,0 +1,48 @@
+"""A frame of a video or a recording as a photo, stating its scale in the tags that a drone's camera uses."""
+
+import io
+import math
+
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+from overfly.onboard.frame import Frame
+from overfly.shared.pixels import resized, size_of, to_bgr
+
+_SENSOR_WIDTH = 36.0  # mm; any will do, as only its ratio to the focal length is read
+_MILLIMETRES = 4
+_PACKET = (
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    '<rdf:Description rdf:about="" xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" {}/>'
+    "</rdf:RDF></x:xmpmeta>"
+)
+
+
+def still(frame: Frame, resolution: float | None, scale: float | None) -> bytes:
+    """A JPEG. A `scale` that the user gave is applied to the pixels, as no tag could carry it."""
+    pixels, size = frame.pixels, size_of(frame.pixels)
+    exif, packet = Image.Exif(), ""
+    if scale:
+        pixels = resized(pixels, (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))))
+    elif resolution and frame.lens and (pose := frame.pose):
+        focal_length = frame.lens.focal_length(size[frame.orientation > 4])
+        exif.get_ifd(IFD.Exif).update(
+            {
+                Base.FocalLength: focal_length * _SENSOR_WIDTH / size[0],
+                Base.FocalPlaneXResolution: size[0] / _SENSOR_WIDTH,
+                Base.FocalPlaneResolutionUnit: _MILLIMETRES,
+            }
+        )
+        stated = {
+            "GpsLatitude": pose.latitude,
+            "GpsLongitude": pose.longitude,
+            "RelativeAltitude": pose.height,
+            # A level camera's zero would be read as a gimbal that does not report.
+            "GimbalPitchDegree": min(-0.1, -math.degrees(math.asin(max(-1, min(1, pose.camera()[2, 0]))))),
+        }
+        packet = _PACKET.format(" ".join(f'drone-dji:{key}="{value:.7f}"' for key, value in stated.items()))
+    file = io.BytesIO()
+    bgr = to_bgr(pixels)
+    picture = Image.frombytes("RGB", size_of(bgr), bgr.tobytes(), "raw", "BGR")
+    picture.save(file, "JPEG", quality=95, exif=exif if packet else b"", xmp=packet.encode())
+    return file.getvalue()
