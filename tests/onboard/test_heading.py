@@ -64,6 +64,15 @@ def test_a_contradicted_heading_is_corrected_from_the_first_frame(error):
     assert_one_pond(flown)
 
 
+@pytest.mark.parametrize(
+    ("degrees", "stretch"), [(FIELD_OF_VIEW, None), (35.6, "0.5 times"), (104.3, "2.0 times")]
+)
+def test_a_lens_or_height_that_the_pictures_contradict_is_reported(degrees, stretch):
+    survey = frames([(0, north, 30.0) for north in range(0, 150, 10)], lambda i, yaw: yaw)
+    flown, _ = fly(dataclasses.replace(frame, lens=Lens(field_of_view=degrees)) for frame in survey)
+    assert stretch in flown.headings.problem if stretch else flown.headings.problem is None
+
+
 def test_without_the_check_the_same_flight_goes_wrong():
     flown, _ = fly(frames(LINE, lambda i, yaw: yaw + 180), check_heading=False)
     assert not any(to_metres(z.longitude, z.latitude)[0] > 0 for z in flown.map.zones.values())

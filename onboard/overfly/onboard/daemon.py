@@ -110,7 +110,7 @@ class Daemon:
         self.publisher.tap = lambda message: recorder.message(topic_of(message), message)
         ailing = [part for part in (self._store, self._scene_store, self._scenes) if part]
         self.publisher.report = lambda: status.gather(
-            self.meter, source, recorder, autopilot, [part.problem for part in ailing]
+            self.meter, source, recorder, autopilot, [p.problem for p in (*ailing, self._pipeline.headings)]
         )
         self.publisher.install = self._install
         self.publisher.settle()

@@ -6,6 +6,7 @@ Its pixel zones do not wait.
 """
 
 import math
+import statistics
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -15,7 +16,7 @@ import numpy as np
 from overfly.onboard.checkpoints import SAME_LEG, Checkpoint, Checkpoints
 from overfly.onboard.fusion.evidence import Sighting
 from overfly.onboard.locate import View
-from overfly.onboard.motion import Landmarks, Verdict, compare, landmarks, thumbnail, turn_between
+from overfly.onboard.motion import Landmarks, Verdict, compare, landmarks, thumbnail, travel_between, turn_between
 from overfly.shared.earth import wrap
 from overfly.shared.pixels import Pixels
 
@@ -24,6 +25,7 @@ _TRAVEL = 0.25  # and at least this share of the footprint's short side
 _STEADY = 20.0  # degrees; a supplied heading that changes more says nothing of the frames in between
 _HOVER_SPEED, _HOVER_TIME = 0.5, 2.0  # m/s and s; no verdict will come, so the stated heading stands
 _MOST_WAITING, _REPLAY_ROOM = 300, 10  # frames; a replay of a slow video may hold ten times as many
+_WITNESSES, _OUT_OF_SCALE = 7, 1.5  # comparisons, and a factor that treetops and GPS noise do not reach
 _FOLLOW = 0.95  # seconds between looks at how far a replayed camera with no heading has turned
 
 
@@ -37,6 +39,8 @@ class HeadingCheck:
         # Each with the checkpoint at or before it, and its turn since then if that was measured.
         self._waiting: deque[tuple[Sighting, Checkpoint, float | None]] = deque()
         self._looked = -math.inf
+        self.problem: str | None = None  # while the pictures contradict the height or the lens
+        self._stretches: deque[float] = deque(maxlen=_WITNESSES)
         self._worker = ThreadPoolExecutor(1, "heading") if background else None
         self._job: Future[Verdict | None] | None = None
         self._landmarks: Landmarks | None = None  # the last checkpoint's; only _compare touches them
@@ -131,7 +135,23 @@ class HeadingCheck:
 
     def _compare(self, grey: np.ndarray, step: int, view: View) -> Verdict | None:
         previous, self._landmarks = self._landmarks, landmarks(grey, step, view)
-        return compare(previous, self._landmarks) if previous else None
+        if previous is None:
+            return None
+        if (travel := travel_between(previous, self._landmarks)) is not None:
+            self._weigh(travel / math.hypot(*previous.view.offset_of(view)))
+        return compare(previous, self._landmarks)
+
+    def _weigh(self, stretch: float) -> None:
+        """With the right height and lens, the ground moves by as much as the aircraft."""
+        self._stretches.append(stretch)
+        stretch = statistics.median(self._stretches)
+        self.problem = None
+        if len(self._stretches) == _WITNESSES and not 1 / _OUT_OF_SCALE <= stretch <= _OUT_OF_SCALE:
+            self.problem = (
+                f"The ground moves through the pictures {stretch:.1f} times as far as it should, so zones "
+                "have the wrong size and place. Check the height above the ground, the field of view and "
+                "the camera's angle."
+            )
 
     def _collect(self, wait: bool = False) -> None:
         if self._job and (wait or self._job.done()):

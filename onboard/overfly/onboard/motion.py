@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ _SPREAD = math.radians(3)  # how nearly parallel the landmarks must move
 _TRIALS = np.radians(np.arange(-12, 12.1, 0.75))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Landmarks:
     view: View
     # Metres north + i × east of the camera, if its stated heading is right: an angle is then a bearing.
@@ -110,6 +111,7 @@ def _similarity(first: Landmarks, second: Landmarks) -> np.ndarray | None:
     return None if fit is None or agree.sum() < _LEAST_MATCHES else fit
 
 
+@lru_cache(maxsize=1)  # each pair is asked for its heading and then for its travel
 def _match(first: Landmarks, second: Landmarks) -> tuple[float, np.ndarray, np.ndarray]:
     """Roughly the turn between the pictures, and where each shows the landmarks that turned by as much."""
     pairs: Sequence[Sequence[cv2.DMatch]] = ()

@@ -122,6 +122,7 @@ def replay(
             tell(note)
     notes = advice.notes(pipeline.unlocated, source.read)
     headings = pipeline.headings
+    notes += filter(None, [headings.problem])
     late = set(headings.take_supplied())
     zones = [found for index, frame in unplaced.items() if index not in late for found in frame]
     counts = pipeline.unlocated, zones, headings.corrected, headings.supplied
