@@ -1,7 +1,6 @@
 """Picking the frames to label next."""
 
 import json
-import sys
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 from tests.support import labels as L
+from tests.support.commands import failure_of
 from tests.support.correction import Brighton
 from tests.support.flights import pose_at, save_photo
 from tests.support.footage import write_video
 from tests.support.models import CLASSES, flat_model, save_flat_model, scene
 from tests.support.waiting import until
 
-from overfly.cli.main import main
 from overfly.onboard.frame import Frame
 from overfly.onboard.recorder import Recorder, RecorderOptions
 from overfly.shared.errors import OverflyError
@@ -200,10 +199,7 @@ def test_the_command(flight, tmp_path, monkeypatch, capsys):
     save_flat_model("model.ofm")
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["overfly", "suggest", "model.ofm", "photos", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, capsys.readouterr()
+        return failure_of("suggest", "model.ofm", "photos", *arguments), capsys.readouterr()
 
     (flight / "DJI_1.JPG").rename(flight / "\x1b[2J.JPG")
     status, output = run("-o", "to label", "-n", "1")

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from tests.support import labels as L
 from tests.support.browser import CHROMIUM, chromium, visiting
+from tests.support.commands import failure_of
 from tests.support.models import CLASSES, COLOURS, TILE, flat_model, scene
 
-from overfly.cli.main import main
 from overfly.shared import blob
 from overfly.shared.containers import Containers
 from overfly.shared.errors import FrameError
@@ -203,10 +203,7 @@ def train(tmp_path, monkeypatch):
 
     def run(report):
         options = ["-o", "site.ofm", "--method", "paper", "--tile", "16", "--report", report]
-        monkeypatch.setattr(sys, "argv", ["overfly", "train", "data", *options])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or None
+        return failure_of("train", "data", *options)
 
     return run
 
