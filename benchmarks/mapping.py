@@ -115,7 +115,9 @@ class Countryside:
 
     def __init__(self, line):
         self._line = line
-        self.model = SimpleNamespace(classes=self.CLASSES, interest=self.CLASSES, tile=32)
+        self.model = SimpleNamespace(
+            classes=self.CLASSES, interest=self.CLASSES, tile=32, require_tiles=lambda: None
+        )
         self._rng = np.random.default_rng(0)
         self._fields = self._rng.random((251, 257), np.float32)
         metres = 32 * self.HEIGHT / self.LENS.focal_length(1920)

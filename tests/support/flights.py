@@ -77,7 +77,9 @@ class LabelReader:
     """A recogniser for frames whose pixels are already labels."""
 
     def __init__(self, classes=CLASSES, interest=None):
-        self.model = SimpleNamespace(classes=classes, interest=interest or classes, tile=1)
+        self.model = SimpleNamespace(
+            classes=classes, interest=interest or classes, tile=1, require_tiles=lambda: None
+        )
 
     def scale_for(self, ground_resolution):
         return 1.0
