@@ -1,8 +1,6 @@
 """Turns the pipeline's results into messages, for the daemon and for a replay alike."""
 
 import itertools
-import logging
-import math
 import secrets
 import threading
 import time
@@ -13,22 +11,10 @@ from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.link.server import Server
 from overfly.onboard.link.state import SharedState
 from overfly.onboard.link.uploads import Install, Uploads, refusal
-from overfly.onboard.newest import Newest
-from overfly.onboard.pictures import Album, jpeg, shrink
+from overfly.onboard.photographer import Photographer
 from overfly.shared import messages
 from overfly.shared.link.packets import Receipt, Upload
-from overfly.shared.messages import (
-    TOPICS,
-    VERSION,
-    Leg,
-    Message,
-    ModelSummary,
-    Preview,
-    Scene,
-    State,
-    Status,
-    Zones,
-)
+from overfly.shared.messages import TOPICS, VERSION, Leg, Message, ModelSummary, Scene, State, Status, Zones
 from overfly.shared.zones import MapChanges
 
 if TYPE_CHECKING:
@@ -36,8 +22,6 @@ if TYPE_CHECKING:
     from overfly.onboard.pipeline import Result
 
 _JOIN_SECONDS = 0.5  # for subscribers that were waiting to connect
-_UNPICTURED = 512  # zones that may be waiting for a thumbnail
-log = logging.getLogger(__name__)
 
 
 class Publisher:
@@ -59,20 +43,14 @@ class Publisher:
         self._sequences = {topic: itertools.count(1) for topic in TOPICS}
         self._frames = 0
         self._settled = False
-        self._next_picture = -math.inf
-        self._unpictured: dict[int, None] = {}
-        self._to_picture: Newest[tuple[Frame, Result, float, tuple[str, ...]]] = Newest()
         self._closing = threading.Event()
         self._server = Server(self._options, self.session, self._state.ledgers, self._upload)
         self._uploads = Uploads(lambda blob: self.install(blob) if self.install else "", self._server.paired)
         self._started = time.monotonic()
         self.address = self._server.address
-        self._threads = [
-            threading.Thread(target=job, name=name, daemon=True)
-            for name, job in (("status", self._send_statuses), ("pictures", self._send_pictures))
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._photographer = Photographer(self._options, self._server, self._state, self._header)
+        self._statuses = threading.Thread(target=self._send_statuses, name="status", daemon=True)
+        self._statuses.start()
 
     def __enter__(self) -> Self:
         return self
@@ -82,7 +60,8 @@ class Publisher:
 
     @property
     def alive(self) -> bool:
-        return all(thread.is_alive() for thread in (*self._threads, self._server.thread))
+        threads = self._statuses, self._photographer.thread, self._server.thread
+        return all(thread.is_alive() for thread in threads)
 
     def settle(self) -> None:
         """Give subscribers that were already waiting the time to connect."""
@@ -132,18 +111,13 @@ class Publisher:
             self._state.begin()
             if result.pose:
                 self._state.fly_to(result.pose)
-        if self._options.preview_rate and captured >= self._next_picture:
-            self._next_picture = (
-                captured + 0.98 / self._options.preview_rate
-            )  # frames come a little early too
-            self._to_picture.put((frame, result, captured, self.model.classes if self.model else ()))
+        self._photographer.offer(frame, result, captured, self.model.classes if self.model else ())
 
     def map(self, changes: MapChanges) -> None:
         """Every change in order, or a snapshot."""
         with self._server.lock:
             self._state.change_map(changes)
-            self._unpictured.update(dict.fromkeys(zone.id for zone in changes.zones))
-            self._unpictured = dict.fromkeys(self._without_thumbnail()[-_UNPICTURED:])
+            self._photographer.look_for(zone.id for zone in changes.zones)
 
     @property
     def track(self) -> list[Leg]:
@@ -158,13 +132,12 @@ class Publisher:
         """Deliver what is left, and last of all a status that says why it is over."""
         if self._closing.is_set():
             return
-        self._to_picture.close()
-        self._threads[1].join(2.0)
+        self._photographer.close()
         if state == "ended":
             self.settle()
         self._server.drain(10.0 if state == "ended" else 1.0)
         self._closing.set()
-        self._threads[0].join(1.0)
+        self._statuses.join(1.0)
         self._send_status(state=state)
         self._server.drain(1.0)
         self._server.close()
@@ -194,47 +167,6 @@ class Publisher:
         status.problems = [_encodable(problem) for problem in status.problems]
         self._server.offer("status", messages.encode(status))
         self.tap(status)
-
-    def _send_pictures(self) -> None:
-        album = Album()
-        while job := self._to_picture.take():
-            self._picture(album, *job)
-            del job  # the camera wants its buffer back
-        self._thumbnails(album)
-
-    def _picture(
-        self, album: Album, frame: "Frame", result: "Result", captured: float, classes: tuple[str, ...]
-    ) -> None:
-        wanted = self._server.board.wants("preview")
-        if not wanted and not result.footprint:
-            return
-        picture = shrink(frame.pixels, self._options.preview_width)
-        if wanted:
-            preview = Preview(
-                **self._header("preview", captured),
-                frame=frame.index,
-                jpeg=jpeg(picture),
-                size=result.grid.size,
-                tile=float(result.grid.tile),
-                shape=(result.grid.labels.shape[0], result.grid.labels.shape[1]),
-                labels=result.grid.labels.tobytes(),
-                classes=classes,
-                footprint=result.footprint,
-            )
-            self._server.offer("preview", messages.encode(preview))
-        if result.footprint:
-            album.add(frame.index, picture, result.footprint)
-            self._thumbnails(album)
-
-    def _thumbnails(self, album: Album) -> None:
-        with self._server.lock:
-            zones = [self._state.map.zones[number] for number in self._without_thumbnail()]
-        for thumbnail in album.thumbnails(zones):
-            with self._server.lock:
-                self._state.add_thumbnail(thumbnail)
-
-    def _without_thumbnail(self) -> list[int]:
-        return [n for n in self._unpictured if n in self._state.map.zones and n not in self._state.pictured]
 
     def _upload(self, piece: Upload) -> Receipt:
         if not self._options.uploads:
