@@ -53,29 +53,27 @@ def replay(
     """Turn a recorded flight into a map."""
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
+    from overfly.onboard.assembly import camera_of
+    from overfly.onboard.config import Mount, ViewOptions
     from overfly.onboard.link.options import LinkOptions
-    from overfly.onboard.locate import Camera
     from overfly.onboard.replay import ReplayOptions
     from overfly.onboard.replay import replay as run
-    from overfly.shared.lens import Lens
-    from overfly.shared.pose import Attitude
     from overfly.shared.recognizer import Recognizer
     from overfly.station import export as exports
 
     if field_of_view and calibration:
         raise OverflyError("--field-of-view and --calibration both describe the lens. Give one.")
-    lens = (
-        Lens.read(calibration)
-        if calibration
-        else Lens(field_of_view=field_of_view)
-        if field_of_view
-        else None
+    view = ViewOptions(
+        field_of_view=field_of_view,
+        calibration=str(calibration) if calibration else None,
+        mount=Mount(yaw, pitch, roll),
+        stabilised=stabilised,
+        height=height,
+        heading=heading,
+        scale=scale,
     )
-    mount = Attitude(yaw, pitch, roll)
     options = ReplayOptions(
-        camera=Camera(
-            lens=lens, mount=mount, stabilised=stabilised, height=height, heading=heading, scale=scale
-        ),
+        camera=camera_of(view),
         log=log,
         time_offset=time_offset,
         system=system,
