@@ -16,7 +16,15 @@ import numpy as np
 from overfly.onboard.checkpoints import SAME_LEG, Checkpoint, Checkpoints
 from overfly.onboard.fusion.evidence import Sighting
 from overfly.onboard.locate import View
-from overfly.onboard.motion import Landmarks, Verdict, compare, landmarks, thumbnail, travel_between, turn_between
+from overfly.onboard.motion import (
+    Landmarks,
+    Verdict,
+    compare,
+    landmarks,
+    thumbnail,
+    travel_between,
+    turn_between,
+)
 from overfly.shared.earth import wrap
 from overfly.shared.pixels import Pixels
 
