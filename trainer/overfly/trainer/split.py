@@ -30,4 +30,4 @@ def hold_out(examples: Sequence[Example], share: float, rng: np.random.Generator
 
 
 def chosen(examples: Sequence[Example], which: np.ndarray) -> tuple[Example, ...]:
-    return tuple(examples[index] for index in np.flatnonzero(which))
+    return tuple(examples[index] for index in np.flatnonzero(which).tolist())

@@ -37,14 +37,14 @@ def window(
     )
     image, mask = image[top : top + reach, left : left + reach], mask[top : top + reach, left : left + reach]
     if rng.random() < 0.5:  # an image smaller than the window would always meet the same grid of cells
-        down, across = rng.integers(2 * _SHIFT // LABEL_STEP + 1, size=2) * LABEL_STEP
+        down, across = (rng.integers(2 * _SHIFT // LABEL_STEP + 1, size=2) * LABEL_STEP).tolist()
         image, mask = (_shifted(layer, down, across) for layer in (image, mask))
 
     size = (max(round(mask.shape[1] * zoom), 1), max(round(mask.shape[0] * zoom), 1))
     if zoom != 1:
         image = np.asarray(resized(image, size))
     width, height = min(size[0], side), min(size[1], side)
-    turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), angle, 1)
+    turn: np.ndarray = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), angle, 1)
     if angle:
         turn[:, 2] += (width - size[0]) / 2, (height - size[1]) / 2
         image = cv2.warpAffine(image, turn, (width, height), borderMode=cv2.BORDER_REFLECT)

@@ -15,6 +15,7 @@ from overfly.trainer.learned.centres import pack
 from overfly.trainer.learned.network import BITS, Network
 
 UNKNOWN_SHARE = 0.015  # of known ground that may fall outside every container
+SLACK = 1.3  # a container wider than this many times what that takes only lets in unfamiliar ground
 OWN_SHARE = 0.25  # how much of its difference from the median radius a class keeps
 _TILES = 12_000
 _FACTORS = np.linspace(0.5, 1.5, 21)
@@ -24,6 +25,7 @@ _FACTORS = np.linspace(0.5, 1.5, 21)
 class Sample:
     offsets: np.ndarray  # tiles × bits
     labels: np.ndarray
+    has_unseen: bool
 
     @classmethod
     def of(cls, network: Network, unseen: Iterator[Batch] | None, seen: Iterator[Batch]) -> "Sample":
@@ -38,7 +40,7 @@ class Sample:
             wanted[found] = False
             if not wanted.any():
                 break
-        return cls(np.vstack(offsets), np.concatenate(labels))
+        return cls(np.vstack(offsets), np.concatenate(labels), unseen is not None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +64,7 @@ def fit_radii(sample: Sample, tolerances: np.ndarray, centres: np.ndarray, owner
 
     distances = distances_at(1)
     curves = _curves(distances, sample.labels)
-    radii = _widened(curves, distances, sample.labels)
+    radii = _settled(curves, distances, sample)
     tried = [_curves(distances_at(factor), sample.labels) for factor in _FACTORS]
     delta = float(tolerances.mean())
     by_delta = Curve(
@@ -87,13 +89,13 @@ def _curves(distances: np.ndarray, labels: np.ndarray) -> list[Curve]:
     ]
 
 
-def _widened(curves: list[Curve], distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The criterion's radii, drawn together and then grown until little known ground is left outside."""
+def _settled(curves: list[Curve], distances: np.ndarray, sample: Sample) -> np.ndarray:
+    """The criterion's radii, drawn together, then scaled to hold nearly all known ground and little else."""
     best = np.array([curve.chosen for curve in curves], float)
     usual = np.median(best[best > 0]) if best.any() else BITS / 4
     # Unequal radii shift the borders between classes, and each is fitted to few images.
     radii = usual + OWN_SHARE * np.where(best > 0, best - usual, 0)
     ratios = ((distances + 0.5) / radii).min(axis=1)
-    ground = labels < len(curves)
-    growth = max(1.0, float(np.quantile(ratios[ground], 1 - UNKNOWN_SHARE)))
+    needed = float(np.quantile(ratios[sample.labels < len(curves)], 1 - UNKNOWN_SHARE))
+    growth = min(max(1, needed), SLACK * needed if sample.has_unseen else np.inf)
     return np.clip(np.ceil(radii * growth), 1, BITS).astype(np.int32)
