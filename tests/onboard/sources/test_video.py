@@ -98,3 +98,13 @@ def test_a_file_that_is_no_video_is_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(SourceError, match="Expected a video"):
         read(tmp_path / name)
+
+
+def test_a_tag_that_is_not_utf_8_is_no_fault(tmp_path):
+    path = tmp_path / "flight.mkv"
+    write_video(path, [SCENE] * 2)
+    data = path.read_bytes()
+    assert b"Lavf" in data
+    path.write_bytes(data.replace(b"Lavf", b"L\xe4v\xff"))
+    with open_source(str(path)) as source:
+        assert len(list(source)) == 2

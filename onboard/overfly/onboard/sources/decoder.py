@@ -1,6 +1,6 @@
 """Decoding that gives only sound pictures."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import av
 
@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from av.video.stream import VideoStream
 
 MAX_PIXELS = 8192 * 8192
+# For av.open: a tag that is not UTF-8 must not stop a video. PyAV 19 has dropped the option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Decoder:

@@ -9,7 +9,7 @@ import av
 
 from overfly.onboard.clock import RemoteClock
 from overfly.onboard.frame import Frame
-from overfly.onboard.sources.decoder import Decoder
+from overfly.onboard.sources.decoder import ANY_TAGS, Decoder
 from overfly.onboard.sources.live import OPENING, LiveSource
 from overfly.onboard.sources.options import SourceOptions
 from overfly.onboard.sources.planes import frame_of
@@ -37,7 +37,7 @@ class Stream(LiveSource):
 
     def _capture(self, given_up: threading.Event) -> Generator[Frame, None, None]:
         timeouts = (self.options.deadline + OPENING / 2, self.options.deadline)
-        with av.open(self._url, options=_FFMPEG_OPTIONS, timeout=timeouts, metadata_errors="replace") as feed:
+        with av.open(self._url, options=_FFMPEG_OPTIONS, timeout=timeouts, **ANY_TAGS) as feed:
             if not feed.streams.video:
                 raise SourceError("the stream holds no video")
             stream = feed.streams.video[0]

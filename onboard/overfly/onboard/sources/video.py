@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.sources.decoder import Decoder
+from overfly.onboard.sources.decoder import ANY_TAGS, Decoder
 from overfly.onboard.sources.planes import frame_of
 from overfly.onboard.sources.source import Source, SourceError
 
@@ -23,9 +23,7 @@ class VideoFile(Source):
         remedy = "Expected a video such as MP4, MOV or MKV, or a folder of photos."
         try:
             # A playlist posing as a video must not reach the network.
-            self._container = av.open(
-                f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            )
+            self._container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, **ANY_TAGS)
         except av.FFmpegError as error:
             raise SourceError(
                 f"Cannot open {path} as a video: {error.strerror}. {remedy} "
