@@ -6,6 +6,7 @@ from benchmarks.peers.contenders import NAMES
 from benchmarks.peers.report import SETS, Row, rows_of
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 _COLOURS = dict(zip(NAMES, ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#666666"), strict=True))
 _MARKERS = dict(zip(NAMES, "os^Dv", strict=True))
@@ -29,7 +30,9 @@ def plot(results: dict, path: Path) -> None:
         axes.set_xlabel("Below the chart. " * bool(below) + "\n".join(below), fontsize=8, color="#666666")
         axes.set_title(title + " over all changes" * (name == "brighton"), fontsize=11)
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
         axes.tick_params(labelbottom=True)
         axes.grid(alpha=0.3)
     keys = [Line2D([], [], color=_COLOURS[k], marker=_MARKERS[k], label=name) for k, name in NAMES.items()]

@@ -64,6 +64,8 @@ def tables(results: dict) -> str:
     for name, title in SETS.items():
         if rows := rows_of(results, name):
             parts += [f"### {title}\n", _contenders(rows)]
+    if any("-cnn-" in key for key in results["rows"]):
+        parts += ["The CNN is scored in float, and credited with the time of the faster of float and int8.\n"]
     if rows := rows_of(results, "brighton").values():
         lines = [[row.name, *(row.cell(case=case) for case in CHANGES)] for row in rows]
         lines += [

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import threading
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -32,15 +33,17 @@ class Runtime:
     def __init__(self, model: Path | bytes) -> None:
         self._model = model
         self._prepared = cache(self._prepare)
+        self._busy = threading.Lock()  # `evaluate` calls from several threads, and the planes are reused
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        session, planes = self._prepared(*bgr.shape[:2])
-        if planes is None:
-            feed = {"bgr": bgr[None]}
-        else:
-            _to_planes(bgr.ravel(), planes.reshape(3, -1))
-            feed = {INPUT: planes}
-        return np.ascontiguousarray(session.run(None, feed)[0][0].transpose(1, 2, 0))
+        with self._busy:
+            session, planes = self._prepared(*bgr.shape[:2])
+            if planes is None:
+                feed = {"bgr": bgr[None]}
+            else:
+                _to_planes(bgr.ravel(), planes.reshape(3, -1))
+                feed = {INPUT: planes}
+            return np.ascontiguousarray(session.run(None, feed)[0][0].transpose(1, 2, 0))
 
     def _prepare(self, height: int, width: int) -> tuple[onnxruntime.InferenceSession, np.ndarray | None]:
         """A session for each size, since a graph of known shapes is optimised further."""
