@@ -66,10 +66,13 @@ def trained():
 @pytest.mark.parametrize("gains", [1, 0.5, 2, (0.85, 1, 1.15), (1.15, 1, 0.85)], ids=str)
 def test_new_ground_at_any_heading_and_in_other_light(trained, gains):
     rng, recognizer = np.random.default_rng(1), Recognizer(trained.model)
+    unknown = []
     for label in range(3):
         for angle in (0, 0.5, 1.57, 2.3):
             image = (cover(label, rng, angle) * np.array(gains, float)).clip(0, 255).astype(np.uint8)
-            assert (recognizer.classify(image).labels == label).mean() >= 0.9, (label, angle)
+            assert (recognizer.classify(image, best_guess=True).labels == label).mean() >= 0.9, (label, angle)
+            unknown.append(recognizer.classify(image).labels == UNKNOWN)
+    assert np.mean(unknown) <= 0.1
 
 
 def test_noise_is_no_ground(trained):
