@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds Dockerfile.arm64 and its test stage with buildah, on a base that needs no registry, and runs it.
-# Needs root and uv.
+# Needs root and uv. Arguments are pytest's, in place of deploy/onboard-tests.txt.
 set -euo pipefail
 # shellcheck source=deploy/common.sh
 source "$(dirname "$0")/../common.sh"
@@ -24,7 +24,7 @@ base=$("${buildah[@]}" from --arch arm64 scratch)
 say "Building"
 # With no stage skipped, one pass runs the tests and makes the image.
 "${buildah[@]}" bud --platform linux/arm64 --pull-never --build-arg BASE=localhost/base:arm64 \
-    --skip-unused-stages=false -f Dockerfile.arm64 -t localhost/overfly . >&2
+    ${1:+--build-arg "TESTS=$*"} --skip-unused-stages=false -f Dockerfile.arm64 -t localhost/overfly . >&2
 
 say "Running"
 state=$work/state

@@ -38,6 +38,7 @@ if [[ ! -e $installed ]]; then
     touch "$installed"
 fi
 
+unset PYTHONDONTWRITEBYTECODE  # else every process would compile numba from source again
 export QEMU_LD_PREFIX=$root PYTHONNOUSERSITE=1
 export PYTHONPATH=$root/site:$project/shared:$project/onboard:$project/trainer:$project/station:$project/cli:$project
 export NUMBA_CPU_NAME=${NUMBA_CPU_NAME:-generic} NUMBA_CPU_FEATURES=  # as on the aircraft

@@ -61,7 +61,6 @@ put /usr/share/libcamera/pipeline/virtual/virtual.yaml <<'EOF'
     frame_rates: [1, 30]
   frames:
     path: "/srv/frames"
-  location: "CameraLocationExternal"
   model: "virtual"
 EOF
 put /etc/udev/rules.d/99-udmabuf.rules <<<'KERNEL=="udmabuf", GROUP="video", MODE="0660"'
@@ -71,7 +70,8 @@ put /etc/systemd/network/wired.network <<<$'[Match]\nType=ether\n[Network]\nAddr
 put /etc/fstab <<<$'/dev/vda2 / ext4 defaults,noatime 0 1\n/dev/vda1 /boot/firmware vfat defaults 0 0'
 put /etc/hosts <<<$'127.0.0.1\tlocalhost\n127.0.1.1\traspberrypi'
 systemctl --quiet --root "$root" enable systemd-networkd.service
-systemctl --quiet --root "$root" mask serial-getty@.service systemd-networkd-wait-online.service ldconfig.service
+systemctl --quiet --root "$root" mask {serial-,}getty@.service getty-static.service e2scrub_reap.service \
+    systemd-networkd-wait-online.service ldconfig.service
 mkdir -p "$root/boot/firmware"
 
 say "Writing the image"

@@ -28,7 +28,7 @@ DEFAULTS = (Path(__file__).parents[2] / "deploy/overfly.toml").read_text()
 # The default config, but for what an emulator and a camera with no lens need.
 CONFIG = DEFAULTS.replace("[1920, 1080]", "[640, 480]\nframe_rate = 5\ndeadline = 10")
 CONFIG += "\n[view]\nfield_of_view = 60\n[map]\ncheck_heading = false\n"
-seen = {}
+HEARD = FOLDER / "heard.json"  # zones that reached the ground in the first flight
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -119,7 +119,7 @@ def test_it_starts_by_itself_and_flies_on_picamera2_until_the_power_goes():
             run(*OVERFLY, "push", FOLDER / name, endpoint, "--keys", FOLDER)
             wanted = sha256(name)
             status = first(lines, "status", lambda line, wanted=wanted: line["model"]["sha256"] == wanted)
-        seen.update(session=zones["session"], frame=zones["frame"])
+        HEARD.write_text(json.dumps(zones))
         print("At the power cut:", status)
 
 
@@ -133,12 +133,17 @@ def test_after_the_cut_it_has_the_pushed_model_and_takes_a_config_for_v4l2():
 
 
 def test_the_recording_of_the_cut_flight_opens(tmp_path):
-    subprocess.run(["e2fsck", "-p", f"{CARD}?offset={ROOT_OFFSET}"])  # plays the journal, as a boot would
-    in_root(f"rdump /var/lib/overfly/recordings /var/cache/overfly {tmp_path}")
+    root = FOLDER / "root.img"
+    run("dd", f"if={CARD}", f"of={root}", "bs=1M", f"skip={ROOT_OFFSET >> 20}", "conv=sparse")
+    assert subprocess.run(["e2fsck", "-p", root]).returncode <= 1  # plays the journal, as a boot would
+    run("debugfs", "-R", f"rdump /var/lib/overfly/recordings /var/cache/overfly {tmp_path}", root)
+    root.unlink()
     flight = min((tmp_path / "recordings").glob("flight-*"))
-    recorded = [json.loads(record.data) for record in Recording(flight).records(["zones"])]
-    assert (seen["session"], seen["frame"]) in [(zones["session"], zones["frame"]) for zones in recorded]
-    assert Recording(flight).map_at().zones
+    recording, heard = Recording(flight), json.loads(HEARD.read_text())
+    recorded = [json.loads(record.data) for record in recording.records(["zones"])]
+    assert (heard["session"], heard["frame"]) in [(zones["session"], zones["frame"]) for zones in recorded]
+    # Not only at the end: the blank model that was pushed may have outvoted the pond by then.
+    assert any(recording.map_at(record.time).zones for record in recording.records(["map"]))
     run(*OVERFLY, "replay", flight, "--model", FOLDER / "first.ofm", "--export", tmp_path / "map.geojson")
     assert json.loads((tmp_path / "map.geojson").read_text())["features"]
     assert not list((tmp_path / "overfly").rglob("*.nbc")), "a kernel was compiled in flight"
