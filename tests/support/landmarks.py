@@ -1,7 +1,14 @@
 """Landmarks of the Brighton flight, and made-up places for tests that have no data."""
 
+import tempfile
+from functools import cache
+from pathlib import Path
+
 import cv2
 import numpy as np
+
+from overfly.trainer.readers import read_datasets
+from overfly.trainer.training import train
 
 # Each landmark's pixel in each photo that shows it, by the photo's number. The points are model-labelled.
 # Photos 24 to 29 are the middle flight line, and 30 to 35 the one beside it.
@@ -31,3 +38,28 @@ def ground(seed, width=320, height=320):
         corners = rng.uniform(0, (width, height)) + rng.normal(0, 9, (4, 2))
         cv2.fillConvexPoly(bgr, cv2.convexHull(corners.astype(np.int32)), rng.uniform(20, 240, 3).tolist())
     return cv2.GaussianBlur(bgr, (0, 0), 0.8)
+
+
+PLACES = ("pad", "<b>jetty", "barn")
+
+
+def write_places(folder, views=2):
+    """A folder for each of PLACES. Place n is `ground(n)`."""
+    for seed, name in enumerate(PLACES):
+        (folder / name).mkdir(parents=True)
+        for view in range(views):
+            cv2.imwrite(str(folder / name / f"{view}.png"), cut(ground(seed), (160, 160), 50 * view, 200))
+    return folder
+
+
+@cache
+def places_model():
+    with tempfile.TemporaryDirectory() as folder:
+        return train(read_datasets([write_places(Path(folder), views=1)]), method="keypoints").model
+
+
+def field_with(seed, corner, width=960, height=640):
+    """Other stones, with a place's among them."""
+    bgr = ground(99, width, height)
+    bgr[corner[1] : corner[1] + 320, corner[0] : corner[0] + 320] = ground(seed)
+    return bgr

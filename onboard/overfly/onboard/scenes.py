@@ -7,9 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
+from overfly.onboard.checkpoints import SAME_LEG
 from overfly.onboard.frame import Frame
+from overfly.onboard.locate import View
 from overfly.onboard.newest import Newest
 from overfly.onboard.pipeline import Result
 from overfly.shared.earth import wrap
@@ -18,6 +21,7 @@ from overfly.shared.pixels import size_of, to_bgr
 from overfly.shared.recognizer import Recognizer
 
 _LAST_LOOK = 5.0  # seconds that a shutdown waits for it
+_CORRECTION = 30.0  # degrees; the heading check makes none smaller
 log = logging.getLogger(__name__)
 
 
@@ -30,6 +34,8 @@ class Lookout:
         self.landmarks: dict[str, Landmark] = {}  # assign an empty one for a new flight
         self._interval = 0.98 / rate  # frames come a little early too
         self._last = -math.inf
+        # Landmarks seen on this leg: the stated heading, the view that placed it, and its pixel.
+        self._on_leg: dict[str, tuple[float, View, tuple[int, int]]] = {}
 
     def due(self, time: float) -> bool:
         """Whether the frame of this time is one to look at. Ask once for each."""
@@ -44,27 +50,50 @@ class Lookout:
         model, (width, height) = recognizer.model, size_of(frame.pixels)
         resolution = result.view.ground_resolution if result.view else frame.ground_resolution
         seen = recognizer.recognise(frame.pixels, scale=recognizer.scale_for(resolution))
+        stated = result.pose.heading if result.pose else None
+        if stated is not None and result.view:
+            self._follow_heading(stated, result.view, landmarks)
         centre = width // 2, height // 2
         for label, point in (seen.points or ({} if seen.label is None else {seen.label: centre})).items():
             name, membership = model.classes[label], round(float(seen.memberships[label]), 3)
-            sightings = [landmarks.get(name), Landmark(name, membership, frame.index, _ground(result, point))]
-            if name in model.interest:
-                landmarks[name] = max(filter(None, sightings), key=lambda s: (bool(s.position), s.membership))
+            new, old = (
+                Landmark(name, membership, frame.index, _ground(result.view, point)),
+                landmarks.get(name),
+            )
+            if name in model.interest and (old is None or _worth(new) > _worth(old)):
+                landmarks[name] = new
+                if stated is not None and result.view:
+                    self._on_leg[name] = stated, result.view, point
         return {
             "label": None if seen.label is None else model.classes[seen.label],
             "membership": round(float(seen.memberships.max()), 3),
             "keypoints": seen.keypoints,
             "point": seen.point,
-            "position": _ground(result, seen.point or centre),
+            "position": _ground(result.view, seen.point or centre),
             "pose": result.pose,
             "landmarks": tuple(landmarks.values()),
         }
 
+    def _follow_heading(self, stated: float, now: View, landmarks: dict[str, Landmark]) -> None:
+        """A wrong heading is found out a few frames into a leg. What was seen before then moves too."""
+        for name, (then, view, pixel) in list(self._on_leg.items()):
+            if name not in landmarks or abs(wrap(stated - then)) > SAME_LEG:
+                del self._on_leg[name]
+            elif now.heading is not None and view.heading is not None:
+                turn = wrap((now.heading - stated) - (view.heading - then))
+                if abs(turn) > _CORRECTION:
+                    position = _ground(view.turned(turn), pixel)
+                    landmarks[name] = msgspec.structs.replace(landmarks[name], position=position)
 
-def _ground(result: Result, pixel: tuple[int, int]) -> tuple[float, float] | None:
-    if result.view is None:
+
+def _worth(sighting: Landmark) -> tuple[bool, float]:
+    return sighting.position is not None, sighting.membership
+
+
+def _ground(view: View | None, pixel: tuple[int, int]) -> tuple[float, float] | None:
+    if view is None:
         return None
-    longitude, latitude = result.view.to_degrees(result.view.offsets(np.array([pixel], float)))[0].tolist()
+    longitude, latitude = view.to_degrees(view.offsets(np.array([pixel], float)))[0].tolist()
     return (round(wrap(longitude), 7), round(latitude, 7)) if math.isfinite(longitude + latitude) else None
 
 

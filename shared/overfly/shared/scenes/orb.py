@@ -14,7 +14,8 @@ from overfly.shared.pixels import Bytes, Pixels, resized, size_of, to_bgr
 from overfly.shared.scenes.found import Found
 
 WINDOW = 400  # the side of the square that `spread` gives its count of keypoints
-_EDGE = 16  # half of ORB's own, which leaves little of a small picture
+_SUBJECT_EDGE = 31  # ORB's own, which keeps coarse keypoints off the background at the rim
+_EDGE = 16
 _CONTRAST = 10
 _CANDIDATES = 8  # for each keypoint that is kept
 _MARGIN = 56  # what the coarsest level needs about a window
@@ -34,7 +35,7 @@ def zoomed(pixels: Pixels, zoom: float) -> Bytes:
 
 def strongest(bgr: Bytes, count: int, colour: bool = True) -> Found:
     """ORB's own choice. It gathers on the subject of a photo, which is sharper than the rest."""
-    orb, grey = _detector(bgr, count)
+    orb, grey = _detector(bgr, count, _SUBJECT_EDGE)
     keypoints, descriptors = orb.detectAndCompute(grey, None) if orb else ((), None)
     return _described(bgr, keypoints, descriptors, colour)
 
@@ -58,7 +59,7 @@ def spread(bgr: Bytes, count: int, zoom: float = 1.0) -> Found:
 
 
 def _in_window(bgr: Bytes, start: tuple[int, int], stop: tuple[int, int], count: int) -> Found:
-    orb, grey = _detector(bgr, _CANDIDATES * count)
+    orb, grey = _detector(bgr, _CANDIDATES * count, _EDGE)
     if not (candidates := orb.detect(grey) if orb else ()):
         return _described(bgr, (), None, True)
     places, levels = _places(candidates), _field(candidates, "octave").astype(int)
@@ -71,12 +72,12 @@ def _in_window(bgr: Bytes, start: tuple[int, int], stop: tuple[int, int], count:
     return _described(bgr, keypoints, descriptors, True)
 
 
-def _detector(bgr: Bytes, count: int) -> tuple[Any, Bytes]:
+def _detector(bgr: Bytes, count: int, edge: int) -> tuple[Any, Bytes]:
     """None for a picture that is all edge."""
     import cv2
 
-    orb = cv2.ORB.create(count, nlevels=LEVELS, edgeThreshold=_EDGE, fastThreshold=_CONTRAST)
-    return orb if min(size_of(bgr)) > 2 * _EDGE else None, cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
+    orb = cv2.ORB.create(count, nlevels=LEVELS, edgeThreshold=edge, fastThreshold=_CONTRAST)
+    return orb if min(size_of(bgr)) > 2 * edge else None, cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
 
 
 def _described(bgr: Bytes, keypoints: Sequence[Any], descriptors: Bytes | None, colour: bool) -> Found:

@@ -32,7 +32,9 @@ def fits(
     variant = options.variant
     if variant is None:
         verdicts = [verdict for verdict in map(one_place, job.references) if verdict is not None]
-        variant = "places" if 2 * sum(verdicts) >= len(verdicts) else "kinds"
+        variant = "places" if 3 * sum(verdicts) >= len(verdicts) else "kinds"
+        if not verdicts:
+            job.notes.append("One picture a class was taken to show places. If not, use --variant kinds.")
     fit = job.places() if variant == "places" else job.kinds() if variant == "kinds" else job.classic(variant)
     final = fit(set(dataset.examples))
     final.notes.extend(job.notes)

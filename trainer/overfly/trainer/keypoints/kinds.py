@@ -8,7 +8,7 @@ from overfly.shared.containers import Containers
 from overfly.shared.kernels.keypoints import ONE, pooled, winners
 from overfly.shared.scenes import orb
 from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import FEWEST
+from overfly.shared.scenes.found import COLOURED_BITS, FEWEST
 from overfly.shared.scenes.kinds import SIDE, UNIT, Kinds, distances_of, framed
 from overfly.trainer.dataset import Example
 from overfly.trainer.fit import Fit
@@ -16,10 +16,11 @@ from overfly.trainer.keypoints.radii import shared_radius
 from overfly.trainer.keypoints.views import another_view, clutter, mirrored, mottle
 from overfly.trainer.keypoints.words import learn_words, owners_of
 
-WORDS = 512
+WORDS = 1024
 _VIEWS = 3000  # of all the pictures together
 _STRANGERS = 200  # at most; ten for each picture
-_RIDGE = 2.0
+_RIDGE = 0.4  # for each view of a picture
+_BIT_RIDGE = 6  # times as much on the shares of bits, which vary far more than those of words
 _FOLDS = 6
 
 
@@ -65,7 +66,8 @@ def fit(
     counts = np.bincount(labels + 1)
     importance = np.where(labels < 0, 1.0, counts[1:].mean() / counts[labels + 1])
     # Half of a score is for being any class at all, which tells strangers apart and changes no ranking.
-    weights, unseen = _regress(features, (targets + (labels >= 0)[:, None]) / 2, importance, folds)
+    wanted, ridge = (targets + (labels >= 0)[:, None]) / 2, _RIDGE * float(np.mean(sizes[: len(pictures)]))
+    weights, unseen = _regress(features, wanted, importance, folds, ridge)
 
     known = labels >= 0
     usual = int(np.quantile(np.array(misses)[known], 0.9)) + 1
@@ -80,11 +82,11 @@ def fit(
 
 
 def _regress(
-    features: np.ndarray, targets: np.ndarray, importance: np.ndarray, folds: np.ndarray
+    features: np.ndarray, targets: np.ndarray, importance: np.ndarray, folds: np.ndarray, ridge: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights, and each view's scores by weights that its picture had no part in."""
     stressed = features * importance[:, None]
-    penalty = np.diag(np.append(np.full(features.shape[1] - 1, _RIDGE), 1e-3))  # the last is the constant
+    penalty = np.diag(ridge * np.repeat((1, _BIT_RIDGE, 1e-3), (WORDS, COLOURED_BITS, 1)))
     gram, moments = stressed.T @ features + penalty, stressed.T @ targets
     unseen = np.empty_like(targets)
     for fold in range(_FOLDS):

@@ -27,7 +27,7 @@ def _scenes(example: Example) -> Iterator[Example]:
         yield example
         return
     mask = example.read_mask()
-    for label in np.flatnonzero(example.areas):
+    for label in np.flatnonzero(example.areas).tolist():
         boxes = cv2.connectedComponentsWithStats((mask == label).view(np.uint8))[2][1:, :4]
         for x, y, width, height in boxes[boxes[:, 2:].min(axis=1) >= SMALLEST].tolist():
             yield _cut(example, label, x, y, width, height)
