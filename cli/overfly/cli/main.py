@@ -39,7 +39,9 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in GROUND_MODULES:
             raise
-        _fail(f"This needs {error.name}. In a clone of Overfly run: pip install '.[ground]'")
+        _fail(
+            f"This needs {error.name}. Install Overfly's extra `ground`; in a clone: pip install '.[ground]'"
+        )
     except OSError as error:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
 

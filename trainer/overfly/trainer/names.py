@@ -12,3 +12,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 def fold(name: str) -> str:
     """A name without the differences that typing, Windows and macOS make."""
     return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

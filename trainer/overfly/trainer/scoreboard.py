@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from overfly.shared.text import printable
-from overfly.trainer.names import fold
+from overfly.trainer.names import counted, fold
 from overfly.trainer.scores import Scores
 
 _SUMMARY = {"accuracy": "accuracy", "mean recall": "mean_recall", "mIoU": "miou", "unknown": "unknown"}
@@ -21,7 +21,7 @@ def print_scores(scores: Scores) -> None:
 
 def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> None:
     def row(title: str, a: float, b: float) -> list[str]:
-        return [title, f"{a:.3f}", f"{b:.3f}", f"{b - a:+.3f}"]
+        return [title, f"{a:.3f}", f"{b:.3f}", f"{b - a:+z.3f}"]
 
     rows = [["", "A", "B", "B - A"]]
     rows += [row(title, getattr(first, key), getattr(second, key)) for title, key in _SUMMARY.items()]
@@ -33,7 +33,7 @@ def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> Non
         f"A: {printable(names[0])}\nB: {printable(names[1])}",
         _heading(first),
         _table(rows),
-        f"B is better on {better:,} images and worse on {worse:,}.",
+        f"B is better on {counted(better, 'image')} and worse on {worse:,}.",
         "A. " + _confusion(first),
         "B. " + _confusion(second),
         *_remarks(first, "A"),
@@ -56,7 +56,7 @@ def count_changes(first: Scores, second: Scores) -> tuple[int, int]:
 def _heading(scores: Scores) -> str:
     how = "labelled pixels" if scores.unit == "pixels" else "whole images"
     answer = "best guess" if scores.best_guess else "unknown counts as wrong"
-    return f"Scored on {len(scores.images):,} images, by {how}; {answer}."
+    return f"Scored on {counted(len(scores.images), 'image')}, by {how}; {answer}."
 
 
 def _confusion(scores: Scores) -> str:

@@ -14,6 +14,7 @@ from PIL import Image
 
 from overfly.shared.errors import DataError
 from overfly.shared.images import Header, is_image, read_header, upright
+from overfly.shared.model import MAX_CLASSES
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.decoding import PictureFile
@@ -58,7 +59,10 @@ def child(folder: Path, *names: str) -> Path | None:
 
 def check_classes(classes: Sequence[str], source: Path) -> None:
     if len(classes) > UNLABELLED:
-        raise DataError(f"{source} uses {len(classes)} classes. Give ground of one kind one name.")
+        raise DataError(
+            f"{source} uses {len(classes)} classes; expected at most {MAX_CLASSES}. "
+            "Give ground of one kind one name."
+        )
 
 
 def boxes_left_out(boxes: int, outlines: int, source: Path) -> list[Job]:

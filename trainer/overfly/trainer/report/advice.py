@@ -5,8 +5,9 @@ from statistics import median
 from typing import NamedTuple
 
 from overfly.shared.model import Model
+from overfly.trainer.names import counted
 from overfly.trainer.report.facts import ClassFacts, short_name
-from overfly.trainer.report.markup import counted, percent
+from overfly.trainer.report.markup import percent
 from overfly.trainer.scores import Scores
 from overfly.trainer.training import Training, Trial
 

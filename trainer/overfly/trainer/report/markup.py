@@ -22,10 +22,6 @@ def score(share: float) -> str:
     return f"{share if share == 1 else min(share, 0.999):.1%}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def class_tags(classes: Sequence[str]) -> list[str]:
     """Each name, after the colour that it has in overlays."""
     return [

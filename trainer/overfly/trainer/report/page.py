@@ -3,9 +3,10 @@
 from importlib.resources import files
 
 from overfly.trainer.fit import Progress
+from overfly.trainer.names import counted
 from overfly.trainer.report.advice import advise
 from overfly.trainer.report.facts import class_facts
-from overfly.trainer.report.markup import class_tags, counted, section, text
+from overfly.trainer.report.markup import class_tags, section, text
 from overfly.trainer.report.pictures import Pictures
 from overfly.trainer.report.plots import plots
 from overfly.trainer.report.tables import class_table, confusion, headline
