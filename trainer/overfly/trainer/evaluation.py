@@ -94,6 +94,6 @@ def _image_score(example: Example, counts: np.ndarray, classes: Sequence[str], m
     np.fill_diagonal(mistakes, 0)
     if not mistakes.any():
         return ImageScore(example, 0.0, None, None, margin)
-    truth, answer = np.unravel_index(mistakes.argmax(), mistakes.shape)
+    truth, answer = divmod(int(mistakes.argmax()), mistakes.shape[1])
     error = float(mistakes.sum() / counts.sum())
     return ImageScore(example, error, classes[truth], [*classes, None][answer], margin)
