@@ -45,11 +45,11 @@ class Network:
         self._features = batches.pool.features
         self._whiten_by(self._features[batches.labelled(20_000, rng)], rng)
 
-        # Without surroundings to blend, the same arithmetic buys twice the traits.
-        traits, inputs = (TRAITS, 3 * TRAITS) if surroundings else (2 * TRAITS, 2 * TRAITS)
+        # The blend has three times TRAITS inputs; without surroundings all are the tile's own.
+        traits = TRAITS if surroundings else 3 * TRAITS
         shapes = [
             (FEATURES + 1, traits),
-            (inputs + 1, BLEND),
+            (3 * TRAITS + 1, BLEND),
             (BLEND, STEERED),
             (BITS,),
             (BITS,),
