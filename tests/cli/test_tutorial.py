@@ -72,7 +72,7 @@ def test_the_tutorial(data, tmp_path):
     assert 1800 < sum(zone["area_m2"] for zone in roads) < 3000  # of 13,000 m² flown over
 
     lines = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
-    heard = [{zone["class"] for zone in line["zones"]} for line in lines if line.get("topic") == "zones"]
+    heard = [{zone["class"] for zone in line["zones"]} for line in lines if line.get("type") == "zones"]
     assert set().union(*heard[:3]) == {"road"}
     assert set().union(*heard[3:]) == {"road", "water"}
     assert blob.load(out / "flying.ofm").interest == ("road", "water")
