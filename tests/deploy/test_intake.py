@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from tests.support.models import flat_model, save_flat_model
 
+from overfly.onboard.ahead import blank_models
 from overfly.onboard.config import load
 from overfly.onboard.intake import take_in
 from overfly.onboard.models import ModelStore
@@ -87,6 +88,15 @@ def test_a_bad_file_is_reported_and_changes_nothing(boot, state, name, data, exp
     assert not take_in(boot, state)
     assert expected in (boot / "report.txt").read_text()
     assert contents(state) | {".taken": b""} == before | {".taken": b""}
+
+
+def test_a_scene_model_goes_beside_the_tile_model(boot, state):
+    blob.save(next(model for model in blank_models() if model.is_scene), boot / "scenes.ofm")
+    save_flat_model(boot / "new.ofm", interest=["soil"])
+    (boot / "overfly.toml").write_text(DEFAULTS + "[scenes]\nmodel = 'scenes.ofm'")
+    assert take_in(boot, state)
+    config = load(state / "overfly.toml")
+    assert blob.load(config.scenes.model).is_scene and blob.load(config.model).interest == ("soil",)
 
 
 def test_two_new_models_are_ambiguous(boot, state):

@@ -17,7 +17,8 @@ from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
 from overfly.shared.text import printable
 
-MODEL, KEY, CONFIG, REPORT = "model.ofm", "aircraft.key", "overfly.toml", "report.txt"
+MODEL, SCENES, KEY = "model.ofm", "scenes.ofm", "aircraft.key"
+CONFIG, REPORT = "overfly.toml", "report.txt"
 _CALIBRATIONS = (".yaml", ".yml", ".xml", ".json")
 _MAX_BYTES = 1 << 21
 
@@ -37,12 +38,14 @@ class Intake:
             self._before = self._ledger.read_bytes().decode(errors="replace").split()
         files = sorted(path for path in self.boot.iterdir() if path.is_file() and path.name[0] != ".")
         for suffixes, install in (
+            ((SCENES,), self._model),
             ((".ofm",), self._model),
             ((".key",), self._key),
             (_CALIBRATIONS, self._calibration),
             ((".toml", ".toml.txt"), self._config),  # last, as it names the others; Notepad adds .txt
         ):
             found = [path for path in files if path.name.lower().endswith(suffixes)]
+            files = [path for path in files if path not in found]
             self._take(found, install, only_one=suffixes is not _CALIBRATIONS)
         if self._taken != self._before:
             self._store(self._ledger.name, "\n".join(self._taken).encode())
@@ -79,8 +82,8 @@ class Intake:
         from overfly.onboard.models import ModelStore
         from overfly.shared import blob
 
-        model, store = blob.decode(data, "It"), ModelStore(self.state / MODEL)
-        model.require_tiles("It")
+        model = blob.decode(data, "It")
+        store = ModelStore(self.state / (SCENES if model.is_scene else MODEL))
         with _as_owner(self.state):
             try:
                 store.replace(blob.load(store.path), model)
@@ -114,12 +117,13 @@ class Intake:
 
         config = load(path)
         config.required("source")
-        for named in filter(None, (config.required("model"), config.link.keys, config.view.calibration)):
+        needed = (config.required("model"), config.scenes.model, config.link.keys, config.view.calibration)
+        for named in filter(None, needed):
             file = Path(named)
             if not (self.state / file.relative_to(self.boot) if self.boot in file.parents else file).exists():
                 raise OverflyError(
                     f"It names {file.name}, which the aircraft does not have. Copy that file here too. "
-                    f"On board, the model is always called {MODEL} and the keys {KEY}."
+                    f"On board, models are always called {MODEL} and {SCENES}, and the keys {KEY}."
                 )
         self._store(CONFIG, data)
 
