@@ -17,14 +17,14 @@ from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.learned import sizes
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.centres import place_centres
-from overfly.trainer.learned.descent import descend
+from overfly.trainer.learned.descent import descend, pace_for
 from overfly.trainer.learned.network import Network
 from overfly.trainer.learned.pool import gather, labelled_cells
 from overfly.trainer.learned.radii import Radii, Sample, fit_radii
 from overfly.trainer.split import chosen, hold_out
 
 TUNING = 0.12  # the share of images that choose r* and the radii
-FEWEST_STEPS, MOST_STEPS = 400, 5000
+FEWEST_STEPS = 400
 CELLS_A_STEP = 25
 
 
@@ -37,8 +37,9 @@ def fits(
     tuning[~held] = hold_out(chosen(examples, ~held), TUNING, rng)
     tiles = [tile] if tile else sizes.candidates(examples)[: None if tuning.any() else 1]
     pool = gather(examples, CELL * cells_across(tiles[0]) / tiles[0], rng, progress)
-    steps = int(np.clip(labelled_cells(examples) / CELLS_A_STEP, FEWEST_STEPS, MOST_STEPS))
     surroundings = any(example.read_mask for example in examples)
+    most_steps = pace_for(surroundings).most_steps
+    steps = int(np.clip(labelled_cells(examples) / CELLS_A_STEP, FEWEST_STEPS, most_steps))
     seen, unseen = Batches(pool, ~held & ~tuning), Batches(pool, tuning) if tuning.any() else None
 
     runs, scores = {}, {}

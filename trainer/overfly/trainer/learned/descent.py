@@ -2,15 +2,29 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from overfly.trainer.learned.batches import Batch
 from overfly.trainer.learned.network import Network
 
-RATE = 0.01
-DECAY = 0.05
 SHARPEST = 4.0
+
+
+class Pace(NamedTuple):
+    rate: float
+    decay: float
+    most_steps: int
+
+
+AREAS = Pace(0.01, 0.05, 5000)
+# Whole images offer few different tiles: a long descent learns them by heart, and misjudges new ground.
+WHOLE_IMAGES = Pace(0.02, 0.02, 2000)
+
+
+def pace_for(surroundings: bool) -> Pace:
+    return AREAS if surroundings else WHOLE_IMAGES
 
 
 def descend(
@@ -20,6 +34,7 @@ def descend(
     rng: np.random.Generator,
     report: Callable[[int, int], None],
 ) -> None:
+    pace = pace_for(network.surroundings)
     mean, square = np.zeros((2, len(network.values)), np.float32)
     for step in range(1, steps + 1):
         done = step / steps
@@ -27,7 +42,7 @@ def descend(
         mean += 0.1 * (network.gradient - mean)
         square += 0.01 * (network.gradient**2 + 1e-20 - square)
         move = mean / np.sqrt(square) * (math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-        rate = RATE * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
-        network.values -= rate * (move + DECAY * network.decays * network.values)
+        rate = pace.rate * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
+        network.values -= rate * (move + pace.decay * network.decays * network.values)
         if step % 25 == 0 or step == steps:
             report(step, steps)
