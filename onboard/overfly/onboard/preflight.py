@@ -180,8 +180,8 @@ class Preflight:
                     return "fail", str(error)
         if keys is None:
             return "warn", (
-                f"Only this machine can reach {endpoint.address}. For a ground station, run `overfly pair` "
-                "and set publish or dial under [link]."
+                f"Only this machine can reach {endpoint.address}. For a ground station, set publish or "
+                "dial under [link], with keys from `overfly pair`."
             )
         return "ok", f"{endpoint.address} admits {', '.join(keys.trusted)}."
 

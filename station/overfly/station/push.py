@@ -14,6 +14,7 @@ from overfly.shared.link.packets import UPLOAD_PIECE_BYTES, Receipt, Upload, pro
 from overfly.station.connection import Connection
 
 _ASK_AGAIN = 0.2  # seconds between questions while the daemon checks the model
+_REFUSED = 5.0  # seconds of failed handshakes, after which more waiting will not help
 
 
 def push(
@@ -35,7 +36,8 @@ def push(
     upload = Upload(0, secrets.token_bytes(16), hashlib.sha256(model).digest(), len(model))
     receipt: Receipt | None = None
     all_sent = False
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
+    deadline = started + timeout
     while True:
         with Connection(where, secret, []) as connection:
             asked, ask_at = None, 0.0
@@ -56,6 +58,8 @@ def push(
                         receipt, asked, deadline = reply, None, time.monotonic() + timeout
                         ask_at = time.monotonic() + _ASK_AGAIN * (reply.received >= len(model))
                         progress(reply.received)
+                if connection.refusal and not (receipt or all_sent) and time.monotonic() > started + _REFUSED:
+                    raise LinkError(f"The model at {endpoint} is unchanged. {connection.refusal}")
                 if time.monotonic() > deadline:
                     raise LinkError(_silence(endpoint, timeout, connection.refusal, all_sent))
 

@@ -12,13 +12,16 @@ def check(
     model: ModelFile = None,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
+    publish: Annotated[str | None, Option(help="Where the daemon will listen.")] = None,
+    keys: Annotated[str | None, Option(metavar="FILE", help="aircraft.key, or its folder.")] = None,
     wait: Annotated[float, Option(min=0, max=3600, help="Seconds to wait for camera and autopilot.")] = 10,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     """The preflight: try model, camera, pose, clock, disk and keys. Stop the daemon first."""
     from overfly.onboard.config import load
 
-    settings = load(config, {"model": model, "scenes.model": scene_model, "source": source})
+    link = {"link.publish": publish, "link.keys": keys}
+    settings = load(config, {"model": model, "scenes.model": scene_model, "source": source} | link)
     from overfly.onboard.preflight import Preflight
 
     failed = False

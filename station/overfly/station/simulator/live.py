@@ -78,6 +78,8 @@ def serve(survey: Survey, port: int, endpoint: str | None = None, progress: Prog
         revision = None
         while revision != (revision := subscriber.map.revision):
             time.sleep(SETTLE)
+        if "status" not in subscriber.latest:
+            log.warning("No score: nothing was heard at %s. Only a daemon without keys is heard.", endpoint)
         return _outcome(subscriber)
 
 
