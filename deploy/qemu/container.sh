@@ -45,7 +45,7 @@ mapfile -t start < <({ configured Entrypoint; configured Cmd; } | grep .)
 mapfile -t health < <(configured Healthcheck.Test | grep . | tail -n +2)
 
 [[ $("${run[@]}" id -u) == 900 ]] || fail "The container does not run as user 900."
-! "${run[@]}" "${health[@]}" || fail "The container is healthy with no daemon."
+! "${run[@]}" "${health[@]}" 2>/dev/null || fail "The container is healthy with no daemon."
 "${run[@]}" "${start[@]}" 2>"$work/log" &
 daemon=$!
 overfly watch "tcp://127.0.0.1:$port" --keys "$state" --topic zones --count 1 --timeout 200 | grep -q '"class"' ||
