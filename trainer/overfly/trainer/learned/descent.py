@@ -19,7 +19,7 @@ class Pace(NamedTuple):
 
 
 AREAS = Pace(0.01, 0.05, 5000)
-# Whole images offer few different tiles: a long descent learns them by heart, and misjudges new ground.
+# Whole images offer few different tiles, and a longer descent only learns them by heart.
 WHOLE_IMAGES = Pace(0.02, 0.02, 2000)
 
 
