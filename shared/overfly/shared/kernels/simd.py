@@ -169,6 +169,9 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def popcount(_: Any, vector: Any) -> Any:
+    """The set bits of each lane, or of a single 64-bit word."""
+    if vector == types.uint64:
+        return types.int64(vector), lambda context, builder, _, args: builder.ctpop(args[0])
     return vector(vector), lambda context, builder, _, args: _call(builder, "ctpop", vector, args[0])
 
 
