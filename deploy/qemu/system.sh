@@ -26,4 +26,4 @@ before=$(sha1sum <"$stock")
 [[ $(sha1sum <"$stock") == "$before" ]] || fail "card.sh changed its input."
 
 say "Booting"
-uv run --no-sync pytest -v tests/deploy/booted_card.py
+uv run --no-sync pytest -v -n 0 tests/deploy/booted_card.py

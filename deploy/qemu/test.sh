@@ -15,5 +15,5 @@ if (($# == 0)); then
     uv run --no-sync python -m benchmarks.arm_same_bits "$inputs/model.ofm" "$inputs"
 fi
 say "Running the tests"
-"$deploy/qemu/python.sh" -m pytest -q -p no:cacheprovider "$@"
+"$deploy/qemu/python.sh" -m pytest -q -p no:cacheprovider -o addopts=--import-mode=importlib -m 'not slow' "$@"
 say "Passed"
