@@ -59,7 +59,7 @@ def slow_features(y, u, v, rows, columns):
 
     def total(pixel_map, level, cap=255):
         cell = 16 >> level
-        return pixel_map.reshape(rows, cell, columns, cell).sum(axis=1).clip(None, cap).sum(axis=2)
+        return pixel_map.reshape(rows, cell, columns, cell).sum(axis=1).clip(None, cap or 2**31).sum(axis=2)
 
     def mean(a, b):
         return (a + b + 1) // 2
