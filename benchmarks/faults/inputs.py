@@ -115,7 +115,7 @@ def _take_samples(rig: Rig) -> list[str]:
     endpoint = f"tcp://127.0.0.1:{free_port()}"
     with (
         Subscriber(endpoint, topics=TOPICS) as subscriber,
-        rig.daemon("sample", {"publish": endpoint}, size=(256, 144)) as daemon,
+        rig.daemon("sample", {"publish": endpoint}, size=(256, 144), scenes=True) as daemon,
     ):
         until(lambda: subscriber.thumbnails, 300)
         with Subscriber(endpoint, topics=TOPICS) as late:

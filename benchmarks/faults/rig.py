@@ -52,12 +52,14 @@ class Rig:
         rate: float | None = 10,
         speed: float = 10.0,
         autopilot: str | None = None,
+        scenes: bool = False,
     ) -> Iterator[subprocess.Popen]:
         """It records in the folder `name`, and logs to `name`.log."""
         tables = {
             "link": link,
             "recorder": {"folder": name},
             "autopilot": {"connection": autopilot, "system": 1} if autopilot else {},
+            "scenes": {"model": str(ROOT / "tests/formats/v1/keypoints-places.ofm")} if scenes else {},
         }
         lines = [f'model = "{self.model.name}"']
         for table, values in tables.items():
