@@ -93,6 +93,7 @@ class ScriptedAutopilot:
 
     def _run(self):
         parser, peer, outbox = mavlink.MAVLink(None), None, []
+        parser.robust_parsing = True  # a serial line also carries echoes and half packets
         beaten = posed = -math.inf
         while not self._closing.is_set():
             if select.select([self._socket], [], [], 0.005)[0]:
