@@ -25,6 +25,7 @@ from overfly.shared.kernels.simd import (
     maximum,
     minimum,
     pair_sums,
+    prefetch,
     sqrt,
     store,
     view,
@@ -159,7 +160,15 @@ def _keep(sums: np.ndarray, row: int, x: int, columns: Any) -> None:
 
 @kernel
 def _luma_maps(
-    ring: np.ndarray, plane: int, top: int, side: int, width: int, sums: np.ndarray, at: int
+    ring: np.ndarray,
+    plane: int,
+    top: int,
+    side: int,
+    width: int,
+    sums: np.ndarray,
+    at: int,
+    source: np.ndarray,
+    channels: int,
 ) -> None:
     """Twelve maps of a pixel's 3 × 3 neighbourhood, summed down `side` rows. A column's sum stops at 255."""
     for x in range(0, width, _BYTES):
@@ -168,6 +177,9 @@ def _luma_maps(
         ridge = valley = peak = pit = light_line = dark_line = c & 0
         bend = bright = dark = busy = edge = chequer = c & 0
         for y in range(top, top + side):
+            # Memory is idle during these sums: have it bring the source's rows for the next cells.
+            for line in range(channels if x % 64 == 0 else 0):
+                prefetch(source, y + CELL + 4, channels * x + 64 * line)
             sw, s, se = _three(ring, plane, y + 1, x)
             # Four lines cross the pixel. Each has a higher and a lower end.
             high1, high2, high3, high4 = maximum(w, e), maximum(n, s), maximum(nw, se), maximum(ne, sw)
@@ -331,8 +343,18 @@ def _describe(
             _read_quad(planes, colour, width, span + 4, quad, ring)
             quad += 1
         for level in range(3):
-            side = CELL >> level
-            _luma_maps(ring, _Y0 + 32 * level, row * side, side, span >> level, sums, level * _LUMA_MAPS)
+            side, channels = CELL >> level, 0 if level else 1 if len(colour) else 3
+            _luma_maps(
+                ring,
+                _Y0 + 32 * level,
+                row * side,
+                side,
+                span >> level,
+                sums,
+                level * _LUMA_MAPS,
+                source,
+                channels,
+            )
         for i in range(4):
             level, side = i // 2, CELL >> 1 + i // 2
             plane, at = (_V1 if i % 2 else _U1) + 32 * level, _CHROMA + i * _CHROMA_MAPS

@@ -97,6 +97,19 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Ask for array[row, column] to be cached. It is only a hint, so it may lie outside the array."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, word = _address(context, builder, signature, args, Vector(array.dtype, 1)), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(2), word(1)])
+
+    return types.none(array, row, column), build
+
+
+@intrinsic
 def fma(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
     """vector × factor + addend, rounded once."""
 
