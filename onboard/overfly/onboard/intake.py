@@ -157,6 +157,7 @@ def take_in(boot: Path, state: Path) -> bool:
         with contextlib.suppress(OSError):  # a read-only partition
             if not (report.exists() and report.read_bytes() == data):  # spare the FAT a write at each start
                 write_atomically(report, data)
+        os.sync()  # on FAT, syncing a folder does not make a rename in it last
     return not intake.refused
 
 
