@@ -17,6 +17,8 @@ SourceSpec = Annotated[
     str | None,
     Option("--source", help="A folder of photos, a video, a recording, picamera2, /dev/video0 or rtsp://…"),
 ]
+PublishEndpoint = Annotated[str | None, Option(help="Listen here. Default: tcp://127.0.0.1:5555.")]
+AircraftKeys = Annotated[str | None, Option(help="aircraft.key or its folder; needed beyond loopback.")]
 DaemonEndpoint = Annotated[str, Argument(help="Where the daemon publishes, as tcp://HOST:PORT.")]
 GroundKeys = Annotated[
     Path | None, Option("--keys", help="ground.key or its folder. Beyond loopback: ~/.config/overfly.")

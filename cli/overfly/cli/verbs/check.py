@@ -3,7 +3,14 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from overfly.cli.link_options import ConfigFile, ModelFile, SceneModelFile, SourceSpec
+from overfly.cli.link_options import (
+    AircraftKeys,
+    ConfigFile,
+    ModelFile,
+    PublishEndpoint,
+    SceneModelFile,
+    SourceSpec,
+)
 from overfly.shared.text import printable
 
 
@@ -12,8 +19,8 @@ def check(
     model: ModelFile = None,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
-    publish: Annotated[str | None, Option(help="Where the daemon will listen.")] = None,
-    keys: Annotated[str | None, Option(metavar="FILE", help="aircraft.key, or its folder.")] = None,
+    publish: PublishEndpoint = None,
+    keys: AircraftKeys = None,
     wait: Annotated[float, Option(min=0, max=3600, help="Seconds to wait for camera and autopilot.")] = 10,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:

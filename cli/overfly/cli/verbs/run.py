@@ -2,7 +2,14 @@ from typing import Annotated
 
 from typer import Option
 
-from overfly.cli.link_options import ConfigFile, ModelFile, SceneModelFile, SourceSpec
+from overfly.cli.link_options import (
+    AircraftKeys,
+    ConfigFile,
+    ModelFile,
+    PublishEndpoint,
+    SceneModelFile,
+    SourceSpec,
+)
 
 
 def run(
@@ -10,9 +17,9 @@ def run(
     model: ModelFile = None,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
-    publish: Annotated[str | None, Option(help="Listen here. Default: tcp://127.0.0.1:5555.")] = None,
+    publish: PublishEndpoint = None,
     dial: Annotated[str | None, Option(help="Connect to a ground station that listens, instead.")] = None,
-    keys: Annotated[str | None, Option(help="aircraft.key or its folder; needed beyond loopback.")] = None,
+    keys: AircraftKeys = None,
     autopilot: Annotated[str | None, Option(help="MAVLink: /dev/serial0, udpin:HOST:PORT, tcp:…")] = None,
     photo_rate: Annotated[float | None, Option(help="Photos played a second. Default: 2.")] = None,
     speed: Annotated[float | None, Option(help="Play a video so many times as fast.")] = None,
