@@ -83,10 +83,7 @@ def train(
 
     # The matrices are too small to share, and one thread gives one result whatever the number of cores.
     with threadpool_limits(1, "blas"):
-        if method == "keypoints":
-            first, final = keypoints.fits(dataset, held, scenes or SceneOptions(), seed, progress)
-        else:
-            first, final = _fits(method, dataset, held, tile, seed, progress)
+        first, final = _fits(method, dataset, held, tile, scenes or SceneOptions(), seed, progress)
     trial = None
     if held.any():
         recognizer, test = (
@@ -101,11 +98,19 @@ def train(
 
 
 def _fits(
-    method: str, dataset: Dataset, held: np.ndarray, tile: int | None, seed: int, progress: Progress
+    method: str,
+    dataset: Dataset,
+    held: np.ndarray,
+    tile: int | None,
+    scenes: SceneOptions,
+    seed: int,
+    progress: Progress,
 ) -> tuple[Fit, Fit]:
     """A fit that has seen nothing of the held images, and one that has learned from all."""
     if method == "learned":
         return learned.fits(dataset, held, tile, seed, progress)
+    if method == "keypoints":
+        return keypoints.fits(dataset, held, scenes, seed, progress)
     if method != "paper":
         raise DataError(f"There is no method '{method}'; expected learned, paper or keypoints.")
     final = paper.fit(dataset, tile, seed, progress)
