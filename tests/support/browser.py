@@ -57,8 +57,10 @@ def pixel_of(page, longitude, latitude):
 
 
 def colour_at(page, longitude, latitude):
-    """Red, green and blue on the screen."""
+    """Red, green and blue on the screen; None while the map is looking elsewhere."""
     corner, spot = page.locator("#map").bounding_box(), pixel_of(page, longitude, latitude)
+    if not (0 <= spot["x"] < corner["width"] and 0 <= spot["y"] < corner["height"]):
+        return None
     png = page.screenshot(
         clip={axis: int(corner[axis] + spot[axis]) for axis in "xy"} | {"width": 1, "height": 1}
     )

@@ -98,7 +98,8 @@ export class FlightMap {
     const { view, store } = this;
     if (this.#mode === "fit" || !this.#placed) {
       const aircraft = store.aircraft ? [store.aircraft.slice(0, 2)] : [];
-      const flown = [...this.zones.bounds(store.patches.values()), ...store.track, ...(store.footprint ?? []), ...aircraft];
+      const marks = [...store.track, ...(store.footprint ?? []), ...aircraft, ...store.landmarks.map(([, ...place]) => place)];
+      const flown = [...this.zones.bounds(store.patches.values()), ...marks];
       const points = flown.length ? flown : this.#home;
       const { x, y, scale } = view;
       const enough = calmly && this.#placed && points.every((point) => view.shows(point));
