@@ -32,7 +32,8 @@ def shrink(pixels: Pixels, width: int) -> Bytes:
 
 
 def jpeg(picture: Bytes) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
+    options = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    return cv2.imencode(".jpg", picture, options)[1].tobytes()
 
 
 class _View(NamedTuple):

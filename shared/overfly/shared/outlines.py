@@ -8,8 +8,8 @@ from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 
 from overfly.shared.kernels.regions import trace
-from overfly.shared.zone_map import Key, ZoneMap
-from overfly.shared.zones import FIRST_PIECE, NOT_SEEN, PATCH, Patch
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import FIRST_PIECE, NOT_SEEN, PATCH, Key, Patch
 
 _SEEN = bytes(value != NOT_SEEN for value in range(256))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Self, TypeAlias
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -11,14 +11,13 @@ from overfly.shared.zones import (
     NOT_SEEN,
     PATCH,
     GroundZone,
+    Key,
     MapChanges,
     MapError,
     MapGrid,
     Patch,
     Piece,
 )
-
-Key: TypeAlias = tuple[int, int]  # a patch's x and y
 
 
 class ZoneMap:
@@ -34,7 +33,8 @@ class ZoneMap:
         self.classes: tuple[str, ...] = ()
         self.zones: dict[int, GroundZone] = {}
         self.patches: dict[Key, Patch] = {}
-        self._places: dict[int, dict[Key, None]] = {}  # by zone id; a dict, since that keeps its order
+        # By zone id; newest first, since those change. Sets would be three times the size.
+        self._places: dict[int, list[Key]] = {}
 
     @classmethod
     def of(cls, *changes: MapChanges) -> Self:
@@ -105,15 +105,18 @@ class ZoneMap:
         return total
 
     def put(self, patch: Patch) -> None:
-        key = patch.x, patch.y
+        key = patch.key
         before = {piece.zone for piece in self.patches[key].pieces} if key in self.patches else set()
         after = {piece.zone for piece in patch.pieces}
         for zone in before - after:
-            del self._places[zone][key]
+            self._places[zone].remove(key)
             if not self._places[zone]:
                 del self._places[zone]
         for zone in after - before:
-            self._places.setdefault(zone, {})[key] = None
+            if zone in self._places:
+                self._places[zone].insert(0, key)
+            else:
+                self._places[zone] = [key]
         self.patches[key] = patch
 
     def merge(self, ended: int, heir: int) -> None:

@@ -22,6 +22,7 @@ MAX_PIECES = MAX_CLASSES = 256 - FIRST_PIECE
 PROPERTIES = "id", "class", "latitude", "longitude", "area_m2", "confidence", "sightings", "uncertainty_m"
 
 Ring: TypeAlias = list[list[int]]  # corners as [x, y]; the last joins the first
+Key: TypeAlias = tuple[int, int]  # a patch's x and y
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=1 << 53)]
 Percent: TypeAlias = Annotated[int, Meta(ge=0, le=100)]
 Place: TypeAlias = Annotated[int, Meta(gt=-(1 << 25), lt=1 << 25)]
@@ -129,11 +130,21 @@ class Patch(msgspec.Struct, frozen=True, array_like=True, gc=False):
         )  # small tables: setting them up is most of the cost
         return cls(x, y, packer.compress(cells) + packer.flush(), pieces)
 
+    @property
+    def key(self) -> Key:
+        return _shared((self.x, self.y))
+
     def cells(self) -> bytes:
         cells = _unpack(self.packed)
         if len(cells) != PATCH * PATCH:
             raise MapError(f"Patch {self.x}, {self.y} of the map is damaged; expected {PATCH * PATCH} cells.")
         return cells
+
+
+@lru_cache(maxsize=256)
+def _shared(key: Key) -> Key:
+    """One tuple for all who note a patch: a copy for each piece would outweigh the map."""
+    return key
 
 
 @lru_cache(maxsize=128)

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from overfly.onboard.link import ledger as module
 from overfly.onboard.link.ledger import Ledger
-from overfly.shared.messages import Cursor
+from overfly.onboard.link.state import MAX_THUMBNAILS, SharedState
+from overfly.shared.messages import Cursor, Thumbnail, decode
+from overfly.shared.zones import GroundZone, MapChanges, MapGrid
+from overfly.station.mirror import Mirror
 
 STEPS = st.one_of(
     st.tuples(st.just("put"), st.integers(0, 12), st.none() | st.integers(0, 3)),
@@ -72,3 +75,18 @@ def test_withdrawals_do_not_pile_up():
         ledger.put(("item", number), 1)
         ledger.put(("item", number), None)
     assert len(ledger.page(None, 10**9).entries) <= module.MAX_WITHDRAWALS
+
+
+def test_the_ground_keeps_thumbnails_that_the_aircraft_has_no_room_for():
+    state, early, late = SharedState("a"), Mirror(), Mirror()
+    ledger, compose = state.ledgers["thumbnails"]
+    zones = tuple(GroundZone(number, "water", 0, 0, 1, 50, 1, 1) for number in range(MAX_THUMBNAILS + 5))
+    state.change_map(
+        MapChanges(revision=1, whole=True, grid=MapGrid(0, 0, 1), classes=("water",), zones=zones)
+    )
+    for zone in zones:
+        state.add_thumbnail(Thumbnail(zone.id, 0, b"jpeg"))
+        early.apply(decode(compose(ledger.page(early.cursors.get("thumbnails"), 10**6))))
+    late.apply(decode(compose(ledger.page(None, 10**6))))
+    assert list(early.thumbnails) == [zone.id for zone in zones]
+    assert list(late.thumbnails) == [zone.id for zone in zones[5:]]

@@ -11,8 +11,8 @@ from overfly.onboard.fusion.kernels import ERROR, FIELDS, MAX_WEIGHT, SIGHTINGS,
 from overfly.onboard.locate import POSITION_ERROR, REACH, View
 from overfly.shared.earth import metres_per_degree
 from overfly.shared.kernels.regions import join
-from overfly.shared.zone_map import Key, ZoneMap
-from overfly.shared.zones import FIRST_PIECE, NO_ZONE, NOT_SEEN, PATCH, UNRECOGNISED, MapGrid, Patch
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import FIRST_PIECE, NO_ZONE, NOT_SEEN, PATCH, UNRECOGNISED, Key, MapGrid, Patch
 
 SLOTS = 96  # patches, at 36 kB each; more are added only if that many are in view at once
 _SEEN, _ZONES = np.arange(256) != NOT_SEEN, np.arange(256) >= FIRST_PIECE

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from overfly.onboard.fusion.evidence import Draft
 from overfly.onboard.fusion.links import Node, cut_off, links
 from overfly.shared.earth import wrap
-from overfly.shared.zone_map import Key, ZoneMap
-from overfly.shared.zones import PATCH, GroundZone, MapChanges, MapGrid, Patch, Piece
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import PATCH, GroundZone, Key, MapChanges, MapGrid, Patch, Piece
 
 
 class _Totals(msgspec.Struct, gc=False):

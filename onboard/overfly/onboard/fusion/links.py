@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TypeAlias
 
-from overfly.shared.zone_map import Key, ZoneMap
-from overfly.shared.zones import FIRST_PIECE, PATCH
+from overfly.shared.zone_map import ZoneMap
+from overfly.shared.zones import FIRST_PIECE, PATCH, Key
 
 Node: TypeAlias = tuple[Key, int]  # a patch, and the index of one of its pieces
 

@@ -1,6 +1,5 @@
 """Keyed state that a subscriber can catch up with from any point."""
 
-from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -33,7 +32,7 @@ class Ledger:
         self._revision = 0
         self._horizon = 0  # withdrawals up to this revision have been forgotten
         self._withdrawals = 0
-        self._entries: OrderedDict[Key, tuple[int, object]] = OrderedDict()  # oldest change first
+        self._entries: dict[Key, tuple[int, object]] = {}  # oldest change first
 
     @property
     def head(self) -> Cursor:
@@ -51,10 +50,14 @@ class Ledger:
             return
         self._withdrawals += (value is None) - (old is None and key in self._entries)
         self._revision += 1
+        self._entries.pop(key, None)
         self._entries[key] = (self._revision, value)
-        self._entries.move_to_end(key)
         if self._withdrawals > MAX_WITHDRAWALS:
             self._forget_older_withdrawals()
+
+    def drop(self, key: Key) -> None:
+        """Stop offering an item that is not withdrawn. Readers who hold it keep it."""
+        del self._entries[key]
 
     def page(self, cursor: Cursor | None, size: int) -> Page:
         """The changes that follow `cursor`, up to about `size` bytes of them."""

@@ -14,7 +14,7 @@ from overfly.shared.zones import MapChanges
 
 TRACK_STEP = 5.0  # metres between the track's points
 LEG_POINTS = 16
-MAX_THUMBNAILS = 2000  # about 5 MB; the oldest make room
+MAX_THUMBNAILS = 1000  # under 2 MB; older ones live on only on the ground
 
 
 class SharedState:
@@ -40,7 +40,7 @@ class SharedState:
     def change_map(self, changes: MapChanges) -> None:
         # A merge renames pieces in patches that the changes do not list.
         touched = [place for ended, _ in changes.merged for place in self.map.places(ended)]
-        touched += [(patch.x, patch.y) for patch in changes.patches]
+        touched += [patch.key for patch in changes.patches]
         self.map.apply(changes)
         self.begin()
         if changes.whole:
@@ -53,7 +53,8 @@ class SharedState:
         for number in [*ended, *(zone.id for zone in changes.zones)]:
             self._map.put(("zone", number), self.map.zones.get(number))
             if number not in self.map.zones:
-                self._forget_thumbnail(number)
+                self.pictured.pop(number, None)
+                self._thumbnails.put(("zone", number), None)
         self._map.put(("revision", 0), self.map.revision)
 
     def fly_to(self, pose: Pose) -> None:
@@ -81,15 +82,13 @@ class SharedState:
             self.pictured[thumbnail.zone] = None
             self._thumbnails.put(("zone", thumbnail.zone), thumbnail)
         if len(self.pictured) > MAX_THUMBNAILS:
-            self._forget_thumbnail(next(iter(self.pictured)))
+            oldest = next(iter(self.pictured))
+            del self.pictured[oldest]
+            self._thumbnails.drop(("zone", oldest))
 
     def _add_leg(self, leg: Leg) -> None:
         self.legs.append(leg)
         self._track.put(("leg", leg.number), leg)
-
-    def _forget_thumbnail(self, zone: int) -> None:
-        self.pictured.pop(zone, None)
-        self._thumbnails.put(("zone", zone), None)
 
     def _map_message(self, page: Page) -> bytes:
         return encode(

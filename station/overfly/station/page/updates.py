@@ -4,8 +4,7 @@ from typing import Any
 
 from overfly.shared.messages import Preview, Thumbnail
 from overfly.shared.pose import Pose
-from overfly.shared.zone_map import Key
-from overfly.shared.zones import GroundZone, MapChanges, MapGrid, Patch
+from overfly.shared.zones import GroundZone, Key, MapChanges, MapGrid, Patch
 from overfly.station.page import frames, health
 from overfly.station.page.moment import Moment, Photo, Point, position
 
