@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from overfly.shared.kernels.keypoints import ONE, bit_counts, colour_bits, pooled, weighed, winners
+from overfly.shared.kernels.bits import winners
+from overfly.shared.kernels.keypoints import ONE, bit_counts, colour_bits, pooled, weighed
 from overfly.shared.kernels.layouts import STEP, match_layout
 
 

@@ -1,13 +1,16 @@
 """Tolerance bits, Hamming distances and the membership rule, on packed 64-bit words."""
 
+from typing import Any
+
 import numpy as np
 
 from overfly.shared.grid import UNKNOWN
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.simd import load, minimum, pair_sums, popcount, store, view
+from overfly.shared.kernels.simd import cast, load, minimum, pair_sums, popcount, store, view
 
 NEVER = -1000.0  # membership of a class whose radius is 0
 _BLOCK = 32  # codes compared with a centre at once
+_GROUP = 128  # centres whose numbers fit in a 16-bit lane beside a distance
 
 
 def words_for(bits: int) -> int:
@@ -27,35 +30,65 @@ def tolerance_bits(values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> 
 
 
 @kernel
+def _fill(block: np.ndarray, codes: np.ndarray) -> None:
+    """Lay codes down the block's columns, in quarters of a word, so that no sum has to cross lanes."""
+    quarters = np.ascontiguousarray(codes).view(np.uint16)
+    for i in range(len(quarters)):
+        for q in range(len(block)):
+            block[q, i] = quarters[i, q]
+
+
+@kernel
+def _hamming(block: np.ndarray, targets: np.ndarray, k: int) -> Any:
+    """The distance from each of the block's codes to targets[k]."""
+    total = load(block, 0, 0, _BLOCK) & 0
+    for word in range(0, len(block), 4):
+        ones = view(total & 0, np.uint8)
+        for q in range(4):
+            differences = load(block, word + q, 0, _BLOCK) ^ targets[np.uint64(k), np.uint64(word + q)]
+            ones = ones + popcount(view(differences, np.uint8))
+        total = total + pair_sums(ones)
+    return total
+
+
+@kernel
 def class_distances(codes: np.ndarray, centres: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
     """distances[i, c] = min over the centres k that class c owns of popcount(codes[i] xor centres[k])."""
     count, words = codes.shape
     distances = np.empty((count, classes), np.int32)
-    # A lane holds a quarter of one code's word, so no sum has to cross lanes.
-    quarters = np.ascontiguousarray(codes).view(np.uint16)
     targets = np.ascontiguousarray(centres).view(np.uint16)
-    block = np.zeros((4 * words, _BLOCK), np.uint16)
-    nearest = np.empty((classes, _BLOCK), np.uint16)
+    block, nearest = np.zeros((4 * words, _BLOCK), np.uint16), np.empty((classes, _BLOCK), np.uint16)
     for first in range(0, count, _BLOCK):
-        size = min(_BLOCK, count - first)
-        for i in range(size):
-            for q in range(4 * words):
-                block[q, i] = quarters[first + i, q]
+        _fill(block, codes[first : first + _BLOCK])
         nearest[:] = 64 * words
         for k in range(len(centres)):
-            best = load(nearest, owners[k], 0, _BLOCK)
-            total = best & 0
-            for word in range(0, 4 * words, 4):
-                ones = view(total & 0, np.uint8)
-                for q in range(4):
-                    differences = load(block, word + q, 0, _BLOCK) ^ targets[k, np.uint64(word + q)]
-                    ones = ones + popcount(view(differences, np.uint8))
-                total = total + pair_sums(ones)
-            store(nearest, owners[k], 0, minimum(best, total))
-        for i in range(size):
+            best = minimum(load(nearest, owners[k], 0, _BLOCK), _hamming(block, targets, k))
+            store(nearest, owners[k], 0, best)
+        for i in range(min(_BLOCK, count - first)):
             for c in range(classes):
                 distances[first + i, c] = nearest[c, i]
     return distances
+
+
+@kernel
+def winners(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first centre at the least Hamming distance from each code of up to 7 words, and that distance."""
+    count, words = codes.shape
+    found, distances = np.empty(count, np.int32), np.empty(count, np.int32)
+    targets = np.ascontiguousarray(centres).view(np.uint16)
+    block, keys = np.zeros((4 * words, _BLOCK), np.uint16), np.empty((1, _BLOCK), np.uint32)
+    for first in range(0, count, _BLOCK):
+        _fill(block, codes[first : first + _BLOCK])
+        keys[:] = 0xFFFFFFFF
+        for group in range(0, len(centres), _GROUP):
+            best = load(block, 0, 0, _BLOCK) | 0xFFFF
+            for k in range(group, min(group + _GROUP, len(centres))):
+                best = minimum(best, (_hamming(block, targets, k) << 7) | (k - group))
+            wide = cast(best, np.uint32)
+            store(keys, 0, 0, minimum(load(keys, 0, 0, _BLOCK), ((wide >> 7) << 16) | (wide & 127) | group))
+        for i in range(min(_BLOCK, count - first)):
+            found[first + i], distances[first + i] = keys[0, i] & 0xFFFF, keys[0, i] >> 16
+    return found, distances
 
 
 @kernel

@@ -3,7 +3,6 @@
 import numpy as np
 
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.simd import cast, load, minimum, pair_sums, popcount, store, view
 
 ONE = 4096  # a whole share, in pooled features
 COLOUR_WORDS = 2
@@ -11,42 +10,6 @@ COLOUR_WORDS = 2
 _RING = np.round(np.outer((205, 430), np.exp(0.25j * np.pi * np.arange(8)))).ravel()
 _ACROSS, _DOWN = _RING.real.astype(np.int64), _RING.imag.astype(np.int64)
 _PATCHES = np.round(31 * 1.2 ** np.arange(8)).astype(np.int64)  # ORB's, at each level
-_BLOCK = 32  # descriptors compared with a neuron at once
-_GROUP = 128  # neurons whose numbers fit in a 16-bit lane beside a distance
-
-
-@kernel
-def winners(descriptors: np.ndarray, neurons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first neuron at the least Hamming distance from each descriptor, and that distance.
-
-    Both are rows of up to seven uint64 words.
-    """
-    count, lanes = len(descriptors), 4 * descriptors.shape[1]
-    quarters, targets = descriptors.view(np.uint16), neurons.view(np.uint16)
-    found, distances = np.empty(count, np.int32), np.empty(count, np.int32)
-    block = np.zeros((lanes, _BLOCK), np.uint16)
-    keys = np.empty((1, _BLOCK), np.uint32)
-    for first in range(0, count, _BLOCK):
-        size = min(_BLOCK, count - first)
-        for i in range(size):
-            for q in range(lanes):
-                block[q, i] = quarters[first + i, q]
-        keys[:] = 0xFFFFFFFF
-        zero = load(block, 0, 0, _BLOCK) & 0
-        for group in range(0, len(neurons), _GROUP):
-            best = zero | 0xFFFF
-            for k in range(group, min(group + _GROUP, len(neurons))):
-                ones = view(zero, np.uint8)
-                for word in range(0, lanes, 4):
-                    for q in range(4):
-                        target = targets[np.uint64(k), np.uint64(word + q)]
-                        ones = ones + popcount(view(load(block, word + q, 0, _BLOCK) ^ target, np.uint8))
-                best = minimum(best, (pair_sums(ones) << 7) | (k - group))
-            wide = cast(best, np.uint32)
-            store(keys, 0, 0, minimum(load(keys, 0, 0, _BLOCK), ((wide >> 7) << 16) | (wide & 127) | group))
-        for i in range(size):
-            found[first + i], distances[first + i] = keys[0, i] & 0xFFFF, keys[0, i] >> 16
-    return found, distances
 
 
 @kernel

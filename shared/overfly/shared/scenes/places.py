@@ -6,7 +6,7 @@ import numpy as np
 from overfly.shared.arrays import check_array
 from overfly.shared.containers import Containers
 from overfly.shared.errors import ModelError
-from overfly.shared.kernels.keypoints import winners
+from overfly.shared.kernels.bits import winners
 from overfly.shared.kernels.layouts import LEVELS, match_layout
 from overfly.shared.pixels import Pixels, size_of
 from overfly.shared.scenes import orb

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from overfly.shared.containers import Containers
-from overfly.shared.kernels.keypoints import ONE, pooled, winners
+from overfly.shared.kernels.bits import winners
+from overfly.shared.kernels.keypoints import ONE, pooled
 from overfly.shared.scenes import orb
 from overfly.shared.scenes.description import Keypoints
 from overfly.shared.scenes.found import COLOURED_BITS, FEWEST

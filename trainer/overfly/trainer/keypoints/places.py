@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from overfly.shared.containers import Containers
-from overfly.shared.kernels.keypoints import winners
+from overfly.shared.kernels.bits import winners
 from overfly.shared.pixels import size_of
 from overfly.shared.scenes import orb
 from overfly.shared.scenes.description import Keypoints

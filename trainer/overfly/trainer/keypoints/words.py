@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from overfly.shared.kernels.keypoints import bit_counts, winners
+from overfly.shared.kernels.bits import winners
+from overfly.shared.kernels.keypoints import bit_counts
 from overfly.shared.scenes.classic import packed
 
 _WIDTH = 32  # of the map
