@@ -83,6 +83,7 @@ def guest(options: argparse.Namespace) -> None:
     u, v = planes[HEIGHT:].reshape(2, HEIGHT // 2, WIDTH // 2)
     cases: dict[str, Callable[[], Any]] = {
         "BGR": lambda: recognizer.classify(bgr),
+        "BGR at scale 0.7": lambda: recognizer.classify(bgr, scale=0.7),
         "YUV420, as from picamera2": lambda: recognizer.classify(Yuv420(planes[:HEIGHT], u, v)),
         "YUV420, BT.709 video": lambda: recognizer.classify(Yuv420(planes[:HEIGHT], u, v, False, "bt709")),
     }
@@ -110,7 +111,7 @@ def measure(options: argparse.Namespace) -> dict[str, dict[str, list[Block]]]:
         subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", plugin], check=True)
         # Compiling under the plugin would take far longer.
         warm = "import sys, numpy; from overfly.shared import Recognizer as R; "
-        warm += "R.load(sys.argv[1]).classify(numpy.zeros((64, 64, 3), 'u1'))"
+        warm += "R.load(sys.argv[1]).classify(numpy.zeros((64, 64, 3), 'u1'), scale=2)"
         subprocess.run([ARM_PYTHON, "-c", warm, options.model], env=os.environ | settings, check=True)
         settings["OVERFLY_QEMU"] = f"{options.qemu} -plugin {plugin},tables={tables}"
         found = json.loads(subprocess.check_output(command, env=os.environ | settings))

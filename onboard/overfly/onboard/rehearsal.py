@@ -36,7 +36,7 @@ def _compile_in_child(model: Model) -> None:
 
 
 def _rehearse(recognizer: Recognizer) -> None:
-    recognizer.classify(np.zeros((64, 64, 3), np.uint8))
+    recognizer.classify(np.zeros((64, 64, 3), np.uint8), scale=1.5)
     release_compiler()  # lowers the peak: only the first kernel touches most of it
     if recognizer.model.is_scene:  # a blank frame has no keypoints, and would reach no kernel
         speckles = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)

@@ -102,12 +102,10 @@ def resized(pixels: Pixels, size: tuple[int, int]) -> Pixels:
 
 
 def _resized(image: Bytes, size: tuple[int, int]) -> Bytes:
-    import cv2
+    from overfly.shared.kernels.resample import resample
 
     # Interpolation alone would skip pixels past a halving, and alias fine texture.
     while image.shape[1] > 2 * size[0] and image.shape[0] > 2 * size[1]:
         height, width = image.shape[0] // 2, image.shape[1] // 2
-        image = cv2.resize(
-            image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_LINEAR_EXACT
-        )
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR_EXACT)
+        image = resample(image[: 2 * height, : 2 * width], width, height)
+    return resample(image, *size)

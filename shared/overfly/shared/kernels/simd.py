@@ -152,6 +152,20 @@ def every(_: Any, vector: Any, start: Any, step: Any) -> Any:
 
 
 @intrinsic
+def take(_: Any, vector: Any, places: Any) -> Any:
+    """vector[places]. For sixteen bytes LLVM makes this one instruction: tbl, or pshufb."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = ir.Constant(vector.llvm, ir.Undefined)
+        for lane in map(ir.IntType(32), range(vector.lanes)):
+            item = builder.extract_element(args[0], builder.extract_element(args[1], lane))
+            result = builder.insert_element(result, item, lane)
+        return result
+
+    return vector(vector, vector), build
+
+
+@intrinsic
 def pair_sums(_: Any, vector: Any) -> Any:
     """vector[0::2] + vector[1::2], in lanes twice as wide."""
     result = vector.widened(vector.lanes // 2)

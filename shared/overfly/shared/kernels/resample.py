@@ -1,0 +1,93 @@
+"""Bilinear resampling in whole numbers. OpenCV's only mode with the same bits on every CPU is far slower."""
+
+import typing
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.simd import REGISTER_BYTES, cast, load, pair_sums, store, take
+
+_ONE = 128  # a whole weight
+_WINDOW = 16  # bytes of a row that one step can choose from
+_STEP = _WINDOW // 2  # the most bytes that it gives
+
+
+def resample(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Of a grey or colour uint8 image."""
+    channels = image.shape[2] if image.ndim == 3 else 1
+    if not image[0].flags.c_contiguous:
+        image = np.ascontiguousarray(image)
+    length = width * channels
+    result = np.empty((1, height * length + _STEP), np.uint8)  # a row's last step runs into the next
+    down, across = _neighbours(len(image), height), _steps(image.shape[1], width, channels)
+    _compiled()(image.reshape(len(image), -1), down, *across, length, result)
+    return result[0, :-_STEP].reshape(height, width, *image.shape[2:])
+
+
+@lru_cache(maxsize=8)
+def _neighbours(old: int, new: int) -> np.ndarray:
+    """For each new pixel: the two old ones beside its centre, and the weight of the second."""
+    centres = ((2 * np.arange(new) + 1) * old * _ONE // new - _ONE + 1) // 2
+    first, weight = np.divmod(centres.clip(0, (old - 1) * _ONE), _ONE)
+    return np.stack([first, first + (weight > 0), weight], axis=1)
+
+
+@lru_cache(maxsize=8)
+def _steps(old: int, new: int, channels: int) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    """The bytes that a step gives; then each step's window, the pairs in it to mix, and their weights."""
+    neighbours = _neighbours(old, new)
+    pairs = (neighbours[:, None, :2] * channels + np.arange(channels)[:, None]).reshape(-1, 2)
+    second = neighbours[:, 2].repeat(channels)
+    for step in range(_STEP, 0, -1):
+        lanes = np.arange(0, len(pairs), step)[:, None] + np.minimum(np.arange(_STEP), step - 1)
+        lanes = np.minimum(lanes, len(pairs) - 1)
+        places = pairs[lanes].reshape(-1, _WINDOW)
+        windows = places.min(axis=1)
+        places -= windows[:, None]
+        if places.max() < _WINDOW:
+            break
+    weights = np.stack([_ONE - second[lanes], second[lanes]], axis=2).reshape(-1, _WINDOW)
+    return step, windows, places.astype(np.uint8), weights.astype(np.uint8)
+
+
+@kernel
+def _resample(
+    source: np.ndarray,
+    down: np.ndarray,
+    step: int,
+    windows: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    length: int,
+    result: np.ndarray,
+) -> None:
+    """Mix two rows, then pairs along the mix. One rounds halves down and the other up, which cancels."""
+    whole = source.shape[1] // REGISTER_BYTES * REGISTER_BYTES
+    line = np.zeros((1, source.shape[1] + _WINDOW), np.uint8)
+    for y in range(len(down)):
+        upper, lower, weight = down[y, 0], down[y, 1], down[y, 2]
+        for x in range(0, whole, REGISTER_BYTES):
+            above = cast(load(source, upper, x, REGISTER_BYTES), np.uint16)
+            below = cast(load(source, lower, x, REGISTER_BYTES), np.uint16)
+            store(line, 0, x, cast((above * (_ONE - weight) + below * weight + 63) >> 7, np.uint8))
+        for x in range(whole, source.shape[1]):
+            line[0, x] = (source[upper, x] * (_ONE - weight) + source[lower, x] * weight + 63) >> 7
+        for i in range(len(windows)):
+            pairs = take(load(line, 0, windows[i], _WINDOW), load(places, i, 0, _WINDOW))
+            parts = cast(pairs, np.uint16) * cast(load(weights, i, 0, _WINDOW), np.uint16)
+            store(result, 0, y * length + i * step, cast((pair_sums(parts) + 64) >> 7, np.uint8))
+
+
+_BYTES, _WHOLE = types.uint8[:, ::1], types.int64
+_SOURCE = types.Array(types.uint8, 2, "A", readonly=True)
+_SIGNATURE = (_SOURCE, _WHOLE[:, ::1], _WHOLE, _WHOLE[::1], _BYTES, _BYTES, _WHOLE, _BYTES)
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    """Once, for padded, unpadded and read-only frames alike. It checks no types."""
+    return typing.cast(Any, _resample).compile(_SIGNATURE)
