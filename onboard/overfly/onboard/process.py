@@ -47,6 +47,7 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
         config.required("model")
         if source is None:
             config.required("source")
+        memory.release_start_up()  # with no bytecode, importing MAVLink's dialect leaves 50 MB to free
         import cv2
 
         from overfly.onboard.daemon import Daemon

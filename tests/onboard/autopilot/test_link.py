@@ -153,6 +153,6 @@ def test_mistakes_come_with_a_remedy(tmp_path):
 def test_the_aircraft_loads_nothing_heavy_for_its_options():
     code = (
         "import sys, overfly.onboard.autopilot, overfly.onboard.recorder, overfly.onboard.sources\n"
-        "assert not {'av', 'PIL', 'pymavlink.mavutil', 'pymavlink.dialects'} & set(sys.modules)"
+        "assert not {'av', 'PIL', 'pymavlink.mavutil'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

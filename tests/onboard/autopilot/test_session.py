@@ -7,7 +7,15 @@ import msgspec
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from pymavlink.quaternion import QuaternionBase
-from tests.support.scripted_autopilot import attitude, fix, heartbeat, packed, position, strangers
+from tests.support.scripted_autopilot import (
+    attitude,
+    fix,
+    flight_information,
+    heartbeat,
+    packed,
+    position,
+    strangers,
+)
 
 from overfly.onboard.autopilot import AutopilotOptions, Flight, wire
 from overfly.onboard.autopilot.session import Session
@@ -50,7 +58,7 @@ def test_an_aircraft_that_turns_up_late_does_not_cost_us_our_pose():
 def test_rates_are_asked_for_again_only_while_they_are_low():
     session = started()
     requests = {m.param1: m.param2 for m in said(session, 1000, "COMMAND_LONG")}
-    assert requests == {33: 50_000, 30: 50_000, 24: 1e6, 2: 1e6, 264: 200_000}
+    assert requests == {33: 50_000, 30: 50_000, 24: 1e6, 2: 1e6, 264: 200_000, 124: 1e6}
     for step in range(1, 41):
         tell(
             session,
@@ -60,7 +68,24 @@ def test_rates_are_asked_for_again_only_while_they_are_low():
         )
     asked = [m.param1 for m in said(session, 1002, "COMMAND_LONG")]
     assert 33 in asked
-    assert not {30, 264}.intersection(asked)
+    assert 30 not in asked
+
+
+def test_what_not_every_aircraft_has_is_asked_for_three_times_or_until_it_comes():
+    session, asked = started(), []
+    for second in range(0, 20, 2):
+        asked += [m.param1 for m in said(session, 1000 + second, "COMMAND_LONG")]
+        if second:  # the first request was lost
+            tell(session, 1001 + second, flight_information(101 + second, 1))
+    assert (asked.count(264), asked.count(124)) == (2, 3)
+
+
+def test_px4_gives_no_height_until_it_has_a_home():
+    session = Session(AutopilotOptions(system=1))
+    homeless = position(100, height=0)
+    homeless.relative_alt = homeless.alt
+    tell(session, 1000, heartbeat(autopilot=mavlink.MAV_AUTOPILOT_PX4), homeless, position(103))
+    assert [session.vehicle.track.at(time).height for time in (100, 103)] == [None, 50]
 
 
 def test_flights_are_told_apart_by_arming_and_boot():
@@ -102,17 +127,30 @@ def test_a_gimbal_counts_only_when_it_carries_our_camera(flags, yaw):
     )
 
 
+@pytest.mark.parametrize(("first", "second"), [((1, 1), (1, 2)), ((154, 0), (171, 0)), ((171, 0), (1, 172))])
+def test_of_two_gimbals_the_first_carries_the_camera(first, second):
+    session = started(gimbal=True)
+    for (component, device), pitch in (second, -10), (first, -80), (second, -10):
+        q = QuaternionBase([0, math.radians(pitch), 0]).q
+        status = mavlink.MAVLink_gimbal_device_attitude_status_message(
+            0, 0, 5, 0, q, 0, 0, 0, 0, 0, 0, device
+        )
+        tell(session, 1000, packed(status, 1, component))
+    assert session.vehicle.track.at(100).gimbal.pitch == pytest.approx(-80, abs=1e-3)
+
+
 def test_well_formed_packets_of_nonsense_raise_nothing():
     session, dice = started(gimbal=True), random.Random(0)
-    kinds = wire.ATTITUDE, wire.GLOBAL_POSITION_INT, wire.SYSTEM_TIME, wire.GIMBAL_DEVICE_ATTITUDE_STATUS
+    kinds = [mavlink.mavlink_map[number] for number in (2, 30, 33, 285)]
     words = [b"\0\0\x80\x7f", b"\0\0\xc0\x7f", b"\xff\xff\x7f\x7f", b"\0\0\x80\x3f", bytes(4), bytes(4)]
     poses = 0
     for step in range(3000):  # infinity, NaN, the largest float, 1 and 0
         kind = dice.choice(kinds)
-        values = kind.layout.unpack_from(
-            step.to_bytes(4, "little") + b"".join(dice.choices(words[3:] * 4 + words, k=12))
+        payload = step.to_bytes(4, "little") + b"".join(dice.choices(words[3:] * 4 + words, k=12))
+        packet = mavlink.MAVLink_message(kind.id, "")._pack(
+            mavlink.MAVLink(None, 1, 1), kind.crc_extra, payload
         )
-        tell(session, 1000 + step / 1e3, wire.pack(kind, step, 1, 1, *values), position(step / 1e3))
+        tell(session, 1000 + step / 1e3, packet, position(step / 1e3))
         if pose := session.vehicle.track.at(step / 1e3):
             poses += 1
             assert math.isfinite(pose.latitude + pose.attitude.pitch + (pose.attitude.yaw or 0))

@@ -1,4 +1,4 @@
-"""Our message table and framing against pymavlink's."""
+"""Our search for packets against pymavlink's parser."""
 
 import math
 
@@ -26,16 +26,6 @@ MESSAGES = [
 ]
 
 
-def assert_same(ours, theirs):
-    fields = theirs.to_dict() | dict(zip("wxyz", getattr(theirs, "q", ()), strict=False))
-    assert (ours.kind.id, ours.system, ours.component) == (
-        theirs.get_msgId(),
-        theirs.get_srcSystem(),
-        theirs.get_srcComponent(),
-    )
-    assert ours.fields == {name: fields[name] for name in ours.fields}
-
-
 @given(
     st.lists(st.tuples(st.sampled_from(MESSAGES), st.booleans(), st.binary(max_size=12))), st.integers(1, 99)
 )
@@ -46,7 +36,7 @@ def test_messages_are_found_amid_noise_in_pieces_of_any_size(script, piece):
     parser = wire.Parser()
     found = [m for start in range(0, len(data), piece) for m in parser.feed(data[start : start + piece])]
     for ours, packet in zip(found, packets, strict=True):
-        assert_same(ours, mavlink.MAVLink(None).parse_char(packet))
+        assert ours == mavlink.MAVLink(None).parse_char(packet)
 
 
 def test_a_signed_packet_is_read_and_an_altered_one_is_not():
@@ -58,31 +48,19 @@ def test_a_signed_packet_is_read_and_an_altered_one_is_not():
         assert not wire.Parser().feed(packet[:place] + bytes([packet[place] ^ 4]) + packet[place + 1 :])
 
 
-@pytest.mark.parametrize(
-    ("kind", "values"),
-    [
-        (wire.HEARTBEAT, (18, 8, 0, 4, 3)),
-        (wire.TIMESYNC, (0, 123456789012)),
-        (wire.COMMAND_LONG, (33, 50000, 511, 2, 1)),
-        (wire.STATUSTEXT, (5, b"water 310 m2")),
-    ],
-)
-def test_pymavlink_reads_what_we_send(kind, values):
-    theirs = mavlink.MAVLink(None).parse_char(wire.pack(kind, 300, 2, 191, *values))
-    fields = {k: v.decode() if isinstance(v, bytes) else v for k, v in zip(kind.fields, values, strict=True)}
-    assert_same(wire.Message(kind, 2, 191, fields), theirs)
+def test_a_false_start_costs_no_packet():
+    data = b"\xfd\x50\0\0\0\1\1\x1e\0\0" + packed(attitude(1)) * 3
+    assert len(wire.Parser().feed(data)) == 3
 
 
 def test_the_real_log_reads_as_in_pymavlink(data):
     from pymavlink import mavutil
 
     path = data / "telemetry" / "ardupilot_plane.tlog"
-    ours = [
-        message for *_, message in wire.scan(path.read_bytes()) if message and message.kind is wire.ATTITUDE
-    ]
+    ours = [m for *_, m in wire.scan(path.read_bytes()) if m and m.get_type() == "ATTITUDE"]
     log = mavutil.mavlink_connection(str(path))
     for message in ours:
-        assert_same(message, log.recv_match(type="ATTITUDE"))
+        assert message.to_dict() == log.recv_match(type="ATTITUDE").to_dict()
     assert log.recv_match(type="ATTITUDE") is None
     log.close()
 

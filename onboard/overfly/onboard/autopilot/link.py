@@ -11,7 +11,7 @@ import msgspec
 from overfly.onboard.autopilot import ports, wire
 from overfly.onboard.autopilot.flight import Flight, host_boot
 from overfly.onboard.autopilot.options import AutopilotOptions
-from overfly.onboard.autopilot.session import Session
+from overfly.onboard.autopilot.session import ATTITUDE, POSITION, Session
 from overfly.shared.pose import Pose
 from overfly.shared.text import printable
 
@@ -136,8 +136,8 @@ class Autopilot:
                 system=vehicle.system if vehicle else None,
                 armed=vehicle.armed if vehicle else None,
                 pose_age=age,
-                position_rate=session.rates.get(wire.GLOBAL_POSITION_INT),
-                attitude_rate=session.rates.get(wire.ATTITUDE),
+                position_rate=session.rates.get(POSITION),
+                attitude_rate=session.rates.get(ATTITUDE),
                 clock_error=vehicle.clock.error if vehicle else None,
                 reboots=session.reboots,
                 problem=problem,
@@ -159,11 +159,12 @@ class Autopilot:
             return "no position", "The autopilot gives no position or attitude. Wait for a 3D GPS fix."
         if vehicle.has_gimbal != self._options.gimbal:
             return "no position", "The gimbal gives no attitude. Check it, or set [autopilot] gimbal = false."
-        if {wire.GLOBAL_POSITION_INT, wire.ATTITUDE}.intersection(session.slow()):
-            rate = min(session.rates[wire.GLOBAL_POSITION_INT], session.rates[wire.ATTITUDE])
+        if {POSITION, ATTITUDE}.intersection(session.slow()):
+            rate = min(session.rates[POSITION], session.rates[ATTITUDE])
             return "slow", (
                 f"Pose comes {rate:.1f} times a second, not {self._options.rate:g}. "
-                "Raise the baud rate, or stop the ground station from setting this port's rates."
+                "Raise the baud rate, stop the ground station from setting this port's rates, and let the "
+                "port take unsigned messages."
             )
         return "ok", None
 

@@ -16,12 +16,12 @@ def read_tlog(path: Path, system: int | None = None) -> FlightLog:
         for start, _, message in wire.scan(data):
             if message is None or start < _STAMP:
                 continue
-            if is_autopilot(message) and message.system not in boots:
-                boots[message.system] = [Vehicle(message.system, message.component, gimbal=True)]
-            if (lives := boots.get(message.system)) and lives[-1].sent(message):
+            if (sender := message.get_srcSystem()) not in boots and is_autopilot(message):
+                boots[sender] = [Vehicle(message, gimbal=True)]
+            if (lives := boots.get(sender)) and lives[-1].sent(message):
                 arrived = int.from_bytes(data[start - _STAMP : start], "big") / 1e6
                 if lives[-1].rebooted(message, arrived):
-                    lives.append(Vehicle(message.system, message.component, gimbal=True))
+                    lives.append(Vehicle(lives[-1].heartbeat, gimbal=True))
                 lives[-1].take(message, arrived)
     lives = [life for life in _ours(path, boots, system) if life.first is not None]
     if not lives:
