@@ -159,7 +159,9 @@ class Connection:
                 "The aircraft does not trust these keys. Use the ground.key made with its aircraft.key."
             )
         elif event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL or (self.stream is None and self._daemon_seen):
-            remedy = "has other keys, or none" if self._keyed else "is paired: give --keys"
+            remedy = (
+                "has other keys, or none" if self._keyed else "is another user's, or is paired: give --keys"
+            )
             self.refusal = f"The handshake fails. The daemon {remedy}."
         elif self.stream is None:
             # A tunnel with nothing behind it hangs up too. Only a failure after a greeting is a refusal.

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 from tests.support.maps import dotted
+from tests.support.users import as_another_user, needs_another_user
 
 from overfly.shared.messages import Thumbnail
 from overfly.station.page.guard import Guard
@@ -115,6 +116,19 @@ def test_beyond_loopback_the_address_holds_a_secret():
     assert len(guard.root) > 16 and guard.root != Guard("192.0.2.7").root
     assert guard.admits(guard.root + "export/csv", headers)
     assert not any(guard.admits(path, headers) for path in ("/", "/export/csv", guard.root[:-2], "/é"))
+
+
+@needs_another_user
+def test_another_user_of_this_computer_is_refused(page):
+    ask = "c = HTTPConnection(sys.argv[1]); c.request('GET', '/export/csv'); print(c.getresponse().status)"
+    assert as_another_user("from http.client import HTTPConnection", ask, urlsplit(page.url).netloc) == "403"
+    assert get(page, "export/csv").status == 200
+
+
+def test_where_users_cannot_be_told_apart_loopback_has_a_secret_too(monkeypatch):
+    monkeypatch.setattr("overfly.shared.neighbours.can_tell", lambda: False)
+    with Page(Still(), port=0) as page:
+        assert (get(page, "").status, get(page, urlsplit(page.url).path[1:]).status) == (403, 200)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "laptop", ""])

@@ -9,15 +9,17 @@ from collections.abc import Callable
 import zmq
 
 from overfly.onboard.link.feeds import Compose
-from overfly.onboard.link.gate import Gate
+from overfly.onboard.link.gate import Gate, KeyGate, UserGate
 from overfly.onboard.link.ledger import Ledger
 from overfly.onboard.link.options import PAIRED_BUDGET, LinkOptions
 from overfly.onboard.link.switchboard import Switchboard
+from overfly.shared import neighbours
 from overfly.shared.link.packets import MAX_REQUEST_BYTES, Receipt, Upload
 from overfly.shared.link.sockets import attach, new_socket
 
 _TICK_MS = 50
 _REDIAL_SECONDS = 5.0
+_HEARTBEAT_MS = 5_000
 _EVENTS, _POLLIN, _MORE = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.SNDMORE)
 
 
@@ -42,10 +44,19 @@ class Server:
         self.board = Switchboard(session, self._send, ledgers, on_upload, options.max_rate, budget)
         self._context = zmq.Context()
         try:
-            self._gate = Gate(self._context, keys) if keys else None
             self._socket = new_socket(self._context, zmq.XPUB, keys, MAX_REQUEST_BYTES)
             self._socket.xpub_verbose = 1
             self._socket.sndhwm = 256
+            # Plain subscribers say nothing, so only heartbeats find the dead ones.
+            self._socket.heartbeat_ivl, self._socket.heartbeat_timeout = _HEARTBEAT_MS, 3 * _HEARTBEAT_MS
+            # libzmq 4.3.5 aborts on a heartbeat to a peer that filled its queue and then vanished. A limit
+            # would bound nothing anyway: XPUB moves requests on to a queue that has none.
+            self._socket.rcvhwm = 0
+            self._gate: Gate | None = None
+            if keys:
+                self._gate = KeyGate(self._context, keys)
+            elif self._endpoint.listening and neighbours.can_tell():
+                self._gate = UserGate(self._context, self._socket)
             self.address = attach(self._socket, self._endpoint)
         except BaseException:
             self._context.destroy(0)
@@ -83,6 +94,7 @@ class Server:
         self._closed = True
         self._wake()
         self.thread.join()
+        self._socket.disable_monitor()
         self._socket.close(linger=500)  # before the gate, which must never be missing while it is open
         self._context.destroy()
         self._woken.close()
@@ -93,15 +105,16 @@ class Server:
         with self.lock:
             poller.register(self._socket.getsockopt(zmq.FD), zmq.POLLIN)
         poller.register(self._woken.fileno(), zmq.POLLIN)
-        if self._gate:
-            poller.register(self._gate.socket, zmq.POLLIN)
+        knocks = self._gate.sockets if self._gate else []
+        for socket in knocks:
+            poller.register(socket, zmq.POLLIN)
         busy = True
         while not self._closed:
             ready = dict(poller.poll(0 if busy else _TICK_MS))
             if self._woken.fileno() in ready:
                 self._woken.recv(4096)
-            if self._gate and self._gate.socket in ready:
-                self._gate.answer()
+            if self._gate and any(socket in ready for socket in knocks):
+                self._gate.attend()
             with self.lock:
                 busy = self._step(time.monotonic())
 

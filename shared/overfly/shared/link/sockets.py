@@ -19,8 +19,6 @@ def new_socket(context: zmq.Context, kind: int, keys: Keys | None, largest: int)
     socket.reconnect_ivl = 50
     socket.reconnect_ivl_max = 200
     socket.handshake_ivl = 10_000
-    socket.heartbeat_ivl = 5_000
-    socket.heartbeat_timeout = 15_000
     if keys:
         socket.curve_secretkey = keys.secret.encode()
         if keys.role == "aircraft":

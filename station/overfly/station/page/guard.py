@@ -1,9 +1,11 @@
-"""Keeps other web sites, and other people on the network, from reading or driving the page."""
+"""Keeps other web sites, and other people on this computer or its network, from reading the page."""
 
 import ipaddress
 import secrets
+import socket
 from collections.abc import Mapping
 
+from overfly.shared import neighbours
 from overfly.station.page.moment import PageError
 
 
@@ -20,8 +22,9 @@ class Guard:
             )
         self.address = str(address)
         self.host = f"[{address}]" if address.version == 6 else self.address  # as a URL has it
-        # Beyond loopback anyone can connect, so only those who were given the address get in.
-        self.root = "/" if address.is_loopback else f"/{secrets.token_urlsafe(12)}/"
+        # Where there is no telling who connects, only those who were given the address get in.
+        self._by_user = address.is_loopback and neighbours.can_tell()
+        self.root = "/" if self._by_user else f"/{secrets.token_urlsafe(12)}/"
         self._hosts = {self.host, "localhost"}
         self.headers = {
             "Content-Security-Policy": (
@@ -34,6 +37,12 @@ class Guard:
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "no-store",
         }
+
+    def knows(self, connection: socket.socket | None) -> bool:
+        try:
+            return connection is not None and not (self._by_user and neighbours.is_stranger(connection))
+        except OSError:  # it has hung up
+            return False
 
     def admits(self, path: str, headers: Mapping[str, str]) -> bool:
         host = headers.get("Host", "").lower()

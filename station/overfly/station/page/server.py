@@ -62,6 +62,8 @@ class Page:
 def _application(guard: Guard, routes: Routes) -> web.Application:
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not guard.knows(request.get_extra_info("socket")):
+            raise web.HTTPForbidden(text="This page is only for the user who runs `overfly station`.")
         if not guard.admits(request.path, request.headers):
             raise web.HTTPForbidden(text="Type or paste the address that `overfly station` printed.")
         return await handler(request)
