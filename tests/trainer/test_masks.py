@@ -6,6 +6,7 @@ from tests.support import labels as L
 from tests.support.labels import LINES, PALETTE, TRUTH, assert_is_scene, read, save, save_photo, write
 
 from overfly.shared.errors import DataError
+from overfly.trainer.readers import mask_file
 
 RGB = PALETTE[LINES]
 
@@ -44,9 +45,16 @@ def root(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_one_mask_in_every_form_gives_equal_counts(root, form):
+def test_one_mask_in_every_form_gives_equal_counts(root, form, monkeypatch):
+    monkeypatch.setattr(mask_file, "_BAND", 7 * LINES.shape[1])
     (write if isinstance(FORMS[form], bytes) else save)(root / "masks" / "a.png", FORMS[form])
     assert_is_scene(read(root))
+
+
+def test_a_mask_is_decoded_once(root):
+    dataset = read(root)
+    (root / "masks" / "a.png").unlink()
+    assert_is_scene(dataset)
 
 
 @pytest.mark.parametrize("factor", [np.uint8(1), np.uint16(257)])
