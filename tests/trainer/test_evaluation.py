@@ -9,8 +9,9 @@ from overfly.shared import Recognizer
 from overfly.shared.errors import DataError
 from overfly.trainer.classifying import classify_files
 from overfly.trainer.dataset import Dataset, Example
-from overfly.trainer.evaluation import _count_pairs, evaluate
+from overfly.trainer.evaluation import _count_pairs, evaluate, evaluate_ways
 from overfly.trainer.readers.parts import Photo
+from overfly.trainer.scale import to_one_scale
 from overfly.trainer.workers import SMALL, in_order
 
 
@@ -85,7 +86,7 @@ def test_a_jpeg_is_decoded_as_classify_decodes_it(recognizer, tmp_path, monkeypa
     example = replace(example, read_image=Photo.open(path).read, ground_resolution=0.025)
     classify, seen = Recognizer.classify, []
 
-    def spy(self, pixels, scale, best_guess):
+    def spy(self, pixels, scale, best_guess=False):
         seen.append((pixels.shape, pixels.tobytes(), scale))
         return classify(self, pixels, scale=scale, best_guess=best_guess)
 
@@ -93,6 +94,28 @@ def test_a_jpeg_is_decoded_as_classify_decodes_it(recognizer, tmp_path, monkeypa
     assert evaluate(recognizer, Dataset(("grass", "road"), (example,))).accuracy == 1
     list(classify_files(recognizer, [path], scale=0.25))
     assert seen[0] == seen[1] and seen[0][0] == (32, 64, 3)
+
+
+def test_a_finer_jpeg_is_decoded_smaller_for_training(tmp_path, monkeypatch):
+    usual = masked(np.array([[0, 1]]), [[0, 1]], 2, tile=32, resolution=0.1)
+    fine = masked(np.array([[0, 1]]), [[0, 1]], 2, tile=160, resolution=0.02)
+    cv2.imwrite(str(path := tmp_path / "a.jpg"), fine.read_image())
+    examples = usual, usual, replace(fine, read_image=Photo.open(path).read)
+    decode, decoded = cv2.imdecode, []
+    monkeypatch.setattr(cv2, "imdecode", lambda *given: decoded.append(decode(*given)) or decoded[-1])
+    image = to_one_scale(Dataset(("grass", "road"), examples))[0].examples[2].read_image()
+    assert decoded[0].shape == (40, 80, 3)
+    assert np.abs(image.astype(int) - usual.read_image()).mean() < 3
+
+
+def test_scoring_both_ways_reads_each_image_once(recognizer):
+    example, reads = masked(np.array([[0, 1, 0]]), [[0, 1, 0]], 2), []
+    image = example.read_image()
+    image[:, 32:] = 255, 0, 255
+    dataset = Dataset(("grass", "road"), (replace(example, read_image=lambda: reads.append(1) or image),))
+    both = evaluate_ways(recognizer, dataset, (False, True))
+    assert len(reads) == 1 and [scores.unknown for scores in both] == [1 / 3, 0]
+    assert [s.as_dict() for s in both] == [evaluate(recognizer, dataset, b).as_dict() for b in (False, True)]
 
 
 def test_labels_that_share_no_class_with_the_model(recognizer):

@@ -1,4 +1,4 @@
-"""Decodes no more of a picture than a model looks at, alike for `classify` and `evaluate`."""
+"""Decodes no more of a picture than a model looks at, alike for `train`, `classify` and `evaluate`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

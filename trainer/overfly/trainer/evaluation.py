@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.errors import DataError, FrameError
-from overfly.shared.grid import UNKNOWN
+from overfly.shared.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Bytes
 from overfly.trainer.dataset import Dataset, Example
 from overfly.trainer.decoding import at_full_size, read_reduced
@@ -24,6 +24,13 @@ def evaluate(
     recognizer: "Recognizer", dataset: Dataset, best_guess: bool = False, progress: Progress = silent
 ) -> Scores:
     """Whole images count once each. If any image has a mask, all count by their labelled pixels."""
+    return evaluate_ways(recognizer, dataset, [best_guess], progress)[0]
+
+
+def evaluate_ways(
+    recognizer: "Recognizer", dataset: Dataset, best_guesses: Sequence[bool], progress: Progress = silent
+) -> list[Scores]:
+    """Scores for each setting of `best_guess`, from one look at each image."""
     known = recognizer.model.classes
     if recognizer.model.is_scene and any(example.read_mask for example in dataset.examples):
         from overfly.trainer.keypoints.scenes import as_scenes
@@ -32,18 +39,18 @@ def evaluate(
     classes, rows = _match(known, dataset.classes)
     by_pixel = any(example.read_mask for example in dataset.examples)
 
-    def score(example: Example) -> tuple[np.ndarray, ImageScore]:
-        scale = recognizer.scale_for(example.ground_resolution)
-        image, reduce = read_reduced(example.read_image, scale)
-        try:
-            grid = recognizer.classify(image, scale=scale * reduce, best_guess=best_guess)
-        except FrameError as error:
-            raise FrameError(f"{example.name}: {error}") from error
-        grid = at_full_size(grid, reduce, example.size)
+    def score_ways(example: Example) -> list[tuple[np.ndarray, ImageScore]]:
+        grid = _classify(recognizer, example)
+        mask = example.read_mask() if example.read_mask else None
+        return [score(example, mask, grid, best_guess) for best_guess in best_guesses]
+
+    def score(
+        example: Example, mask: Bytes | None, grid: TileGrid, best_guess: bool
+    ) -> tuple[np.ndarray, ImageScore]:
         counts = np.zeros((len(classes), len(classes) + 1), np.int64)
         margin = 0.0
-        if example.read_mask:
-            pairs = _count_pairs(example.read_mask(), grid.mask(best_guess))[: len(rows)]
+        if mask is not None:
+            pairs = _count_pairs(mask, grid.mask(best_guess))[: len(rows)]
             counts[rows, : len(known)], counts[rows, -1] = pairs[:, : len(known)], pairs[:, UNKNOWN]
         else:
             truth, answer = rows[example.areas.argmax()], grid.label(best_guess)
@@ -55,14 +62,34 @@ def evaluate(
                 margin = float(pooled.max() - pooled[truth])
         return counts, _image_score(example, counts, classes, margin)
 
-    confusion = np.zeros((len(classes), len(classes) + 1), np.int64)
-    images = []
-    for counts, image in in_order(score, dataset.examples, lambda e: e.size[0] * e.size[1]):
-        confusion += counts
-        images.append(image)
+    confusions = np.zeros((len(best_guesses), len(classes), len(classes) + 1), np.int64)
+    images: list[list[ImageScore]] = []
+    for ways in in_order(score_ways, dataset.examples, lambda e: e.size[0] * e.size[1]):
+        confusions += [counts for counts, _ in ways]
+        images.append([image for _, image in ways])
         progress("Scoring", len(images), len(dataset.examples))
     missing = classes[len(known) :]
-    return Scores(classes, missing, confusion, "pixels" if by_pixel else "images", best_guess, tuple(images))
+    return [
+        Scores(
+            classes,
+            missing,
+            confusions[way],
+            "pixels" if by_pixel else "images",
+            best_guess,
+            tuple(image[way] for image in images),
+        )
+        for way, best_guess in enumerate(best_guesses)
+    ]
+
+
+def _classify(recognizer: "Recognizer", example: Example) -> TileGrid:
+    scale = recognizer.scale_for(example.ground_resolution)
+    image, reduce = read_reduced(example.read_image, scale)
+    try:
+        grid = recognizer.classify(image, scale=scale * reduce)
+    except FrameError as error:
+        raise FrameError(f"{example.name}: {error}") from error
+    return at_full_size(grid, reduce, example.size)
 
 
 def _match(known: Sequence[str], labelled: Sequence[str]) -> tuple[tuple[str, ...], list[int]]:

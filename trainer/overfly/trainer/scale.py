@@ -9,6 +9,7 @@ from overfly.shared.errors import DataError
 from overfly.shared.pixels import Bytes, resized
 from overfly.shared.recognizer import MAX_PIXELS, scale_between
 from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.decoding import read_reduced
 
 
 def to_one_scale(dataset: Dataset) -> tuple[Dataset, float | None]:
@@ -41,7 +42,7 @@ def _at(example: Example, resolution: float) -> Example:
         example,
         size=size,
         areas=np.ceil(example.areas * scale**2).astype(np.int64),
-        read_image=lambda: np.asarray(resized(example.read_image(), size)),
+        read_image=lambda: np.asarray(resized(read_reduced(example.read_image, scale)[0], size)),
         read_mask=read_mask if example.read_mask else None,
         ground_resolution=resolution,
     )

@@ -13,7 +13,7 @@ from overfly.shared.model import MAX_TILE, Model
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer import keypoints, learned, paper
 from overfly.trainer.dataset import Dataset
-from overfly.trainer.evaluation import evaluate
+from overfly.trainer.evaluation import evaluate_ways
 from overfly.trainer.fit import Fit, Progress, silent
 from overfly.trainer.keypoints.options import SceneOptions
 from overfly.trainer.keypoints.scenes import as_scenes
@@ -86,13 +86,8 @@ def train(
         first, final = _fits(method, dataset, held, tile, scenes or SceneOptions(), seed, progress)
     trial = None
     if held.any():
-        recognizer, test = (
-            Recognizer(model_of(first)),
-            replace(dataset, examples=chosen(dataset.examples, held)),
-        )
-        trial = Trial(
-            recognizer.model, *(evaluate(recognizer, test, guess, progress) for guess in (False, True))
-        )
+        model, test = model_of(first), replace(dataset, examples=chosen(dataset.examples, held))
+        trial = Trial(model, *evaluate_ways(Recognizer(model), test, (False, True), progress))
     notes = (*dataset.notes, *final.notes, *_holding_notes(dataset, trial))
     return Training(model_of(final), final, trial, dataset, notes)
 
