@@ -31,6 +31,7 @@ _PALETTE = {
     "aa4499": "",
 }
 TINT = 0.45
+_BAND = 1 << 17  # pixels that are painted together, while they are in cache
 
 
 def class_colours(classes: Sequence[str]) -> list[Rgb]:
@@ -53,20 +54,29 @@ def _extra_colour(k: int) -> Rgb:
 
 
 def draw_mask(
-    bgr: Bytes, mask: Bytes, classes: Sequence[str], legend: bool = True, colours: Sequence[Rgb] = ()
+    bgr: Bytes,
+    mask: Bytes,
+    classes: Sequence[str],
+    legend: bool = True,
+    colours: Sequence[Rgb] = (),
+    copy: bool = True,
 ) -> Bytes:
-    """A copy of the frame with known ground tinted and outlined. The mask may be of another size."""
+    """The frame with known ground tinted and outlined. The mask may be of another size."""
     height, width = bgr.shape[:2]
     if mask.shape != (height, width):
         mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     colours = [colour[::-1] for colour in colours or class_colours(classes)]
     table = np.zeros((256, 1, 3), np.uint8)
     table[: len(classes), 0] = colours
-    paint = cv2.applyColorMap(mask, table)
-    picture = cv2.addWeighted(bgr, 1 - TINT, paint, TINT, 0)
     reach = 2 * max(1, min(height, width) // 600) + 1
-    cv2.copyTo(paint, cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8)), picture)
-    cv2.copyTo(bgr, (mask == UNKNOWN).view(np.uint8), picture)
+    borders = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8))
+    picture, rows = bgr.copy() if copy else bgr, -(-_BAND // width)
+    for top in range(0, height, rows):
+        band = slice(top, top + rows)
+        paint = cv2.applyColorMap(mask[band], table)
+        tinted = cv2.addWeighted(picture[band], 1 - TINT, paint, TINT, 0)
+        cv2.copyTo(paint, borders[band], tinted)
+        cv2.copyTo(tinted, (mask[band] != UNKNOWN).view(np.uint8), picture[band])
     if legend:
         seen = cv2.calcHist([mask], [0], None, [256], [0, 256]).ravel()
         entries = [(name, colours[k]) for k, name in enumerate(classes) if seen[k]]

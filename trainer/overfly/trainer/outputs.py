@@ -13,6 +13,8 @@ from overfly.shared.pixels import Bytes
 from overfly.trainer.names import fold
 
 SIGNATURE = "Written by overfly classify"
+# OpenCV writes no JPEG comments, and Pillow would first copy the picture at 4 bytes a pixel.
+_COMMENT, _JFIF_END = b"\xff\xfe" + (2 + len(SIGNATURE)).to_bytes(2) + SIGNATURE.encode(), 20
 SMALLEST_OVERLAY = 256  # px; a chip is enlarged to leave room for the legend
 
 
@@ -76,7 +78,9 @@ class Writer:
         picture.save(path, "PNG", pnginfo=self._signature, compress_level=1)
 
     def write_overlay(self, path: Path, bgr: Bytes, mask: Bytes) -> None:
+        """Paints over `bgr`."""
         if (factor := SMALLEST_OVERLAY // max(mask.shape)) > 1:
             bgr = cv2.resize(bgr, None, fx=factor, fy=factor)
-        rgb = cv2.cvtColor(draw_mask(bgr, mask, self._classes), cv2.COLOR_BGR2RGB)
-        Image.fromarray(rgb).save(path, "JPEG", quality=88, comment=SIGNATURE)
+        picture = draw_mask(bgr, mask, self._classes, copy=False)
+        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+        path.write_bytes(jpeg[:_JFIF_END] + _COMMENT + jpeg[_JFIF_END:])
