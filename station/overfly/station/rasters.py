@@ -16,8 +16,7 @@ from rasterio.vrt import WarpedVRT
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.pixels import Bytes
-
-_BGR = (ColorInterp.blue, ColorInterp.green, ColorInterp.red)
+from overfly.trainer.bands import colour_bands
 
 
 class RasterError(OverflyError):
@@ -59,22 +58,18 @@ def placement(raster: Any) -> dict[str, Any]:
 
 def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> Picture:
     """`grid` has crs, transform, width and height. Pass one picture's `white` to make another match it."""
-    meanings = raster.colorinterp
-    palette = meanings[0] == ColorInterp.palette
+    indexes, palette = colour_bands(raster)
     with WarpedVRT(
         raster,
-        resampling=Resampling.nearest if palette else Resampling.bilinear,
-        add_alpha=ColorInterp.alpha not in meanings,
+        resampling=Resampling.bilinear if palette is None else Resampling.nearest,
+        add_alpha=ColorInterp.alpha not in raster.colorinterp,
         **placement(raster),
         **grid,
     ) as view:
         shown = view.read(view.colorinterp.index(ColorInterp.alpha) + 1) > 0
-        if set(_BGR) <= set(meanings):
-            bands = view.read([meanings.index(colour) + 1 for colour in _BGR])
-        else:
-            bands = view.read([3, 2, 1] if raster.count >= 3 else [1, 1, 1])
-    if palette:
-        image = np.array([colour[2::-1] for colour in raster.colormap(1).values()], np.uint8)[bands[0]]
+        bands = view.read(indexes)
+    if palette is not None:
+        image = palette[bands[0]]
     elif bands.dtype == np.uint8:
         image = cv2.merge(list(bands))
     else:  # reflectances and the like have no agreed white

@@ -11,13 +11,14 @@ from typing import Any, Self
 import numpy as np
 import pyproj
 import rasterio
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from overfly.shared.errors import DataError
 from overfly.shared.images import DIM
 from overfly.shared.pixels import Bytes
+from overfly.trainer.bands import colour_bands
 
 # We say so ourselves, with a remedy.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -37,16 +38,8 @@ class Raster:
     @classmethod
     def open(cls, path: Path) -> Self:
         with _opened(path) as file:
-            kinds = list(file.colorinterp)
-            colours = [ColorInterp.blue, ColorInterp.green, ColorInterp.red]
-            if set(colours) <= set(kinds):
-                bands = tuple(kinds.index(colour) + 1 for colour in colours)
-            else:
-                bands = (3, 2, 1) if file.count >= 3 else (1, 1, 1)
+            bands, palette = colour_bands(file)
             bits = {"uint8": 8, "uint16": 16}.get(file.dtypes[0])
-            palette = None
-            if kinds[0] == ColorInterp.palette:
-                palette = np.array([rgba[2::-1] for rgba in file.colormap(1).values()], np.uint8)
             crs = pyproj.CRS.from_user_input(file.crs) if file.crs else None
             has_gaps = MaskFlags.all_valid not in file.mask_flag_enums[0]
             return cls(path, (file.width, file.height), crs, file.transform, bands, bits, has_gaps, palette)
