@@ -137,6 +137,15 @@ def test_a_recording_shows_each_moment_whatever_was_shown_before(card):
         assert flight.at(-5).status.frames == 0 and flight.at(math.inf).status.frames == 100
 
 
+def test_playing_finds_the_next_half_minute_already_read(card):
+    with played(card) as flight:
+        flight.at(50)
+        until(flight._ahead.done)
+        (card / "segment-0002.mcap").unlink()
+        assert flight.at(61).picture.frame == 61
+        assert flight.at(61.5).picture is flight.at(61).picture
+
+
 def test_thumbnails_are_cut_from_the_recorded_frames(card):
     with played(card) as flight:
         picture = cv2.imdecode(np.frombuffer(flight.thumbnail(3).jpeg, np.uint8), cv2.IMREAD_COLOR)

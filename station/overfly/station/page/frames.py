@@ -8,7 +8,7 @@ import numpy as np
 from overfly.onboard.pictures import shrink
 from overfly.shared.errors import FrameError
 from overfly.shared.grid import UNKNOWN
-from overfly.shared.images import decode_image
+from overfly.shared.images import decode_image, read_header, reduction_for
 from overfly.shared.messages import Preview, Zones
 from overfly.shared.overlay import Rgb, class_colours, draw_mask
 from overfly.shared.pixels import Bytes
@@ -31,11 +31,10 @@ def colours_of(moment: Moment) -> dict[str, Rgb]:
 
 def small_picture(jpeg: bytes) -> Bytes | None:
     try:
-        picture = decode_image(jpeg, "frame")
+        header = read_header(jpeg, "frame")
+        picture = decode_image(jpeg, "frame", reduction_for(WIDTH / max(header.size)), header)
     except FrameError:
         return None
-    while max(picture.shape) >= 2 * WIDTH:  # halving is many times as fast as any other ratio
-        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return shrink(picture, WIDTH)
 
 

@@ -2,15 +2,19 @@
 
 import threading
 from bisect import bisect_right
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
-from overfly.onboard.recorder import Recording
+import msgspec
+
+from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, Image
-from overfly.shared.messages import FINAL_STATES, Preview, Status, Thumbnail, Zones
+from overfly.shared.messages import FINAL_STATES, MALFORMED, Preview, Status, Thumbnail, Zones
+from overfly.shared.pose import Pose
 from overfly.shared.zone_map import ZoneMap
 from overfly.shared.zones import MapChanges, MapError
 from overfly.station.connection import PATIENCE
@@ -32,12 +36,15 @@ class RecordedFlight:
         self.overview = Overview(recording)
         self._chapter = lru_cache(3)(lambda number: _Chapter(recording, recording.start + number * _CHAPTER))
         self._lock = threading.Lock()
+        self._reader = ThreadPoolExecutor(1, "chapters")
+        self._ahead: Future[_Chapter] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.overview.close()
+        self._reader.shutdown()
 
     def thumbnail(self, zone: int) -> Thumbnail | None:
         return self.overview.thumbnails.get(zone)
@@ -46,14 +53,19 @@ class RecordedFlight:
         recording, overview = self._recording, self.overview
         now = recording.start + max(0.0, seconds)
         now = recording.end if now > recording.end - 1e-3 else now  # a slider rounds
+        number, into = divmod(now - recording.start, _CHAPTER)
         with self._lock:
-            chapter = self._chapter(int((now - recording.start) // _CHAPTER))
+            chapter = self._chapter(int(number))
+            if into > _CHAPTER / 2:
+                self._read_ahead(int(number) + 1)
             zone_map = chapter.map_at(now)
+            zones, zones_age = chapter.zones_at(now)
+            picture, picture_age = chapter.picture_at(now)
         status, status_age = _last(overview.statuses, now)
-        zones, zones_age = _last(chapter.zones, now)
-        picture, picture_age = _last(chapter.pictures, now)
         track = overview.track[: bisect_right(overview.track, now, key=_time)]
-        tail = [position(z.pose) for time, z in chapter.zones if (track[-1][0] if track else 0) < time <= now]
+        tail = [
+            position(pose) for time, pose in chapter.poses if (track[-1][0] if track else 0) < time <= now
+        ]
         notices = [f"{path.name} is damaged, so some of the flight is missing." for path in recording.damaged]
         return Moment(
             link=_link(status, status_age) if overview.read > now else "recorded",
@@ -70,6 +82,11 @@ class RecordedFlight:
             notices=(*notices[:3], *overview.notices),
         )
 
+    def _read_ahead(self, number: int) -> None:
+        """So that playing does not stall. What fails here fails again, and is shown, when its turn comes."""
+        if number * _CHAPTER <= (self.duration or 0) and (self._ahead is None or self._ahead.done()):
+            self._ahead = self._reader.submit(self._chapter, number)
+
 
 def _link(status: Status | None, age: float | None) -> LinkState:
     return "lost" if status and status.state not in FINAL_STATES and (age or 0) > PATIENCE else "recorded"
@@ -81,28 +98,50 @@ def _last(timed: list[tuple[float, Any]], now: float) -> tuple[Any, float | None
     return (timed[index - 1][1], now - timed[index - 1][0]) if index else (None, None)
 
 
+class _Glance(msgspec.Struct, gc=False):
+    """Of a zones message, without its outlines, which take most of the time."""
+
+    frame: int
+    pose: Pose | None = None
+
+
 class _Chapter:
+    """Zones and pictures are many, and are decoded only when they are shown."""
+
     def __init__(self, recording: Recording, start: float) -> None:
-        self.zones: list[tuple[float, Zones]] = []
-        self.pictures: list[tuple[float, Preview | Photo]] = []
+        self.poses: list[tuple[float, Pose | None]] = []
+        self._zones: list[tuple[float, Record]] = []
+        self._pictures: list[tuple[float, Record]] = []
         self._changes: list[tuple[float, MapChanges]] = []
-        by_frame: dict[int, Zones] = {}
+        by_frame: dict[int, Record] = {}
+        # What has not changed stays the same object.
+        self._decoded_zones = lru_cache(1)(decode)
+        self._decoded_picture = lru_cache(1)(partial(_picture, by_frame))
         for record in recording.records({"zones", "preview", CAMERA, MAP}, start - _LOOK_BACK):
             if record.time > start + _CHAPTER + 1:  # threads may have written a little out of order
                 break
-            match item := decode(record):
-                case Zones():
-                    by_frame[item.frame] = item
-                    self.zones.append((record.time, item))
-                case Preview():
-                    self.pictures.append((record.time, item))
-                case Image(capture=capture):
-                    photo = Photo(capture.index, item.data, by_frame.get(capture.index))
-                    self.pictures.append((record.time, photo))
-                case MapChanges() if record.time > start:
-                    self._changes.append((record.time, item))
+            if record.topic == "zones":
+                with suppress(*MALFORMED):
+                    glance = msgspec.json.decode(record.data, type=_Glance)
+                    by_frame[glance.frame] = record
+                    self._zones.append((record.time, record))
+                    self.poses.append((record.time, glance.pose))
+            elif record.topic != MAP:
+                self._pictures.append((record.time, record))
+            elif record.time > start and isinstance(changes := decode(record), MapChanges):
+                self._changes.append((record.time, changes))
         self._first = self._snapshot = recording.map_at(start).snapshot()
         self._map, self._applied = ZoneMap.of(self._first), 0
+
+    def zones_at(self, now: float) -> tuple[Zones | None, float | None]:
+        record, age = _last(self._zones, now)
+        zones = record and self._decoded_zones(record)
+        return (zones, age) if isinstance(zones, Zones) else (None, None)
+
+    def picture_at(self, now: float) -> tuple[Preview | Photo | None, float | None]:
+        record, age = _last(self._pictures, now)
+        picture = record and self._decoded_picture(record)
+        return (picture, age) if picture else (None, None)
 
     def map_at(self, now: float) -> MapChanges:
         wanted = bisect_right(self._changes, now, key=_time)
@@ -114,3 +153,11 @@ class _Chapter:
                     self._map.apply(changes)
             self._snapshot, self._applied = self._map.snapshot(), wanted
         return self._snapshot
+
+
+def _picture(by_frame: dict[int, Record], record: Record) -> Preview | Photo | None:
+    item = decode(record)
+    if not isinstance(item, Image):
+        return item if isinstance(item, Preview) else None
+    zones = decode(by_frame[item.capture.index]) if item.capture.index in by_frame else None
+    return Photo(item.capture.index, item.data, zones if isinstance(zones, Zones) else None)
