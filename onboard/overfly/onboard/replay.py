@@ -26,7 +26,7 @@ from overfly.shared.zones import UnlocatedZones
 if TYPE_CHECKING:
     from overfly.onboard.link.options import LinkOptions
 
-_LONGEST_PAUSE = 10.0  # seconds of the flight; a longer gap between frames is skipped
+_LONGEST_PAUSE = 10.0  # seconds of the flight; a longer gap between frames is cut to this
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
