@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from overfly.onboard.pipeline import Result
 
 _JOIN_SECONDS = 0.5  # for subscribers that were waiting to connect
+# Seconds that closing waits for delivery. Asked to stop, it waits as long as a subscriber would.
+_PATIENCE_ENDED, _PATIENCE_STOPPED = 10.0, 5.0
 
 
 class Publisher:
@@ -49,6 +51,7 @@ class Publisher:
         self._started = time.monotonic()
         self.address = self._server.address
         self._photographer = Photographer(self._options, self._server, self._state, self._header)
+        self._send_status()  # here, so that it is the first thing that any subscriber gets
         self._statuses = threading.Thread(target=self._send_statuses, name="status", daemon=True)
         self._statuses.start()
 
@@ -135,9 +138,9 @@ class Publisher:
         self._photographer.close()
         if state == "ended":
             self.settle()
-        self._server.drain(10.0 if state == "ended" else 1.0)
+        self._server.drain(_PATIENCE_ENDED if state == "ended" else _PATIENCE_STOPPED)
         self._closing.set()
-        self._statuses.join(1.0)
+        self._statuses.join()  # a status that came after the last would revive the flight
         self._send_status(state=state)
         self._server.drain(1.0)
         self._server.close()
@@ -147,7 +150,6 @@ class Publisher:
         return {"version": VERSION, "session": self.session, "sequence": sequence, "time": moment}
 
     def _send_statuses(self) -> None:
-        self._send_status(state="starting")
         while not self._closing.wait(1 / (TOPICS["status"].rate or 1)):
             self._send_status()
 

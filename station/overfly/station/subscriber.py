@@ -29,6 +29,7 @@ from overfly.station.connection import Connection
 from overfly.station.mirror import Mirror
 
 MAX_UNREAD = 1000
+_RETRY = 0.5  # seconds between attempts to listen again
 
 
 class Link(msgspec.Struct, frozen=True, tag="link"):
@@ -151,9 +152,8 @@ class Subscriber:
                 for message in self._connection.poll(0.1):
                     if not isinstance(message, Receipt):
                         self._take(message)
-                if self._connection.refusal not in (None, self._refusal) and not self.connected:
-                    self._refusal = self._connection.refusal
-                    self._post(Link("refused", str(self._refusal)))
+                if self._connection.refusal and not self.connected:
+                    self._refused(self._connection.refusal)
                 if self._connection.broken:
                     self._reconnect()
         except Exception as error:  # raised again in the thread that is reading
@@ -164,13 +164,25 @@ class Subscriber:
 
     def _reconnect(self) -> None:
         if self.connected:
-            self._post(Link("lost", "The link is lost. Trying again."))
+            self.connected = False
             self._mirror.complete.clear()
-        self.connected = False
+            self._post(Link("lost", "The link is lost. Trying again."))
         old = self._connection
         old.close()
-        self._connection = self._connect()
-        self._malformed += old.malformed
+        while not self._closed:
+            try:
+                self._connection = self._connect()
+            except LinkError as error:  # the address that we listen on went down with its network
+                self._refused(str(error))
+                time.sleep(_RETRY)
+            else:
+                self._malformed += old.malformed
+                return
+
+    def _refused(self, reason: str) -> None:
+        if reason != self._refusal:
+            self._refusal = reason
+            self._post(Link("refused", reason))
 
     def _take(self, message: Message) -> None:
         with self._changed:
