@@ -1,7 +1,6 @@
 import json
 import logging
 import re
-import socket
 import threading
 import time
 from collections import Counter
@@ -18,6 +17,7 @@ from tests.support.daemons import flying
 from tests.support.flights import GRASS, WATER, in_metres, photograph, pose_at, save_photo
 from tests.support.footage import write_video
 from tests.support.models import save_flat_model
+from tests.support.proxy import free_port
 from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
@@ -215,8 +215,7 @@ def test_a_recording_replays_at_the_scale_it_was_flown_with(replay, tmp_path, mo
 
 def test_a_subscriber_to_a_published_replay_can_export_the_same_map(replay):
     photos()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        endpoint = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    endpoint = f"tcp://127.0.0.1:{free_port()}"
     with Subscriber(endpoint, until_end=True, timeout=60) as subscriber:
         listener = threading.Thread(target=list, args=(subscriber,))
         listener.start()

@@ -13,6 +13,7 @@ import rasterio
 import shapely
 from shapely import affinity
 from tests.support.models import CLASSES, flat_model, paint, save_flat_model
+from tests.support.proxy import free_port
 
 from overfly.shared import Recognizer
 from overfly.shared.outlines import outline
@@ -92,7 +93,8 @@ def test_the_score_falls_with_gps_noise_and_with_the_wrong_truth(tmp_path):
 
 @pytest.mark.slow
 def test_a_live_flight_across_the_antimeridian_gives_the_same_edges(tmp_path):
-    survey = Survey(ground_at(ORIGINS["antimeridian"]), Settings(speed=40, rate=8, **CAMERA))
+    # It flies in real time: slowly enough that frames lost to a pause of 3 s leave no ground unseen.
+    survey = Survey(ground_at(ORIGINS["antimeridian"]), Settings(speed=15, rate=5, **CAMERA))
     outcome = live.fly(survey, save_flat_model(tmp_path / "model.ofm", **MODEL))
     errors = edge_errors(outcome.map, ORIGINS["antimeridian"])
     assert max(errors.values()) <= TILE, errors
@@ -133,7 +135,7 @@ def test_the_verb_writes_replays_scores_and_exports(tmp_path, options):
 
 @pytest.mark.slow
 def test_the_verb_serves_a_daemon_that_is_started_apart(tmp_path, options):
-    options += ["--serve", "--port=0", f"--publish=tcp://127.0.0.1:{live.free_port()}"]
+    options += ["--serve", "--port=0", f"--publish=tcp://127.0.0.1:{free_port()}"]
     options += [f"--class={name}" for name in CLASSES]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": tmp_path}
     with subprocess.Popen([OVERFLY, "simulate", *options], **pipes) as simulator:

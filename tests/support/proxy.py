@@ -1,14 +1,20 @@
 """A bad radio link between two loopback ports."""
 
+import atexit
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+
+from overfly.station.ports import reserved_port
+
+_reservations = ExitStack()
+atexit.register(_reservations.close)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """No other test is given it, however long it lies unused."""
+    return _reservations.enter_context(reserved_port())
 
 
 class Proxy:

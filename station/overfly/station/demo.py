@@ -16,9 +16,10 @@ from overfly.shared.pixels import Bytes
 from overfly.shared.zone_map import ZoneMap
 from overfly.station.export import export
 from overfly.station.landscape.layout import CLASSES
+from overfly.station.ports import reserved_port
 from overfly.station.simulator.camera import ground_resolution
 from overfly.station.simulator.ground import Ground, synthetic_ground
-from overfly.station.simulator.live import fly, free_port
+from overfly.station.simulator.live import fly
 from overfly.station.simulator.report import Report
 from overfly.station.simulator.scoring import paint_zones
 from overfly.station.simulator.settings import Settings, SimulationError
@@ -50,10 +51,11 @@ def run(
     blob.save(train(_photos(seed + 1, progress), tile=TILE, seed=seed, progress=progress).model, model)
     survey = Survey(synthetic_ground(seed), replace(FLIGHT, seed=seed))
     previews: list[Preview] = []
-    endpoint = f"tcp://127.0.0.1:{free_port()}"
-    if before_flight:
-        before_flight(survey.ground, endpoint)
-    outcome = fly(survey, model, endpoint, progress, previews.append)
+    with reserved_port() as port:
+        endpoint = f"tcp://127.0.0.1:{port}"
+        if before_flight:
+            before_flight(survey.ground, endpoint)
+        outcome = fly(survey, model, endpoint, progress, previews.append)
     if not (previews and outcome.map):
         raise SimulationError(
             "The daemon fell too far behind to map anything. Try again on a quieter machine."

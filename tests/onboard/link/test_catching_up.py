@@ -81,7 +81,10 @@ def test_every_subscriber_ends_with_the_aircrafts_map(survey, monkeypatch):
 
 
 def test_a_restart_is_told_and_the_old_map_stays_until_there_is_a_new_one(survey):
-    with Publisher(ANY_PORT) as publisher, Subscriber(publisher.address) as subscriber:
+    with (
+        Publisher(f"tcp://127.0.0.1:{free_port()}") as publisher,
+        Subscriber(publisher.address) as subscriber,
+    ):
         publisher.map(survey[2].snapshot())
         first(subscriber, Map, lambda message: message.zones)
         publisher.close("stopped")

@@ -3,7 +3,6 @@
 import logging
 import math
 import shlex
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ import msgspec
 
 from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
 from overfly.shared.messages import Preview, Status, Zones
+from overfly.station.ports import reserved_port
 from overfly.station.simulator.aircraft import HOST, Aircraft
 from overfly.station.simulator.report import Outcome
 from overfly.station.simulator.settings import SimulationError
@@ -36,9 +36,9 @@ def fly(
     on_preview: Callable[[Preview], None] | None = None,
 ) -> Outcome:
     """Start `overfly run` with this model, fly the survey for it, and stop it."""
-    endpoint = endpoint or f"tcp://{HOST}:{free_port()}"
     topics = ["status", "zones", "map"] + ["preview"] * bool(on_preview)
     with ExitStack() as stack:
+        endpoint = endpoint or f"tcp://{HOST}:{stack.enter_context(reserved_port())}"
         subscriber = stack.enter_context(Subscriber(endpoint, topics=topics))
         aircraft = stack.enter_context(Aircraft(survey))
         config = stack.enter_context(_configuration(aircraft, endpoint))
@@ -70,8 +70,11 @@ def serve(survey: Survey, port: int, endpoint: str | None = None, progress: Prog
             log.info("Waiting for: overfly run --config %s --model MODEL", shlex.quote(str(config)))
             while not aircraft.connected:
                 time.sleep(0.1)
-            ready = time.monotonic() + SETTLE  # it may publish somewhere that we do not hear
-            while not _located(subscriber) and time.monotonic() < ready:
+            connected = time.monotonic()
+            while not _located(subscriber):
+                # It may publish somewhere that we do not hear. One that we do hear is given longer.
+                if time.monotonic() > connected + SETTLE * (10 if subscriber.connected else 1):
+                    break
                 subscriber.receive(0.2)
             for _ in _flight(aircraft, subscriber, progress):
                 pass
@@ -102,11 +105,6 @@ def _outcome(subscriber: Subscriber) -> Outcome:
     if not (isinstance(status, Status) and status.model):
         return Outcome()
     return Outcome(status.frames, subscriber.map, status.model.interest)
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager
