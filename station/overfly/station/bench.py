@@ -82,11 +82,12 @@ def _fly(config: Config, camera: StripCamera, seconds: float) -> dict[str, Any]:
         began.append((time.monotonic(), time.process_time(), subscriber))
 
     def stopping() -> bool:
+        frames = daemon.meter.frames  # read first, so that the last report covers them
         now, (start, cpu, _) = time.monotonic(), began[0]
         report.update(
             daemon.meter.report(now), cores_used=round((time.process_time() - cpu) / (now - start), 2)
         )
-        return now > start + seconds and daemon.meter.frames > 2
+        return now > start + seconds and frames > 2
 
     with tempfile.TemporaryDirectory(prefix="overfly-bench-") as folder:
         isolated = replace(

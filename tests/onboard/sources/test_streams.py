@@ -37,8 +37,11 @@ def test_a_stream_that_stalls_and_returns_resumes():
     with rtsp_camera(SCENE) as camera, open_source(camera.url, options) as source, draining(source) as seen:
         until(lambda: seen)
         camera.flowing.clear()
-        until(lambda: source.health().state == "stalled")
-        assert "no frame came in time" in source.health().problem
+        until(
+            lambda: (
+                (now := source.health()).state == "stalled" and "no frame came in time" in (now.problem or "")
+            )
+        )
         count = len(seen)
         camera.flowing.set()
         until(lambda: len(seen) > count + 3 and source.health().state == "running")
@@ -133,6 +136,17 @@ def test_a_usb_camera_that_blocks_is_abandoned_and_opened_again(monkeypatch):
     assert UsbCamera.opened[1].settings[cv2.CAP_PROP_FRAME_WIDTH] == 1920
     stamps = [stamp for camera in UsbCamera.opened for stamp in camera.settings.get("stamps", [])]
     assert any(abs(frame.time - stamp) < 1e-6 for frame in seen for stamp in stamps)
+
+
+def test_a_stall_never_shows_before_its_reason(monkeypatch):
+    states = []
+    with open_source("/dev/v4l/by-id/no-such-camera") as source:
+        monkeypatch.setattr(
+            "overfly.onboard.sources.source.log.warning", lambda *_: states.append(source.state)
+        )
+        with draining(source):
+            until(lambda: source.state == "stalled")
+    assert states[0] == "starting"
 
 
 def test_a_missing_usb_camera_is_reported():

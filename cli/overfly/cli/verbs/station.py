@@ -75,7 +75,7 @@ def station(
         if browser.available() if open_page is None else open_page:
             browser.show(page.url)
         while True:
-            time.sleep(3600)
+            time.sleep(0.5)  # a signal that lands on another thread does not end a sleep
 
 
 def _is_endpoint(source: str) -> bool:

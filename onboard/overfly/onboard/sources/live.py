@@ -108,8 +108,8 @@ class LiveSource(Source):
 
     def _stall(self, reason: str) -> None:
         self.stalls += self.state == "running"
-        self.state = "stalled"
         self._report(f"{self.name} gives no frames: {reason.rstrip('.')}. {self.remedy}")
+        self.state = "stalled"  # last, so that another thread never sees a stall without its reason
 
     def stop(self) -> None:
         super().stop()
