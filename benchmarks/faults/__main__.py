@@ -13,7 +13,7 @@ from benchmarks.faults import cuts, inputs, kills, soak
 from benchmarks.faults.rig import Rig
 
 PARTS = {
-    "kills": lambda rig, options: kills.run(rig, options.kills),
+    "kills": lambda rig, options: kills.run(rig, options.kills, timed=not options.untimed),
     "cuts": lambda rig, options: cuts.run(rig, options.cuts),
     "inputs": lambda rig, options: inputs.run(rig, options.inputs),
     "soak": lambda rig, options: soak.paced(rig, options.minutes, timed=not options.untimed),
@@ -30,7 +30,11 @@ def main() -> int:
     parser.add_argument("--inputs", type=int, default=10_000)
     parser.add_argument("--minutes", type=float, default=30, help="of the soak")
     parser.add_argument("--frames", type=int, default=100_000, help="of the memory run")
-    parser.add_argument("--untimed", action="store_true", help="report the soak's latency without judging it")
+    parser.add_argument(
+        "--untimed",
+        action="store_true",
+        help="for a busy machine: judge neither latency nor how soon the card is written",
+    )
     parser.add_argument("--model", type=Path, help="default: a small model of four flat colours")
     parser.add_argument("--photo", type=Path, help="the ground to fly over; default: blobs of those colours")
     options = parser.parse_args()

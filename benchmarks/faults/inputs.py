@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
+import cv2
 import msgpack
 import numpy as np
 from benchmarks.faults.damage import spoil_bytes, spoil_value
@@ -129,6 +130,7 @@ def _take_samples(rig: Rig) -> list[str]:
 
 def _try_all(rig: Rig, kind: str, count: int) -> tuple[Counter, list[str]]:
     cap_memory()
+    cv2.setNumThreads(1)  # a stack for each of many cores would count towards the cap
     logging.disable()
     outcomes: Counter[str] = Counter()
     failures: dict[str, str] = {}  # the first of each

@@ -7,7 +7,9 @@ from contextlib import suppress
 import msgspec
 from benchmarks.faults.rig import Rig
 from tests.support.proxy import free_port
+from tests.support.saved import saved_map, saved_records
 from tests.support.scripted_autopilot import ScriptedAutopilot
+from tests.support.waiting import until
 
 from overfly.onboard.recorder import Recording, layout
 from overfly.shared import blob
@@ -20,7 +22,8 @@ SPEED = 10.0
 MAY_LOSE = 1.0  # seconds
 
 
-def run(rig: Rig, count: int) -> dict:
+def run(rig: Rig, count: int, timed: bool) -> dict:
+    """What was published a second before a kill must survive it. Untimed, the kill waits for the card."""
     endpoint, failures = f"tcp://127.0.0.1:{free_port()}", []
     model = blob.load(rig.model)
     models = [blob.encode(model), blob.encode(msgspec.structs.replace(model, image_size=(4000, 3000)))]
@@ -42,12 +45,17 @@ def run(rig: Rig, count: int) -> dict:
             ):
                 heard = [] if early else _until_flying(subscriber, daemon)
                 start_up = start_up if early else time.monotonic() - began
-                pusher = threading.Timer(
-                    moment - rig.random.uniform(0, 0.25), _push, (models[before == models[0]], endpoint)
-                )
+                pusher = threading.Thread(target=_push, args=(models[before == models[0]], endpoint))
+                lead = min(moment, rig.random.uniform(0, 0.25))
+                time.sleep(moment - lead)
+                settled = []
+                if not (timed or early):
+                    heard += iter(lambda: subscriber.receive(0), None)
+                    settled = list(heard)
+                    _until_saved(rig, settled, since)
                 if pushing:
                     pusher.start()
-                time.sleep(moment)
+                time.sleep(lead)
                 if daemon.poll() is not None:
                     failures.append(f"kill {number}: the daemon had exited with {daemon.returncode}")
                 daemon.kill()
@@ -56,7 +64,8 @@ def run(rig: Rig, count: int) -> dict:
             if pushing:
                 pusher.join()
 
-            settled = [m for m in heard if isinstance(m, Zones | Map) and m.time < killed - MAY_LOSE]
+            if timed:
+                settled = [m for m in heard if isinstance(m, Zones | Map) and m.time < killed - MAY_LOSE]
             owed |= {(m.session, m.sequence) for m in settled if isinstance(m, Zones)}
             if not early:
                 in_flight += 1
@@ -93,6 +102,14 @@ def _until_flying(subscriber: Subscriber, daemon) -> list:
     while daemon.poll() is None and not (subscriber.caught_up and any(isinstance(m, Zones) for m in heard)):
         heard += filter(None, [subscriber.receive(0.2)])
     return heard
+
+
+def _until_saved(rig: Rig, heard: list, since: float) -> None:
+    card = rig.folder / "card"
+    zones = {(m.session, m.sequence) for m in heard if isinstance(m, Zones)}
+    revision = max((m.revision for m in heard if isinstance(m, Map)), default=0)
+    until(lambda: (saved := saved_map(card)) and saved.revision >= revision)
+    until(lambda: zones <= {(r["session"], r["sequence"]) for r in saved_records(card, "zones", since)})
 
 
 def _push(model: bytes, endpoint: str) -> None:

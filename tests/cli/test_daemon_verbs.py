@@ -19,11 +19,12 @@ from tests.support.scripted_autopilot import ScriptedAutopilot
 
 from overfly.onboard.recorder import Recording
 from overfly.shared.link.keys import load
-from overfly.shared.messages import Zones
+from overfly.shared.messages import Status, Zones
 from overfly.station import Subscriber
 
 ROOT = Path(__file__).parents[2]
 RUN = ("run", "--model", "model.ofm", "--source", "photos")
+UNHURRIED = ("--photo-rate", 0.4)  # so that neither a frame nor a subscriber that is held up misses its turn
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def test_watch_and_the_documented_lines_get_a_short_run_from_first_to_last(here)
     ):
         try:
             assert "Waiting" in watch.stderr.readline()
-            with started(*RUN, "--publish", endpoint, cwd=here) as daemon:
+            with started(*RUN, *UNHURRIED, "--publish", endpoint, cwd=here) as daemon:
                 assert (daemon.communicate()[0], daemon.returncode) == ("", 0)
             assert plain.stdout.readline().split()[1:] == ["water", str(128 * 96)]
         finally:
@@ -80,6 +81,7 @@ def test_systemd_hears_of_readiness_and_of_each_advance_and_sigterm_is_clean(her
             systemd.settimeout(0.5)
             with pytest.raises(TimeoutError):  # no frame, no vouching
                 systemd.recv(99)
+            first(ground, Status, lambda status: status.frames)
             daemon.send_signal(signal.SIGTERM)
             assert "Traceback" not in daemon.communicate()[1]
         assert (daemon.returncode, systemd.recv(99), list(ground)[-1].state) == (0, b"STOPPING=1", "stopped")
@@ -141,9 +143,12 @@ def test_check_passes_a_sound_aircraft_and_names_each_fault(overfly, here):
 
     (here / "model.ofm").write_bytes(b"")
     (here / "keys/aircraft.key").chmod(0o644)
-    failure, rows = check(
-        f"{link}{pose}recorder.folder = 'model.ofm/a'", "--wait", "0.2", "--source", "nothing"
-    )
+    with socket.socket(type=socket.SOCK_DGRAM) as mute:
+        mute.bind(("127.0.0.1", 0))
+        pose = f'autopilot.connection = "udpout:127.0.0.1:{mute.getsockname()[1]}"\n'
+        failure, rows = check(
+            f"{link}{pose}recorder.folder = 'model.ofm/a'", "--wait", "0.2", "--source", "nothing"
+        )
     remedies = {
         "model": "overfly train",
         "camera": "Expected",
@@ -170,7 +175,8 @@ def test_it_starts(here, fault):
     with flying(here):  # so that the others are in the cache
         pass
     for package in ("shared", "onboard"):
-        shutil.copytree(ROOT / package, here / package)
+        drafts = shutil.ignore_patterns("*.part", "*.pyc.*")  # of other tests, and gone in a moment
+        shutil.copytree(ROOT / package, here / package, ignore=drafts)
     cache = here / "onboard/overfly/onboard/__pycache__"
     if fault == "spoilt cache":
         for number, path in enumerate([*cache.glob("*.nbc"), *here.glob("shared/**/bits.*.nbc")]):
@@ -183,7 +189,7 @@ def test_it_starts(here, fault):
     endpoint = f"tcp://127.0.0.1:{free_port()}"
     with (
         Subscriber(endpoint) as ground,
-        started(*RUN, "--publish", endpoint, cwd=here, environment=homeless) as daemon,
+        started(*RUN, *UNHURRIED, "--publish", endpoint, cwd=here, environment=homeless) as daemon,
     ):
         log = daemon.communicate()[1]
         assert daemon.returncode == 0, log

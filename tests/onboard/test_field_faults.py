@@ -19,6 +19,7 @@ from tests.support.cameras import FAKE_PI
 from tests.support.daemons import OVERFLY
 from tests.support.models import save_flat_model, scene
 from tests.support.rtsp import rtsp_camera
+from tests.support.saved import saved_map, saved_records
 from tests.support.scripted_autopilot import LATITUDE, METRES_A_DEGREE, ScriptedAutopilot
 from tests.support.waiting import until
 
@@ -93,8 +94,9 @@ def complains(words):
 
 
 def test_a_camera_blocks_on_frame_50(rig):
-    with rig.daemon(camera={"block_at": 50, "block_for": 2}):
-        assert rig.next(Status, complains("gives no frames")).stalls >= 1
+    with rig.daemon(camera={"block_at": 50, "mended_by": str(rig.folder / "mended")}):
+        assert rig.next(Status, complains("gives no frames: No camera")).stalls >= 1
+        (rig.folder / "mended").touch()
         rig.next(Zones, lambda zones: zones.frame > 50)
         rig.next(Status, lambda status: status.state == "running" and not complains("no frames")(status))
 
@@ -104,8 +106,9 @@ def test_a_stream_stalls_then_returns_and_shutdown_comes_in_a_stall(rig):
         assert [zone.area for zone in rig.next(Zones).zones] == [64 * 64]
         camera.flowing.clear()
         assert "s3cret" not in str(rig.next(Status, complains("gives no frames")))
+        resumed = time.monotonic()
         camera.flowing.set()
-        rig.next(Zones)
+        rig.next(Zones, lambda zones: zones.time > resumed)
         camera.flowing.clear()
 
 
@@ -116,7 +119,9 @@ def test_one_scene_as_jpeg_video_and_camera_buffer(rig):
     for source in "photos", "pond.mp4", "picamera2":
         with rig.daemon(source):
             rig.next(Zones) if source == "picamera2" else rig.process.wait(120)
-    for flight in sorted(rig.flights.iterdir()):
+    flights = list(rig.flights.iterdir())
+    assert len(flights) == 3
+    for flight in flights:
         zones = json.loads(next(Recording(flight).records({"zones"})).data)["zones"]
         assert [(zone["class"], zone["area"]) for zone in zones] == [("water", 64 * 64)]
 
@@ -159,8 +164,10 @@ def test_a_kill_keeps_the_map_and_the_recording_replays_with_a_new_model(rig):
     with ScriptedAutopilot() as autopilot:
         with rig.daemon(autopilot=autopilot, config=mounted):
             (pond,) = until(lambda: list(rig.ground.map.zones.values()), 120)
-            until(lambda: b"water" in b"".join(p.read_bytes() for p in rig.flights.glob("*/map.state")))
-            time.sleep(1.5)
+            until(lambda: (saved := saved_map(rig.flights)) and pond.id in saved.zones)
+            until(
+                lambda: sum(bool(r["capture"].get("pose")) for r in saved_records(rig.flights, "camera")) > 30
+            )
             rig.process.kill()
             rig.process.wait()
         cv2.imwrite(str(rig.folder / "pond.png"), scene(320, 192, None))
@@ -187,7 +194,8 @@ def test_publishing_goes_on_when_the_card_fills(rig, how):
         )
     else:
         limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100, 100))
-        options, words = {"preexec_fn": limit}, "Cannot record"
+        spare = "import sys; sys.dont_write_bytecode = True\n"  # the limit would leave cut .pyc files to all
+        options, words = {"preexec_fn": limit, "prelude": spare}, "Cannot record"
     with rig.daemon(**options):
         status = rig.next(Status, complains(words))
         assert status.recorder in ("full", "failed")

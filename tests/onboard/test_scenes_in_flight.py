@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -85,7 +86,9 @@ def test_the_daemon_publishes_records_and_swaps_scenes(scenes, tmp_path):
         assert scene.label == "pad" and scene.pose and "pad at" in as_text(scene, 0)
         assert [each.name for each in scene.landmarks] == ["pad"]
         assert "scene model" in push(blob.encode(places_model()), daemon.publisher.address)
-        assert first(subscriber, Status).model.classes != places_model().classes
+        pushed = time.monotonic()
+        status = first(subscriber, Status, lambda status: status.time > pushed)
+        assert status.model.classes != places_model().classes
     with RecordedFlight(next((tmp_path / "card").glob("*/"))) as flight:
         until(lambda: flight.overview.read == np.inf)
         assert Updates().to(flight.at(1e9))["landmarks"][0][0] == "pad"

@@ -102,12 +102,12 @@ class ScriptedAutopilot:
                     peer, beaten = sender, -math.inf
                 for message in parser.parse_buffer(data) or []:
                     outbox += self._answer(message)
-            now = time.monotonic()
-            uptime = now - self.booted
+            booted, now = self.booted, time.monotonic()  # in this order, for a reboot may come between
+            uptime = now - booted
             if now > beaten + 0.2:
                 beaten = now
                 outbox += [strangers(uptime)] * self.crowd
-                slow = heartbeat(self.armed), fix(), system_time(uptime, UTC + self.booted)
+                slow = heartbeat(self.armed), fix(), system_time(uptime, UTC + booted)
                 outbox += map(packed, (*slow, flight_information(uptime, self.armed_at)))
             if now > posed + 0.9 / self.rate:
                 posed = now

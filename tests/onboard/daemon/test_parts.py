@@ -86,7 +86,7 @@ def test_a_restart_carries_the_map_and_track_on_and_a_new_flight_does_not(tmp_pa
             Subscriber("tcp://127.0.0.1:0", listen=True) as ground,
             flying(tmp_path, settings | {"link.dial": ground.address}, set_off=autopilot.started),
         ):
-            assert first(ground, Status, lambda status: status.pose).pose_age is not None
+            first(ground, Status, lambda status: status.pose and status.pose_age is not None)
             note = until(lambda: [m.text for m in autopilot.heard if m.get_type() == "STATUSTEXT"])[0]
         assert note.startswith("water ")
         zones, track = ground.map.zones, ground.track

@@ -8,14 +8,13 @@ import zmq
 from tests.support.daemons import ANY_PORT, first, flying
 from tests.support.models import flat_model
 from tests.support.proxy import Proxy, free_port
-from tests.support.waiting import until
 
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.publisher import Publisher
 from overfly.shared import blob
 from overfly.shared.link import keys
 from overfly.shared.link.endpoint import Endpoint, LinkError
-from overfly.shared.messages import Zones
+from overfly.shared.messages import Status, Zones
 from overfly.station import Link, Subscriber
 from overfly.station.push import push
 
@@ -101,7 +100,7 @@ def test_an_unpaired_client_gets_nothing_and_changes_nothing(folder, tmp_path):
                     assert not stranger.latest
             with Subscriber(address, keys=folder) as friend:
                 assert first(friend, Zones).zones
-                until(lambda: friend.latest["status"].refused)
+                first(friend, Status, lambda status: status.refused)
             assert documented.poll(60_000)
             assert not bare.poll(0)
         assert (tmp_path / "model.ofm").read_bytes() == model

@@ -42,6 +42,7 @@ FLIGHT = Flight(system=1, armed=True, uptime=100.0, host_boot="a", booted_at=5.0
 def quick(monkeypatch):
     monkeypatch.setattr(recorder_module, "SYNC", 0.01)
     monkeypatch.setattr(card, "RETRY", 0.02)
+    monkeypatch.setattr(recorder_module, "_CLOSING", 60)  # a busy disk is not a stalled card
 
 
 def options(folder, **more):
@@ -53,7 +54,7 @@ def values(path, topic="zones", **more):
 
 
 def offer(recorder, frame):
-    """Until it is recorded or refused."""
+    """Until it is recorded or refused, the room that it took is known, and the next would be taken."""
 
     def dealt_with():
         health = recorder.health()
@@ -62,7 +63,7 @@ def offer(recorder, frame):
     before = dealt_with()
     time.sleep(1.5 / 240)
     recorder.frame(frame)
-    until(lambda: dealt_with() > before)
+    until(lambda: dealt_with() > before and not (recorder._frame_waiting or recorder._card._unsynced))
 
 
 def test_frames_come_back_with_all_that_replay_needs(tmp_path):
@@ -263,6 +264,24 @@ def test_a_stalled_card_blocks_no_call_and_holds_bounded_memory(tmp_path, monkey
         assert "taken nothing" in until(lambda: recorder.health().problem)
         freed.set()
     assert len(values(tmp_path, "camera")) == 1
+
+
+def test_no_record_is_left_waiting_for_over_half_a_second(tmp_path, monkeypatch):
+    """Which leaves the card the other half of the second that a power cut may cost."""
+    monkeypatch.undo()
+    naps = []
+
+    class Alarm(threading.Event):
+        def wait(self, timeout):
+            naps.append(timeout)
+            return super().wait(timeout)
+
+    with Recorder(options(tmp_path)) as recorder:
+        recorder._wake = Alarm()
+        recorder.message("zones", "pond")
+        until(lambda: len(naps) > 1)
+        assert values(tmp_path) == ["pond"]
+    assert max(naps) <= 0.5
 
 
 def test_a_killed_process_has_synced_what_it_was_given_without_being_asked(tmp_path):

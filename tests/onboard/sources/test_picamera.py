@@ -21,11 +21,13 @@ SCENE = paint(np.array(CELLS), 32)
 
 @pytest.fixture
 def camera(monkeypatch, tmp_path):
-    def open_camera(script=None, **options):
+    def open_camera(script=None, deadline=60, **options):
         monkeypatch.setenv(
             "FAKE_CAMERA", json.dumps({"picture": str(tmp_path / "scene.png"), **(script or {})})
         )
-        return open_source("picamera2", SourceOptions(size=(96, 64), frame_rate=240, **options))
+        return open_source(
+            "picamera2", SourceOptions(size=(96, 64), frame_rate=240, deadline=deadline, **options)
+        )
 
     cv2.imwrite(str(tmp_path / "scene.png"), SCENE)
     monkeypatch.syspath_prepend(FAKE_PI)

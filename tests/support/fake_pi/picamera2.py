@@ -9,6 +9,7 @@ import queue
 import threading
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -23,18 +24,19 @@ class Script:
     picture: str | None = None
     model: str = "imx219"
     crop: tuple = (0, 0, 3280, 2464)
-    block_at: int | None = None  # the first camera's cable works loose at this frame
-    block_for: float = 0.0  # and no camera is found for so many seconds afterwards
+    block_at: int | None = None  # the cable works loose after so many frames, once
+    mended_by: str | None = None  # and no camera is found until this file exists
     hang_in_kernel: bool = False  # and stopping it never returns
     adjust: str | None = None  # libcamera gives this format, in Rec709, whatever was asked for
 
 
 class Picamera2:
-    _back_at = 0.0
+    _blocked = False
 
     def __init__(self, camera_num=0):
         self.script = Script(**json.loads(os.environ.get("FAKE_CAMERA", "{}")))
-        if camera_num or time.monotonic() < Picamera2._back_at:
+        loose = self._blocked and self.script.mended_by and not Path(self.script.mended_by).exists()
+        if camera_num or loose:
             raise RuntimeError(f"No camera number {camera_num} found")
         if not _owner.acquire(blocking=False):
             raise RuntimeError("Camera __init__ sequence did not complete.")
@@ -99,11 +101,11 @@ class Picamera2:
     def capture_request(self, wait=None):
         self._job_list.append("capture")  # a job that times out stays in the list
         try:
-            if self is opened[0] and self.frames == self.script.block_at:
+            if not self._blocked and sum(camera.frames for camera in opened) == self.script.block_at:
+                Picamera2._blocked = True
                 queue.Queue().get(timeout=wait)
             buffer = self.free.get(timeout=wait)
         except queue.Empty:
-            Picamera2._back_at = time.monotonic() + self.script.block_for
             raise TimeoutError from None
         time.sleep(self.controls["FrameDurationLimits"][0] / 1e6)
         self._job_list.pop()
