@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.simd import REGISTER_BYTES, cast, load, pair_sums, store, take
+from overfly.shared.kernels.simd import REGISTER_BYTES, cast, load, store, take, view
 
 _ONE = 128  # a whole weight
 _WINDOW = 16  # bytes of a row that one step can choose from
@@ -38,7 +38,7 @@ def _neighbours(old: int, new: int) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _steps(old: int, new: int, channels: int) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """The bytes that a step gives; then each step's window, the pairs in it to mix, and their weights."""
+    """The bytes that a step gives; then each step's window, the pairs in it, and each second's weight."""
     neighbours = _neighbours(old, new)
     pairs = (neighbours[:, None, :2] * channels + np.arange(channels)[:, None]).reshape(-1, 2)
     second = neighbours[:, 2].repeat(channels)
@@ -50,8 +50,7 @@ def _steps(old: int, new: int, channels: int) -> tuple[int, np.ndarray, np.ndarr
         places -= windows[:, None]
         if places.max() < _WINDOW:
             break
-    weights = np.stack([_ONE - second[lanes], second[lanes]], axis=2).reshape(-1, _WINDOW)
-    return step, windows, places.astype(np.uint8), weights.astype(np.uint8)
+    return step, windows, places.astype(np.uint8), second[lanes].astype(np.uint16)
 
 
 @kernel
@@ -77,14 +76,15 @@ def _resample(
         for x in range(whole, source.shape[1]):
             line[0, x] = (source[upper, x] * (_ONE - weight) + source[lower, x] * weight + 63) >> 7
         for i in range(len(windows)):
-            pairs = take(load(line, 0, windows[i], _WINDOW), load(places, i, 0, _WINDOW))
-            parts = cast(pairs, np.uint16) * cast(load(weights, i, 0, _WINDOW), np.uint16)
-            store(result, 0, y * length + i * step, cast((pair_sums(parts) + 64) >> 7, np.uint8))
+            pairs = view(take(load(line, 0, windows[i], _WINDOW), load(places, i, 0, _WINDOW)), np.uint16)
+            left, right = pairs & 255, pairs >> 8
+            mixed = left * _ONE + (right - left) * load(weights, i, 0, _STEP)
+            store(result, 0, y * length + i * step, cast((mixed + 64) >> 7, np.uint8))
 
 
-_BYTES, _WHOLE = types.uint8[:, ::1], types.int64
+_BYTES, _WEIGHTS, _WHOLE = types.uint8[:, ::1], types.uint16[:, ::1], types.int64
 _SOURCE = types.Array(types.uint8, 2, "A", readonly=True)
-_SIGNATURE = (_SOURCE, _WHOLE[:, ::1], _WHOLE, _WHOLE[::1], _BYTES, _BYTES, _WHOLE, _BYTES)
+_SIGNATURE = (_SOURCE, _WHOLE[:, ::1], _WHOLE, _WHOLE[::1], _BYTES, _WEIGHTS, _WHOLE, _BYTES)
 
 
 @cache

@@ -45,9 +45,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-def _call(builder: Any, name: str, vector: Vector, *args: Any) -> Any:
+def _call(builder: Any, name: str, vector: Vector, *args: Any, suffix: str = "") -> Any:
     """One of LLVM's own lane-wise functions."""
-    suffix = f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
+    suffix = suffix or f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
     shape = ir.FunctionType(vector.llvm, [vector.llvm] * len(args))
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{suffix}"), args)
 
@@ -153,9 +153,13 @@ def every(_: Any, vector: Any, start: Any, step: Any) -> Any:
 
 @intrinsic
 def take(_: Any, vector: Any, places: Any) -> Any:
-    """vector[places]. For sixteen bytes LLVM makes this one instruction: tbl, or pshufb."""
+    """vector[places], of sixteen bytes. LLVM has no portable name for the instruction that does this."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if builder.module.triple.startswith(("aarch64", "arm64")):
+            return _call(builder, "aarch64.neon.tbl1", vector, *args)
+        if "+ssse3" in _FEATURES:
+            return _call(builder, "x86.ssse3.pshuf.b", vector, *args, suffix="128")
         result = ir.Constant(vector.llvm, ir.Undefined)
         for lane in map(ir.IntType(32), range(vector.lanes)):
             item = builder.extract_element(args[0], builder.extract_element(args[1], lane))
