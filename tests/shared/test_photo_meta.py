@@ -35,6 +35,21 @@ def test_height_above_the_sea_is_not_height_above_the_ground(read):
     assert (meta.pose.height, meta.pose.heading, meta.ground_resolution) == (None, None, None)
 
 
+@pytest.mark.parametrize(
+    ("home", "north", "heading"),
+    [
+        ((151.2, -33.9), "T", 40),
+        ((151.2, -33.9), "M", 52.8),  # the declinations are the World Magnetic Model's for 2025
+        ((-68.8, 44.8), "M", 24.9),
+        ((-110.0, 82.0), "M", None),
+    ],
+)
+def test_a_magnetic_heading_is_turned_to_true_north_where_a_compass_works(read, home, north, heading):
+    stated = {GPS.GPSImgDirection: 40.0, GPS.GPSImgDirectionRef: north}
+    pose = read(pose_at(0, 0, home=home), xmp=False, gps=stated).pose
+    assert pose.heading == pytest.approx(heading, abs=1)
+
+
 def test_sensefly_and_properties_as_elements(read):
     stated = {
         "Heading": 54.5,

@@ -21,7 +21,7 @@ from overfly.shared.scenes.kinds import Kinds
 from overfly.shared.scenes.places import Places, View
 
 _TILE, _WIDTH = 32, 64
-_IMPORTED_LATE = ("av", "serial", "PIL.Image", "PIL.JpegImagePlugin", "overfly.shared.outlines")
+_IMPORTED_LATE = ("av", "serial", "PIL.JpegImagePlugin", "pymavlink.mavextra", "overfly.shared.outlines")
 _GROUND_ONLY = {"overfly.onboard.logs.ulog"}
 
 

@@ -23,6 +23,8 @@ Tags: TypeAlias = Mapping[Any, Any]
 _PROPERTY = re.compile(rb"""[\s<](drone-dji|sensefly):(\w{1,40})\s*(?:=\s*["']|>)([^"'<]{1,200})""")
 _MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0}  # by FocalPlaneResolutionUnit
 _NARROWEST_SENSOR = 3.0  # mm
+_WEAKEST_FIELD = 0.06  # gauss along the ground; with less, near the magnetic poles, a compass is unreliable
+_ANTARCTIC = -60.0  # degrees; further south the table of declinations wraps round between its points
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,11 +112,23 @@ def _pose(gps: Tags, xmp: Tags) -> Pose | None:
         latitude=latitude,
         longitude=longitude,
         height=_number(xmp, "drone-dji:RelativeAltitude", "sensefly:Height"),  # GPSAltitude is above the sea
-        attitude=attitude or Attitude(_number(gps, GPS.GPSImgDirection)),
+        attitude=attitude or Attitude(_true_heading(gps, latitude, longitude)),
         gimbal=None if unread else gimbal,
         mount=Mount(stabilised=True) if unread else None,
         accuracy=_number(xmp, "drone-dji:RtkStdLat") or _number(gps, GPS.GPSHPositioningError),
     )
+
+
+def _true_heading(gps: Tags, latitude: float, longitude: float) -> float | None:
+    heading = _number(gps, GPS.GPSImgDirection)
+    if heading is None or not str(gps.get(GPS.GPSImgDirectionRef)).upper().startswith("M"):
+        return heading
+    from pymavlink.mavextra import get_mag_field_ef
+
+    if latitude < _ANTARCTIC or not (field := get_mag_field_ef(latitude, longitude)):
+        return None
+    declination, dip, strength = field
+    return heading + declination if strength * math.cos(math.radians(dip)) >= _WEAKEST_FIELD else None
 
 
 def _lens(exif: Tags, xmp: Tags, size: tuple[int, int]) -> Lens | None:
