@@ -161,6 +161,18 @@ class View:
         return wrap(other.longitude - self.longitude) * east, (other.latitude - self.latitude) * north
 
 
+def blurred(pose: Pose, other: Pose) -> Pose:
+    """With the doubt in its accuracy that the picture was really taken at the `other` pose."""
+    east, north = metres_per_degree(pose.latitude)
+    moved = wrap(other.longitude - pose.longitude) * east, (other.latitude - pose.latitude) * north
+    swung = math.dist(pose.camera()[:, 0], other.camera()[:, 0]) * (pose.height or 0.0)
+    return msgspec.structs.replace(pose, accuracy=round(math.hypot(_position_error(pose), *moved, swung), 2))
+
+
+def _position_error(pose: Pose) -> float:
+    return pose.accuracy if pose.accuracy is not None and 0 <= pose.accuracy < 1e4 else POSITION_ERROR
+
+
 def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated:
     """`pose` has been completed by `camera`. A view may still lack its heading."""
     lens = camera.lens or frame.lens
@@ -182,7 +194,7 @@ def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated
         pose.heading,
         pose.camera(),
         _optics(lens, size_of(frame.pixels), frame.orientation),
-        pose.accuracy if pose.accuracy is not None and 0 <= pose.accuracy < 1e4 else POSITION_ERROR,
+        _position_error(pose),
         _TILT_ERROR if pose.states_tilt else _UNSTATED_TILT_ERROR,
     )
 

@@ -13,7 +13,7 @@ from overfly.onboard.fusion.evidence import Sighting, sight_of
 from overfly.onboard.fusion.kernels import project
 from overfly.onboard.fusion.mapper import Mapper
 from overfly.onboard.heading import HeadingCheck
-from overfly.onboard.locate import Camera, Unlocated, View, view_of
+from overfly.onboard.locate import Camera, Unlocated, View, blurred, view_of
 from overfly.onboard.track import PoseSource
 from overfly.shared.earth import wrap
 from overfly.shared.grid import TileGrid
@@ -103,8 +103,7 @@ class Pipeline:
 
     def process(self, frame: Frame, early: Callable[[Result], None] | None = None) -> Result:
         """`early` is given the result as soon as it has its zones, before the map is worked on."""
-        pose = self.poses.at(frame.time) if self.poses is not None else frame.pose
-        pose = pose and self.camera.complete(pose)
+        pose = self._pose_of(frame)
         view = view_of(frame, pose, self.camera)
         model = self.recognizer.model
         resolution = view.ground_resolution if isinstance(view, View) else frame.ground_resolution
@@ -159,6 +158,14 @@ class Pipeline:
     def restore(self, snapshot: MapChanges) -> None:
         """Carry on with this map and its ids."""
         self._mapper.restore(snapshot)
+
+    def _pose_of(self, frame: Frame) -> Pose | None:
+        pose = self.poses.at(frame.time) if self.poses is not None else frame.pose
+        pose = pose and self.camera.complete(pose)
+        if pose and self.poses is not None and (error := frame.time_error):
+            other = self.poses.at(frame.time - error) or self.poses.at(frame.time + error)
+            return blurred(pose, self.camera.complete(other)) if other else pose
+        return pose
 
     def _placed(self, result: Result, stated: View | Unlocated) -> Result:
         footprint, view, unlocated = None, None, None

@@ -44,7 +44,7 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
     attitude: Attitude = Attitude(None)  # the aircraft's
     gimbal: Attitude | None = None  # the camera's own against the earth; pitch −90 is straight down
     mount: Mount | None = None  # None for the usual one
-    accuracy: float | None = None  # horizontal, in metres, when the receiver states it
+    accuracy: float | None = None  # horizontal, in metres, by the receiver and any doubt of the moment
 
     @property
     def heading(self) -> float | None:

@@ -135,7 +135,7 @@ def test_a_usb_camera_that_blocks_is_abandoned_and_opened_again(monkeypatch):
     assert source.stalls >= 1
     assert UsbCamera.opened[1].settings[cv2.CAP_PROP_FRAME_WIDTH] == 1920
     stamps = [stamp for camera in UsbCamera.opened for stamp in camera.settings.get("stamps", [])]
-    assert any(abs(frame.time - stamp) < 1e-6 for frame in seen for stamp in stamps)
+    assert any(abs(frame.time + 0.03 - stamp) < 1e-6 for frame in seen for stamp in stamps)
 
 
 def test_a_stall_never_shows_before_its_reason(monkeypatch):

@@ -18,6 +18,7 @@ ScaleOf: TypeAlias = Callable[[PhotoMeta], float]
 
 _READ_AHEAD = 2
 _UNDATED_INTERVAL = 0.5  # seconds between photos that state no time
+_WHOLE_SECONDS_ERROR = 0.5  # seconds, of a camera that states no fractions
 
 
 class _Photo(NamedTuple):
@@ -44,6 +45,8 @@ class PhotoFolder(Source):
         self.start = min((meta.taken for meta in metas.values() if meta.taken is not None), default=None)
         stated = [meta.utc - time for meta, time in zip(metas.values(), times, strict=True) if meta.utc]
         self.start_utc = statistics.median(stated) if stated and self.start is not None else None
+        precise = any(meta.taken % 1 for meta in metas.values() if meta.taken is not None)
+        self._time_error = 0.0 if precise else _WHOLE_SECONDS_ERROR
         self._photos = sorted(map(_Photo, metas, metas.values(), times), key=lambda photo: photo.time)
 
     def _frames(self) -> Generator[Frame, None, None]:
@@ -72,9 +75,8 @@ class PhotoFolder(Source):
             reduce = reduction_for(self._scale_of(meta))
         resolution = meta.ground_resolution and meta.ground_resolution * reduce
         pixels = read_image(path, reduce=reduce)
-        return Frame(
-            pixels, time, index, path.name, meta.utc, meta.lens, meta.pose, resolution, meta.orientation
-        )
+        stated = meta.utc, meta.lens, meta.pose, resolution, meta.orientation
+        return Frame(pixels, time, index, path.name, *stated, time_error=self._time_error)
 
 
 def _times(metas: list[PhotoMeta]) -> list[float]:

@@ -19,10 +19,10 @@ _BT709, _UNSPECIFIED, _BT470BG, _SMPTE170M = 1, 2, 5, 6
 _ORIENTATIONS = (1, 8, 3, 6)  # EXIF's, by quarter turns counter-clockwise
 
 
-def frame_of(picture: "VideoFrame", time: float, index: int) -> Frame:
+def frame_of(picture: "VideoFrame", time: float, index: int, time_error: float = 0.0) -> Frame:
     """The picture as a player shows it. Upright 8-bit 4:2:0, the usual kind, is not copied."""
     orientation = _ORIENTATIONS[round(picture.rotation / 90) % 4]
-    return Frame(_pixels(picture, orientation), time, index, orientation=orientation)
+    return Frame(_pixels(picture, orientation), time, index, orientation=orientation, time_error=time_error)
 
 
 def _pixels(picture: "VideoFrame", orientation: int) -> Pixels:

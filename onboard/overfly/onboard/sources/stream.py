@@ -25,6 +25,9 @@ _FFMPEG_OPTIONS = {
 }
 _TIMED_FORMATS = {"rtsp", "rtp", "mpegts", "nut", "flv"}  # for bare pictures FFmpeg invents the times
 _MOST_LAG = 5.0  # seconds behind the camera at which we drop the backlog by connecting again
+# Seconds that a camera spends reading out, processing and encoding. RTCP would not tell: it ties the
+# stream's stamps to the camera's own wall clock, which nothing ties to ours.
+TYPICAL_LATENCY = 0.15
 
 
 class Stream(LiveSource):
@@ -43,6 +46,7 @@ class Stream(LiveSource):
             stream = feed.streams.video[0]
             timed = feed.format.name in _TIMED_FORMATS
             decoder, clock = Decoder(stream), RemoteClock()
+            latency, error = self.options.delay(TYPICAL_LATENCY)
             for packet in feed.demux(stream):
                 now = time.monotonic()
                 if given_up.is_set() or self._stopping.is_set():
@@ -57,7 +61,7 @@ class Stream(LiveSource):
                         taken = min(now, picture.time + clock.offset)
                     if now - taken > _MOST_LAG:
                         raise SourceError(f"it fell {now - taken:.0f} s behind; lower its size or frame rate")
-                    yield frame_of(picture, taken - self.options.latency, next(self._indices))
+                    yield frame_of(picture, taken - latency, next(self._indices), error)
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, av.ExitError):  # how PyAV's timeouts surface

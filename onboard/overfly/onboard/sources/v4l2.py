@@ -11,6 +11,8 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.sources.live import LiveSource
 from overfly.onboard.sources.source import SourceError
 
+TYPICAL_LATENCY = 0.03  # seconds: a USB camera is stamped as its data starts to arrive, about a frame late
+
 
 class V4l2Camera(LiveSource):
     kind = "v4l2"
@@ -27,6 +29,7 @@ class V4l2Camera(LiveSource):
             camera.set(cv2.CAP_PROP_FRAME_WIDTH, self.options.size[0])
             camera.set(cv2.CAP_PROP_FRAME_HEIGHT, self.options.size[1])
             camera.set(cv2.CAP_PROP_FPS, self.options.frame_rate)
+            latency, error = self.options.delay(TYPICAL_LATENCY)
             while not given_up.is_set():
                 if not camera.grab():
                     raise SourceError("it stopped answering")
@@ -37,6 +40,6 @@ class V4l2Camera(LiveSource):
                     self.failed += 1
                     continue
                 taken = stamped if 0 <= now - stamped < self.options.deadline else now
-                yield Frame(pixels, taken - self.options.latency, index)
+                yield Frame(pixels, taken - latency, index, time_error=error)
         finally:
             camera.release()
