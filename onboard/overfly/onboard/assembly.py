@@ -4,7 +4,8 @@ import logging
 from pathlib import Path
 
 from overfly.onboard.altitude import settle_altitude
-from overfly.onboard.config import Config, ViewOptions
+from overfly.onboard.autopilot import Autopilot
+from overfly.onboard.config import Config, Mount, ViewOptions
 from overfly.onboard.locate import Camera
 from overfly.onboard.logs import FlightLog, LogError, read_log, sidecar
 from overfly.onboard.pipeline import Pipeline
@@ -28,6 +29,12 @@ def camera_of(view: ViewOptions) -> Camera:
         heading=view.heading,
         scale=view.scale,
     )
+
+
+def autopilot_of(config: Config) -> Autopilot:
+    """On an aircraft with a gimbal, a network camera whose mounting is not given is that gimbal's."""
+    unmounted = config.view.mount == Mount() and not config.view.stabilised
+    return Autopilot(config.autopilot, any_gimbal=unmounted and "://" in (config.source or ""))
 
 
 def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None) -> Pipeline:

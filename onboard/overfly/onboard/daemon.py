@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from overfly.onboard import status, systemd
-from overfly.onboard.assembly import pipeline_of, subtitles_of
-from overfly.onboard.autopilot import Autopilot
+from overfly.onboard.assembly import autopilot_of, pipeline_of, subtitles_of
 from overfly.onboard.config import Config
 from overfly.onboard.frame import Frame
 from overfly.onboard.logbook import Logbook
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from overfly.onboard.scenes import SceneThread
 
 _TICK = 0.1
+_VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
 _IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
 _AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ class Daemon:
             )
             self._autopilot = None
             if self.config.autopilot.connection:
-                self._autopilot = parts.enter_context(Autopilot(self.config.autopilot))
+                self._autopilot = parts.enter_context(autopilot_of(self.config))
             self._recognizer = ready_recognizer(model, self.config.threads)
             if scene_model:
                 from overfly.onboard import scenes
@@ -118,8 +118,8 @@ class Daemon:
     def _supervise(self, stopping: Callable[[], bool]) -> State:
         frames = threading.Thread(target=self._take_frames, name="frames", daemon=True)
         frames.start()
-        systemd.notify("READY=1")
-        vouched = 0
+        systemd.notify("READY=1", patience=systemd.PATIENCE)
+        vouched, vouch_at = 0, 0.0
         while frames.is_alive() and not stopping():
             frames.join(_TICK)
             if not self.publisher.alive:
@@ -127,8 +127,9 @@ class Daemon:
                     "The link's thread has died, as logged above. Restart the daemon."
                 )
                 break
-            if self.meter.offered != vouched:  # only a frame loop that advances earns the watchdog's trust
-                vouched = self.meter.offered
+            # Only a frame loop that advances earns the watchdog's trust.
+            if self.meter.offered != vouched and time.monotonic() >= vouch_at:
+                vouched, vouch_at = self.meter.offered, time.monotonic() + _VOUCH
                 systemd.notify("WATCHDOG=1")
             self._keep_map(last=False)
         ended = not frames.is_alive()

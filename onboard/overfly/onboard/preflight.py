@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import zmq
 
 from overfly.onboard import vitals
-from overfly.onboard.assembly import pipeline_of, subtitles_of
+from overfly.onboard.assembly import autopilot_of, pipeline_of, subtitles_of
 from overfly.onboard.autopilot import Autopilot
 from overfly.onboard.config import Config
 from overfly.onboard.frame import Frame
@@ -106,7 +106,7 @@ class Preflight:
             if self._frame and self._frame.pose:
                 return "ok", "The frames state their own."
             return "warn", "Zones will be unlocated, and there will be no map. Set [autopilot] connection."
-        self._autopilot = autopilot = Autopilot(self._config.autopilot).__enter__()
+        self._autopilot = autopilot = autopilot_of(self._config).__enter__()
         deadline = time.monotonic() + self._wait
         while (
             (health := autopilot.health()).problem or health.clock_error is None or not health.position_rate
@@ -119,7 +119,8 @@ class Preflight:
         return "ok", f"Autopilot {health.system} gives {health.position_rate or 0:.0f} positions a second."
 
     def clock(self) -> Verdict:
-        if self._frame_age is not None and not -0.1 <= self._frame_age - self._config.camera.latency <= 2:
+        latency = self._config.camera.latency or 0.0
+        if self._frame_age is not None and not -0.1 <= self._frame_age - latency <= 2:
             return "fail", (
                 f"A frame was stamped {self._frame_age:.1f} s before it arrived; expected a fraction of a "
                 "second. Check the camera's driver, and [camera] latency."
@@ -128,7 +129,10 @@ class Preflight:
             return "ok", "There is no autopilot to keep time with."
         error, utc = self._autopilot.health().clock_error, self._autopilot.utc_at(time.monotonic())
         if error is None:
-            return "warn", "The autopilot does not answer TIMESYNC. Check the wire to its RX pin."
+            return "warn", (
+                "The autopilot does not answer TIMESYNC. Check the wire to its RX pin, and that the port "
+                "takes unsigned messages."
+            )
         if error > _CLOCK_ERROR:
             return "warn", f"The autopilot's clock is known to only {error:.2f} s. Use a faster link to it."
         if utc is None:

@@ -17,9 +17,11 @@ from tests.support.scripted_autopilot import (
     strangers,
 )
 
+from overfly.onboard.assembly import autopilot_of
 from overfly.onboard.autopilot import AutopilotOptions, Flight, wire
 from overfly.onboard.autopilot.session import Session
 from overfly.onboard.clock import RemoteClock
+from overfly.onboard.config import load
 
 
 def tell(session, now, *packets):
@@ -125,6 +127,26 @@ def test_a_gimbal_counts_only_when_it_carries_our_camera(flags, yaw):
     assert msgspec.structs.astuple(carried.vehicle.track.at(100).gimbal) == pytest.approx(
         (yaw, -80, 0), abs=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "rides"),
+    [
+        ({}, True),
+        ({"autopilot.gimbal": False}, False),
+        ({"view.mount.pitch": -60}, False),
+        ({"source": "picamera2"}, False),
+    ],
+)
+def test_a_network_camera_is_taken_to_ride_on_a_gimbal_that_reports(settings, rides):
+    config = load(None, {"source": "rtsp://camera/main", "autopilot.system": 1} | settings)
+    autopilot = autopilot_of(config)
+    tell(autopilot._session, 1000, heartbeat(), attitude(99), position(99), attitude(100), position(100))
+    assert autopilot.at(1000).gimbal is None
+    assert (285 in [m.param1 for m in said(autopilot._session, 1000, "COMMAND_LONG")]) == rides
+    status = mavlink.MAVLink_gimbal_device_attitude_status_message(0, 0, 5, 0, [1, 0, 0, 0], 0, 0, 0, 0)
+    tell(autopilot._session, 1000, status)
+    assert (autopilot.at(1000).gimbal is not None) == rides
 
 
 @pytest.mark.parametrize(("first", "second"), [((1, 1), (1, 2)), ((154, 0), (171, 0)), ((171, 0), (1, 172))])

@@ -41,10 +41,10 @@ class AutopilotHealth(msgspec.Struct, frozen=True, kw_only=True):
 class Autopilot:
     """A pose source on the clock of time.monotonic. Safe from any thread."""
 
-    def __init__(self, options: AutopilotOptions) -> None:
+    def __init__(self, options: AutopilotOptions, any_gimbal: bool = False) -> None:
         self._options = options
         self._open = ports.opener(options.connection, options.baud) if options.connection else None
-        self._session = Session(options)
+        self._session = Session(options, any_gimbal)
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._failure: str | None = None
@@ -63,7 +63,7 @@ class Autopilot:
         with self._lock:
             vehicle = self._session.ours(time.monotonic())
             # Until the attitude is known, the aircraft must not pass for level.
-            if not (vehicle and vehicle.has_attitude and vehicle.has_gimbal == self._options.gimbal):
+            if not (vehicle and vehicle.has_attitude and (vehicle.has_gimbal or not self._options.gimbal)):
                 return None
             # Nor for still, while its track is too short to show its speed.
             first, last = vehicle.track.span or (0.0, 0.0)
@@ -157,7 +157,7 @@ class Autopilot:
             )
         if not vehicle.has_fix or age is None or age > _SILENT or not vehicle.has_attitude:
             return "no position", "The autopilot gives no position or attitude. Wait for a 3D GPS fix."
-        if vehicle.has_gimbal != self._options.gimbal:
+        if self._options.gimbal and not vehicle.has_gimbal:
             return "no position", "The gimbal gives no attitude. Check it, or set [autopilot] gimbal = false."
         if {POSITION, ATTITUDE}.intersection(session.slow()):
             rate = min(session.rates[POSITION], session.rates[ATTITUDE])

@@ -24,7 +24,8 @@ _UPTIME_WRAP = 2**32 / 1e3
 
 
 class Session:
-    def __init__(self, options: AutopilotOptions) -> None:
+    def __init__(self, options: AutopilotOptions, any_gimbal: bool = False) -> None:
+        """With `any_gimbal`, a gimbal that reports carries our camera, unless the options say otherwise."""
         self.options = options
         self.vehicle: Vehicle | None = None
         self.others: set[int] = set()  # systems that might be ours as well
@@ -37,8 +38,9 @@ class Session:
         self._wanted = dict.fromkeys((POSITION, ATTITUDE), options.rate)
         self._wanted[mavlink.MAVLINK_MSG_ID_GPS_RAW_INT] = 1.0
         self._wanted[mavlink.MAVLINK_MSG_ID_SYSTEM_TIME] = 1.0
-        if options.gimbal:
-            self._wanted[mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS] = min(options.rate, 10.0)
+        self._gimbal = any_gimbal if options.gimbal is None else options.gimbal
+        self._gimbal_rate = {mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS: min(options.rate, 10.0)}
+        self._optional = _OPTIONAL | (self._gimbal_rate if self._gimbal else {})
         self._counts: Counter[int] = Counter()
         self._counted_from: float | None = None
         self._tries = 0
@@ -56,7 +58,7 @@ class Session:
         kind, system = message.get_msgId(), message.get_srcSystem()
         if is_autopilot(message) and self.options.system in (None, system):
             if self.vehicle is None:
-                self.vehicle, self._found_at = Vehicle(message, self.options.gimbal, _KEEP), now
+                self.vehicle, self._found_at = Vehicle(message, self._gimbal, _KEEP), now
                 self._link.srcSystem = system
             elif system != self.vehicle.system and now < self._found_at + _ESTABLISHED:
                 self.others.add(system)
@@ -64,7 +66,7 @@ class Session:
         if vehicle is None or not vehicle.sent(message):
             return False
         if vehicle.rebooted(message, now):
-            self.vehicle = vehicle = Vehicle(vehicle.heartbeat, self.options.gimbal, _KEEP)
+            self.vehicle = vehicle = Vehicle(vehicle.heartbeat, self._gimbal, _KEEP)
             self._has_flown, self._counted_from, self._tries = False, None, 0
             self.reboots += 1
             self.flight_number += 1
@@ -113,9 +115,11 @@ class Session:
         since, counts = self._counted_from, self._counts
         if since is not None and now < since + WINDOW:
             return {}
+        if self.options.gimbal or (self.vehicle and self.vehicle.has_gimbal):
+            self._wanted |= self._gimbal_rate
         self.rates = {} if since is None else {k: counts[k] / (now - since) for k in self._wanted}
         self._counted_from, self._counts, self._tries = now, Counter(), self._tries + 1
         if since is None:
-            return self._wanted | _OPTIONAL
-        unheard = {k: rate for k, rate in _OPTIONAL.items() if not counts[k] and self._tries <= _TRIES}
+            return self._wanted | self._optional
+        unheard = {k: rate for k, rate in self._optional.items() if not counts[k] and self._tries <= _TRIES}
         return {k: self._wanted[k] for k in self.slow()} | unheard
