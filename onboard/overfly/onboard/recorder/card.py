@@ -122,7 +122,7 @@ class Card:
     def probe(self) -> None:
         """See whether a recording could be started, and leave nothing behind."""
         with self._guard():
-            self._root.mkdir(parents=True, exist_ok=True)
+            self._make_root()
             with (trial := self._root / f".check-{os.getpid()}").open("wb") as file:
                 trial.unlink()
                 file.write(bytes(4096))
@@ -149,9 +149,15 @@ class Card:
             problem=problem,
         )
 
+    def _make_root(self) -> None:
+        """Overfly's own folder is kept from other users. One that the user names follows their umask."""
+        if (own := RecorderOptions().path.parent) in self._root.parents:
+            own.mkdir(0o700, parents=True, exist_ok=True)
+        self._root.mkdir(parents=True, exist_ok=True)
+
     def _open(self) -> Segment:
         if self._segment is None:
-            self._root.mkdir(parents=True, exist_ok=True)
+            self._make_root()
             while self.folder is None:
                 with suppress(FileExistsError):  # another daemon took the number
                     (folder := layout.next_flight(self._root)).mkdir()
