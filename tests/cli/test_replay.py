@@ -26,7 +26,7 @@ from overfly.onboard.pipeline import Pipeline
 from overfly.onboard.recorder import Recorder, RecorderOptions
 from overfly.shared.lens import Lens
 from overfly.shared.photo_meta import read_photo_meta
-from overfly.shared.pose import Attitude
+from overfly.shared.pose import Attitude, Mount, Pose
 from overfly.shared.recognizer import Recognizer
 from overfly.station import Subscriber
 from overfly.station.export import encode
@@ -198,6 +198,16 @@ def test_a_recording_keeps_its_mounting_and_takes_a_new_model(replay):
     save_flat_model("model.ofm", ["grass", "water"])
     replay("recordings")
     assert {feature["properties"]["class"] for feature in exported()} == {"grass", "water"}
+
+
+@pytest.mark.parametrize("mount", [None, Mount(stabilised=True)])
+def test_a_recording_flown_looking_straight_down_asks_for_no_pitch(replay, mount):
+    pose = Pose(latitude=47.0, longitude=8.0, height=40.0, attitude=Attitude(0.0), mount=mount)
+    with Recorder(RecorderOptions(folder="recordings")) as recorder:
+        recorder.frame(Frame(photograph(ground, 0, 0), 0.0, 0, lens=Lens(field_of_view=60), pose=pose))
+        until(lambda: recorder.health().frames)
+    failure, output = replay("recordings")
+    assert failure is None and exported() and "--pitch" not in output
 
 
 def test_a_recording_replays_at_the_scale_it_was_flown_with(replay, tmp_path, monkeypatch):

@@ -6,12 +6,13 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.locate import MIN_HEIGHT, Camera, Unlocated
 from overfly.onboard.logs import FlightLog
 from overfly.onboard.pipeline import Result
+from overfly.onboard.sources.source import Kind
 from overfly.shared.pose import STRAIGHT_DOWN, Mount
 
 
 class Advice:
-    def __init__(self, camera: Camera, log: FlightLog | None, video: bool) -> None:
-        self._camera, self._log, self._video = camera, log, video
+    def __init__(self, camera: Camera, log: FlightLog | None, source: Kind) -> None:
+        self._camera, self._log, self._source = camera, log, source
         self._lens, self._level, self._gimbal = camera.lens is not None, False, False
 
     def see(self, frame: Frame, result: Result) -> None:
@@ -28,7 +29,8 @@ class Advice:
             notes.append(f"{count} of {frames} frames are unlocated ({reason}): {self._remedy(reason)}.")
         if not self._lens and Unlocated.LENS not in unlocated:  # so that one more try is enough
             notes.append(f"No lens is stated either: {self._remedy(Unlocated.LENS)}.")
-        if self._level and self._camera.mount == STRAIGHT_DOWN:
+        # A recording states the mounting that it was flown with, the default one included.
+        if self._level and self._camera.mount == STRAIGHT_DOWN and self._source != "recording":
             notes.append(
                 "No camera angle is stated, so it was taken to look straight down. If not, give --pitch."
             )
@@ -41,7 +43,11 @@ class Advice:
     def _remedy(self, reason: Unlocated) -> str:
         match reason:
             case Unlocated.POSE if self._log is None:
-                subtitles = ", or put the DJI .srt of the same name beside the video" if self._video else ""
+                subtitles = (
+                    ", or put the DJI .srt of the same name beside the video"
+                    if self._source == "video"
+                    else ""
+                )
                 return f"give the flight's log with --log and --time-offset{subtitles}"
             case Unlocated.POSE if self._log and "position" in self._log.lacks:
                 return f"{self._log.path.name} holds none, so give another log with --log"

@@ -93,7 +93,7 @@ def replay(
             publisher = stack.enter_context(Publisher(options.publish, summarise(recognizer.model)))
             tell(f"Publishing on {publisher.address}")
         pace = _Pace(options.speed or (1.0 if publisher else None))
-        advice = Advice(options.camera, log, source.kind == "video")
+        advice = Advice(options.camera, log, source.kind)
         lookout = options.scenes and Lookout(options.scenes, math.inf if source.kind == "photos" else 1.0)
         unplaced: dict[int, list[UnlocatedZones]] = {}  # by frame; a heading may yet be found for the latest
         for frame in source:
