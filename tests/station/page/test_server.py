@@ -38,9 +38,12 @@ def page():
         yield page
 
 
-def get(page, path, **headers):
-    connection = http.client.HTTPConnection(urlsplit(page.url).netloc)
-    connection.request("GET", "/" + path, headers={k.replace("_", "-"): v for k, v in headers.items()})
+def get(page, path, root=None, **headers):
+    url = urlsplit(page.url)
+    connection = http.client.HTTPConnection(url.netloc)
+    connection.request(
+        "GET", (root or url.path) + path, headers={k.replace("_", "-"): v for k, v in headers.items()}
+    )
     response = connection.getresponse()
     response.body = response.read()
     connection.close()
@@ -96,7 +99,9 @@ def test_other_sites_get_no_socket(page, origin):
 
 
 def test_the_socket_answers_each_question_and_hangs_up_on_nonsense(page):
-    setting, end, start, closed = converse(page, page.url[:-1], "{}", '{"time": 0}', '{"time": "soon"}')
+    setting, end, start, closed = converse(
+        page, f"http://{urlsplit(page.url).netloc}", "{}", '{"time": 0}', '{"time": "soon"}'
+    )
     assert setting["setting"]["duration"] == 2
     assert [zone["id"] for zone in end["map"]["zones"]] == [1, 2, 3]
     assert start["map"]["fresh"] and not start["map"]["zones"]
@@ -128,7 +133,7 @@ def test_another_user_of_this_computer_is_refused(page):
 def test_where_users_cannot_be_told_apart_loopback_has_a_secret_too(monkeypatch):
     monkeypatch.setattr("overfly.shared.neighbours.can_tell", lambda: False)
     with Page(Still(), port=0) as page:
-        assert (get(page, "").status, get(page, urlsplit(page.url).path[1:]).status) == (403, 200)
+        assert (get(page, "", root="/").status, get(page, "").status) == (403, 200)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "laptop", ""])
