@@ -45,6 +45,14 @@ def test_motion_is_carried_on_briefly_and_then_the_pose_is_stale():
     assert northward([0, 1, 6, 7]).at(3) is None
 
 
+def test_a_live_aircraft_is_not_taken_for_still_beside_a_lone_position():
+    track = northward([0, 1, 4], live=True)
+    assert track.at(3.8) is None and track.at(4.2) is None
+    assert northward([0], live=True).at(0.2) is None
+    assert northward([0, 1, 4, 5], live=True).at(5.2).latitude == pytest.approx(47.00052, abs=1e-9)
+    assert northward([0, 1, 4]).at(4.2).latitude == pytest.approx(47.0004, abs=1e-9)  # a log has no better
+
+
 def test_a_stale_attitude_is_not_taken_for_level_flight():
     track = northward(range(10))
     track.add_attitude(0, Attitude(0.0, 0, 30))

@@ -25,12 +25,13 @@ class PoseTrack:
     """Thread-safe. Times are seconds on the frames' clock; `keep` bounds the history, and None keeps it all.
 
     Once attitude or gimbal samples have been given, a moment without fresh ones has no pose: a camera that
-    is known to move is never taken to be level.
+    is known to move is never taken to be level. Nor is a `live` aircraft taken to be still: beside the first
+    position, or the first after a gap, there is no pose until its speed shows.
     """
 
-    def __init__(self, keep: float | None = None, max_age: float = MAX_AGE) -> None:
+    def __init__(self, keep: float | None = None, max_age: float = MAX_AGE, live: bool = False) -> None:
         self._lock = threading.Lock()
-        self._position = _Series(4, _position_step, keep, max_age)
+        self._position = _Series(4, _position_step, keep, max_age, needs_speed=live)
         self._attitude = _Series(3, _attitude_step, keep, max_age)
         # Gimbals report seldom and mostly hold still.
         self._gimbal = _Series(3, _attitude_step, keep, max_age, hold=MAX_GAP)
@@ -96,11 +97,12 @@ class _Series:
         keep: float | None,
         max_age: float,
         hold: float = 0.0,
+        needs_speed: bool = False,
     ) -> None:
         self.times, self._values = array("d"), array("d")
         self.used = False
         self._width, self._step, self._keep = width, step, keep
-        self._max_age, self._hold = max_age, hold
+        self._max_age, self._hold, self._needs_speed = max_age, hold, needs_speed
 
     def add(self, time: float, values: Values) -> None:
         if not math.isfinite(time):
@@ -131,14 +133,14 @@ class _Series:
     def _sample(self, index: int) -> Values:
         return tuple(self._values[index * self._width : (index + 1) * self._width])
 
-    def _along(self, start: int, other: int, time: float) -> Values:
+    def _along(self, start: int, other: int, time: float) -> Values | None:
         """On the line through two samples."""
         values, interval = self._sample(start), self.times[other] - self.times[start]
-        if time == self.times[start] or not 0 < abs(interval) <= MAX_GAP:
+        if time == self.times[start]:
             return values
-        share = (time - self.times[start]) / interval
-        if share < -MAX_AGE / _SLOPE:  # the track is too young to show its motion
-            return values
+        share = (time - self.times[start]) / interval if 0 < abs(interval) <= MAX_GAP else -math.inf
+        if share < -MAX_AGE / _SLOPE:  # the track is too young, or too broken, to show its motion
+            return None if self._needs_speed else values
         return tuple(
             v + share * d for v, d in zip(values, self._step(values, self._sample(other)), strict=True)
         )

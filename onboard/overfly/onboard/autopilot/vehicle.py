@@ -50,7 +50,7 @@ class Vehicle:
     def __init__(self, heartbeat: Message, gimbal: bool, keep: float | None = None) -> None:
         self.heartbeat = heartbeat  # the first, which says who it is
         self.system, self.component = heartbeat.get_srcSystem(), heartbeat.get_srcComponent()
-        self.track = PoseTrack(keep)
+        self.track = PoseTrack(keep, live=keep is not None)
         self.clock = RemoteClock()
         self.first: float | None = None  # the earliest uptime heard, in seconds
         self.uptime = 0.0  # and the latest
