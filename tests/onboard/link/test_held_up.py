@@ -4,11 +4,12 @@ import socket
 import threading
 import time
 
-from tests.support.daemons import ANY_PORT, first
+from tests.support.daemons import ANY_PORT, first, pond
 from tests.support.maps import dotted
 from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
+from overfly.onboard.frame import Frame
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.publisher import Publisher
 from overfly.shared.messages import Status
@@ -38,6 +39,15 @@ def test_a_slow_status_cannot_follow_the_last():
         publisher.report, publisher.tap = report, lambda status: states.append(status.state)
         assert entered.wait(60)
     assert states[-2:] == ["starting", "ended"]
+
+
+def test_a_thread_that_outlives_the_link_does_no_harm():
+    with Publisher(ANY_PORT) as publisher, Subscriber(publisher.address) as subscriber:
+        first(subscriber, Status)
+        publisher.close()
+        sent = publisher._server.board.bytes_sent
+        publisher.scene(Frame(pond(), 0.0, 0), {"label": None, "membership": 0.0, "keypoints": 0}, 0.0)
+    assert publisher._server.board.bytes_sent == sent
 
 
 def test_a_stop_waits_out_a_hiccup_of_the_link():

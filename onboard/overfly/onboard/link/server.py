@@ -74,10 +74,11 @@ class Server:
 
     def offer(self, topic: str, message: bytes) -> None:
         with self.lock:
+            if self._closed:  # from a thread that was too slow for the shutdown
+                return
             self.board.offer(topic, message, time.monotonic())
-            missed = self._readable()
-        if missed:  # sending may have consumed the signal that the thread is waiting for
-            self._wake()
+            if self._readable():  # sending may have consumed the signal that the thread is waiting for
+                self._wake()
 
     def drain(self, patience: float) -> None:
         """Wait until every subscriber has all that is meant for it, but no longer than `patience`."""
@@ -91,7 +92,8 @@ class Server:
             time.sleep(0.01)
 
     def close(self) -> None:
-        self._closed = True
+        with self.lock:
+            self._closed = True
         self._wake()
         self.thread.join()
         self._socket.disable_monitor()
