@@ -115,6 +115,7 @@ def _configuration(aircraft: Aircraft, endpoint: str) -> Iterator[Path]:
         path.write_text(
             f'source = "{aircraft.source}"\n'
             f"camera.deadline = {2 + 2 / settings.rate}\n"
+            "camera.latency = 0\n"  # its frames leave at the moment of their exposure
             f"view.field_of_view = {settings.field_of_view}\n"
             f'autopilot.connection = "{aircraft.autopilot}"\n'
             "autopilot.system = 1\n"
