@@ -68,6 +68,7 @@ def test_only_our_autopilot_gives_pose_and_we_say_little():
 def test_an_arming_that_no_daemon_saw_still_begins_another_flight():
     def restart():
         with linked(autopilot.connection) as link:
+            until(lambda: synced(link))  # a late first message would date the flight wrongly
             return until(lambda: (flight := link.flight(wait=60)) and flight.arming and flight)
 
     with ScriptedAutopilot() as autopilot:
@@ -88,7 +89,7 @@ def test_an_autopilot_that_drops_to_1_hz_then_reboots():
     with ScriptedAutopilot(speed=15) as autopilot, linked(autopilot.connection) as link:
         until(lambda: autopilot.rate == 20)
         before = link.flight(wait=60)
-        assert link.flight().continues(before)
+        until(lambda: link.flight(wait=60).continues(before))  # its uptime may step back as the clocks agree
         autopilot.rate = 1.0
         until(lambda: autopilot.rate == 20)
         autopilot.reboot()

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-SHORT = "kills cuts inputs soak --seed 1 --kills 3 --cuts 4 --inputs 200 --minutes 0.1 --untimed"
+# The soak is long enough that memory is first judged after its buffers have filled, which takes about 6 s.
+SHORT = "kills cuts inputs soak --seed 1 --kills 3 --cuts 4 --inputs 200 --minutes 0.4 --untimed"
 
 
 @pytest.mark.slow

@@ -85,6 +85,12 @@ def zones_on(page):
     return {zone["id"]: zone for zone in inside(page, "[...store.zones.values()]")}
 
 
+def hold_the_view(page):
+    """Until the user moves it, any update may fit it anew."""
+    page.click("#zoom-out")
+    page.click("#zoom-in")
+
+
 def ponds(east, north):
     """One every 40 m, beside the track."""
     return np.where(np.hypot(east - 12, north % 40 - 20) < 7, WATER, GRASS)
@@ -128,7 +134,7 @@ def test_a_flight_live_through_a_lost_link_and_then_played_back(browser, tmp_pat
         daemon.wait(60)
         aircraft = Recording(tmp_path / "overfly/recordings").map_at()
         final = {number: zone.properties() for number, zone in aircraft.zones.items()}
-        assert zones_on(page) == final
+        until(lambda: zones_on(page) == final)
         exported = download(page, "geojson")
         assert {f["id"]: f["properties"] for f in json.loads(exported)["features"]} == final
 
@@ -154,6 +160,7 @@ def test_a_flight_live_through_a_lost_link_and_then_played_back(browser, tmp_pat
             page.select_option("#speed", "16")
             expect(page.locator("#play")).to_have_text("Play")
             until(lambda: zones_on(page) == final)
+            hold_the_view(page)
             page.click("#map", position=pixel_of(page, *first_pond))
             expect(page.locator("#chosen .id")).to_have_text(f"#{aircraft.piece_at(*first_pond).zone}")
 
@@ -166,6 +173,7 @@ def test_5000_zones_across_the_antimeridian_with_markup_for_a_name(browser, tmp_
         expect(page.locator("#problems li")).to_have_text([MARKUP])
         expect(page.locator("#classes .name")).to_have_text(["water", MARKUP])
         assert page.locator("#list li").count() < 40
+        until(lambda: inside(page, "store.patches.size") == len(snapshot.patches))  # each part moves the view
         west, east = (snapshot.zones[71 * 30 + column] for column in (0, 70))
         assert west.longitude > 0 > east.longitude
         until(lambda: all(colour_at(page, z.longitude, z.latitude) == BLUE for z in (west, east)))

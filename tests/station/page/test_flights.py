@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from tests.support.daemons import ANY_PORT
 from tests.support.maps import HEADER, dotted, status
+from tests.support.proxy import free_port
 from tests.support.waiting import until
 
 from overfly.onboard.publisher import Publisher
@@ -39,11 +40,12 @@ def test_each_flight_that_is_received_is_saved_by_itself(tmp_path):
             publisher.track = [Leg(0, ((80_000_000, 470_000_000), (80_001_000, 470_000_000)))]
             publisher.map(first)
             until(lambda: (now := flight.at()).map.zones and now.track and not now.catching_up)
-            until(lambda: flight.at().link == "live" and flight.at().saving.endswith("0001"))
+            until(lambda: (now := flight.at()).link == "live" and now.saving == str(tmp_path / "flight-0001"))
             publisher.map(second)
             until(lambda: flight.at().map.grid == second.grid)
         until(lambda: flight.at().link == "ended")
-        assert "new flight" in flight.at().notices[0] and "flight-0001" in flight.at().notices[0]
+        news = flight.at().notices[-1]
+        assert "new flight" in news and "flight-0001" in news
     for folder, snapshot in (("flight-0001", first), ("flight-0002", second)):
         saved = Recording(tmp_path / folder).map_at()
         assert (saved.zones, saved.patches) == (ZoneMap.of(snapshot).zones, ZoneMap.of(snapshot).patches)
@@ -53,14 +55,14 @@ def test_each_flight_that_is_received_is_saved_by_itself(tmp_path):
 
 @pytest.mark.slow  # the subscriber may wait 5 s before it connects again
 def test_a_restarted_daemon_leaves_its_map_in_view_until_it_sends_another(tmp_path):
-    publisher = Publisher(ANY_PORT)
+    publisher = Publisher(f"tcp://127.0.0.1:{free_port()}")
     with LiveFlight(publisher.address, RecorderOptions(folder=str(tmp_path))) as flight:
         with publisher:
             publisher.map(dotted(5))
             until(lambda: flight.at().map.zones and flight.at().saving != str(tmp_path))
         with Publisher(publisher.address) as restarted:
-            now = until(lambda: (now := flight.at()).notices and now)
-            assert "restarted" in now.notices[0] and len(now.map.zones) == 5
+            now = until(lambda: "restarted" in "".join((now := flight.at()).notices) and now)
+            assert len(now.map.zones) == 5
             restarted.map(dotted(1, grid=MapGrid(10.0, 20.0, 1.0)))
             until(lambda: len(flight.at().map.zones) == 1)
     assert [len(Recording(folder).map_at().zones) for folder in sorted(tmp_path.iterdir())] == [5, 1]
