@@ -56,7 +56,7 @@ class _TriggeredCamera(StripCamera):
         self.state = "running"
         while not self._stopping.is_set():
             if self.trigger.acquire(timeout=0.5):
-                yield self._frame(time.monotonic(), self.read)
+                yield self.frame_at(time.monotonic(), self.read)
 
 
 @contextmanager

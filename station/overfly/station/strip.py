@@ -51,9 +51,9 @@ class StripCamera(Source):
                 time.sleep(max(0.0, exposure - now))
             else:
                 index, exposure = index + 1, now
-            yield self._frame(exposure, index)
+            yield self.frame_at(exposure, index)
 
-    def _frame(self, exposure: float, index: int) -> Frame:
+    def frame_at(self, exposure: float, index: int) -> Frame:
         north = self._speed * (exposure - self._set_off)
         top = -round(north / self._resolution / 2) % self._height  # in rows of chroma
         y, u, v = self._planes
