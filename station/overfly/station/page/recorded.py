@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_right
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import lru_cache, partial
 from operator import itemgetter
@@ -34,10 +34,11 @@ class RecordedFlight:
         self.name = recording.path.resolve().name
         self.duration: float | None = recording.end - recording.start
         self.overview = Overview(recording)
-        self._chapter = lru_cache(3)(lambda number: _Chapter(recording, recording.start + number * _CHAPTER))
+        self._chapter = lru_cache(2)(lambda number: _Chapter(recording, recording.start + number * _CHAPTER))
         self._lock = threading.Lock()
         self._reader = ThreadPoolExecutor(1, "chapters")
         self._ahead: Future[_Chapter] | None = None
+        self._ahead_number = -1
 
     def __enter__(self) -> Self:
         return self
@@ -53,11 +54,8 @@ class RecordedFlight:
         recording, overview = self._recording, self.overview
         now = recording.start + max(0.0, seconds)
         now = recording.end if now > recording.end - 1e-3 else now  # a slider rounds
-        number, into = divmod(now - recording.start, _CHAPTER)
         with self._lock:
-            chapter = self._chapter(int(number))
-            if into > _CHAPTER / 2:
-                self._read_ahead(int(number) + 1)
+            chapter = self._open(int((now - recording.start) // _CHAPTER))
             zone_map = chapter.map_at(now)
             zones, zones_age = chapter.zones_at(now)
             picture, picture_age = chapter.picture_at(now)
@@ -82,10 +80,14 @@ class RecordedFlight:
             notices=(*notices[:3], *overview.notices),
         )
 
-    def _read_ahead(self, number: int) -> None:
-        """So that playing does not stall. What fails here fails again, and is shown, when its turn comes."""
-        if number * _CHAPTER <= (self.duration or 0) and (self._ahead is None or self._ahead.done()):
-            self._ahead = self._reader.submit(self._chapter, number)
+    def _open(self, number: int) -> "_Chapter":
+        """The next is read meanwhile. What fails there fails again, and is shown, when its turn comes."""
+        if self._ahead and number == self._ahead_number:
+            wait([self._ahead])
+        chapter, following = self._chapter(number), number + 1
+        if following * _CHAPTER <= (self.duration or 0) and (not self._ahead or self._ahead.done()):
+            self._ahead, self._ahead_number = self._reader.submit(self._chapter, following), following
+        return chapter
 
 
 def _link(status: Status | None, age: float | None) -> LinkState:
@@ -127,6 +129,8 @@ class _Chapter:
                     self._zones.append((record.time, record))
                     self.poses.append((record.time, glance.pose))
             elif record.topic != MAP:
+                if record.time <= start:  # it hides those before it
+                    self._pictures.clear()
                 self._pictures.append((record.time, record))
             elif record.time > start and isinstance(changes := decode(record), MapChanges):
                 self._changes.append((record.time, changes))
