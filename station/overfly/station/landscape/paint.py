@@ -41,11 +41,13 @@ def paint(layout: Layout, rng: np.random.Generator) -> tuple[Bytes, Bytes]:
     crowns = canopy > 0
     canopy += crowns * noise(rng, shape, (3, 0.8), (6, 1.2))
     sun = rng.uniform(0, 2 * np.pi)
-    slope = np.cos(sun) * cv2.Scharr(canopy, -1, 1, 0) + np.sin(sun) * cv2.Scharr(canopy, -1, 0, 1)
-    light += crowns * 0.33 * np.tanh(slope / 45)
+    across, down = (cv2.Scharr(canopy, -1, *order)[crowns] for order in ((1, 0), (0, 1)))
+    light[crowns] += 0.33 * np.tanh((np.cos(sun) * across + np.sin(sun) * down) / 45)
     image *= light[..., None]
-    image *= _blend((1, 1, 1), SHADE, _shadows(canopy, sun))
-    picture = cv2.convertScaleAbs(cv2.GaussianBlur(image, (3, 3), 0.55))
+    shadows = _shadows(canopy, sun)
+    for top in range(0, len(image), 64):  # a whole landscape's floats would be 200 MB a copy
+        image[top : top + 64] *= _blend((1, 1, 1), SHADE, shadows[top : top + 64])
+    picture = cv2.convertScaleAbs(cv2.GaussianBlur(image, (3, 3), 0.55, image))
     return picture, np.where(crowns, np.uint8(FOREST), cover)
 
 
@@ -72,8 +74,8 @@ def _sow(image: np.ndarray, cover: Bytes, parcel: Parcel, crop: tuple, rng: np.r
 
 def _flood(image: np.ndarray, water: np.ndarray, rng: np.random.Generator) -> None:
     depth = cv2.distanceTransform(water.view(np.uint8), cv2.DIST_L2, 5)
-    colours = _blend(SHALLOW, DEEP, np.sqrt(depth / 60) + noise(rng, water.shape, (130, 0.1), (3, 0.025)))
-    np.copyto(image, colours, where=water[..., None])
+    ripples = noise(rng, water.shape, (130, 0.1), (3, 0.025))
+    image[water] = _blend(SHALLOW, DEEP, np.sqrt(depth[water] / 60) + ripples[water]).reshape(-1, 3)
 
 
 def _pave(image: np.ndarray, layout: Layout) -> None:
