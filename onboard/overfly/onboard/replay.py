@@ -14,7 +14,7 @@ from overfly.onboard.locate import MIN_HEIGHT, Camera
 from overfly.onboard.logs import FlightLog, read_log, sidecar
 from overfly.onboard.pipeline import Pipeline
 from overfly.onboard.scenes import Lookout
-from overfly.onboard.sources import Source, SourceError, open_source
+from overfly.onboard.sources import Source, SourceError, open_flight
 from overfly.onboard.summary import Summary
 from overfly.shared.errors import OverflyError
 from overfly.shared.photo_meta import PhotoMeta
@@ -141,11 +141,7 @@ def _open(flight: Path, pipeline: Pipeline, options: ReplayOptions) -> Source:
             return 1.0
         return pipeline.scale_for(camera.ground_resolution(pose, meta.lens, meta.width))
 
-    # A bare name could be taken for a camera's.
-    source = open_source(flight.absolute() if flight.parent == Path() else flight, scale_of=scale_of)
-    if source.live:
-        raise SourceError(f"{flight} is a live camera; expected a recorded flight. Use `overfly run`.")
-    return source
+    return open_flight(flight, scale_of)
 
 
 class _Pace:

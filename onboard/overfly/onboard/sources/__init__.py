@@ -10,7 +10,7 @@ from overfly.onboard.sources.source import Source, SourceError, SourceHealth
 if TYPE_CHECKING:
     from overfly.onboard.sources.photos import ScaleOf
 
-__all__ = ["Source", "SourceError", "SourceHealth", "SourceOptions", "open_source"]
+__all__ = ["Source", "SourceError", "SourceHealth", "SourceOptions", "open_flight", "open_source"]
 
 _SCHEMES = ("rtsp", "rtsps", "rtp", "tcp", "udp", "http", "https")
 _EXPECTED = "a folder of photos, a video, a recording, picamera2, /dev/video0 or rtsp://HOST/PATH"
@@ -39,6 +39,17 @@ def open_source(
             raise SourceError(f"Cannot read a {scheme}:// source. Expected {_EXPECTED}.")
         return Stream(scheme + spec[len(scheme) :], options)
     return _open_files(Path(spec).expanduser(), scale_of)
+
+
+def open_flight(path: Path, scale_of: "ScaleOf") -> Source:
+    """Photos, a video or a recording, to be read to the end."""
+    # A bare name could be taken for a camera's.
+    source = open_source(path.absolute() if path.parent == Path() else path, scale_of=scale_of)
+    if source.live:
+        raise SourceError(
+            f"{path} is a live camera; expected a recorded flight. Record one with `overfly run`."
+        )
+    return source
 
 
 def _open_files(path: Path, scale_of: "ScaleOf | None") -> Source:

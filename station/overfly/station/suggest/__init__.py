@@ -11,11 +11,12 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.locate import MIN_HEIGHT, Camera
 from overfly.onboard.logs import read_log, sidecar
 from overfly.onboard.pictures import shrink
-from overfly.onboard.sources import Source, SourceError, open_source
+from overfly.onboard.sources import Source, open_flight
 from overfly.shared.errors import OverflyError
 from overfly.shared.grid import UNKNOWN
 from overfly.shared.images import list_files
 from overfly.shared.lens import Lens
+from overfly.shared.photo_meta import PhotoMeta
 from overfly.shared.pixels import Bytes, Pixels, size_of
 from overfly.shared.recognizer import Recognizer
 from overfly.station.suggest.choice import Candidate, Shortlist
@@ -69,7 +70,12 @@ def suggest(
     skipped: Counter[str] = Counter()
     examined = unscaled = 0
     as_stated = not (scale or lens)
-    with _open(flight, recognizer, as_stated) as source, TemporaryDirectory() as spool:
+
+    def scale_of(meta: PhotoMeta) -> float:
+        """A photo that is to be written anew is needed at full size."""
+        return recognizer.scale_for(meta.ground_resolution) if as_stated else 1.0
+
+    with open_flight(flight, scale_of) as source, TemporaryDirectory() as spool:
         photos = flight if flight.is_dir() else flight.parent
         beside = labelled_among(list_files(photos, recursive=False)) if source.kind == "photos" else set()
         taken = _impressions(recognizer, [*folder.pictures, *sorted(beside)], labelled, progress)
@@ -101,17 +107,6 @@ def suggest(
         folder.list_classes(recognizer.model.classes)
     waiting = len(folder.pictures) - len(folder.labelled)
     return Suggestions(written, folder.list, examined, skipped, unscaled, waiting, source.shortfall())
-
-
-def _open(flight: Path, recognizer: Recognizer, as_stated: bool) -> Source:
-    # A bare name could be taken for a camera's. A photo that is to be written anew is needed at full size.
-    source = open_source(
-        flight.absolute() if flight.parent == Path() else flight,
-        scale_of=lambda meta: recognizer.scale_for(meta.ground_resolution) if as_stated else 1.0,
-    )
-    if source.live:
-        raise SourceError(f"{flight} is a live camera; expected photos, a video or a recording.")
-    return source
 
 
 def _sampled(source: Source, flight: Path, progress: Progress) -> Iterator[Frame]:
