@@ -14,7 +14,7 @@ from overfly.station.simulator.settings import SimulationError
 
 ORIGIN = (50.85, 34.6)  # farmland near Sumy, where the method comes from
 AREA = (400.0, 300.0)
-SIDES = (100, 1000)  # of a synthetic landscape, in metres; the largest takes 1 GB to paint
+SIDES = (100, 1000)  # of a synthetic landscape, in metres; the largest takes 700 MB to paint
 
 
 @dataclass(frozen=True, eq=False)
