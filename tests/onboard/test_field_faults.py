@@ -170,8 +170,10 @@ def test_a_kill_keeps_the_map_and_the_recording_replays_with_a_new_model(rig):
             )
             rig.process.kill()
             rig.process.wait()
-        cv2.imwrite(str(rig.folder / "pond.png"), scene(320, 192, None))
-        with rig.daemon(autopilot=autopilot, config=mounted):  # it sees no pond now, yet knows of it
+        blind = {"block_at": 0, "mended_by": str(rig.folder / "never")}  # any other view would outvote it
+        with rig.daemon(
+            autopilot=autopilot, config=mounted, camera=blind
+        ):  # it sees no pond, yet knows of it
             until(lambda: pond.id in rig.ground.map.zones, 120)
     (flight,) = rig.flights.iterdir()
     assert pond.id in Recording(flight).map_at().zones
