@@ -12,7 +12,7 @@ from overfly.shared.grid import UNKNOWN, TileGrid
 from overfly.shared.model import Model
 from overfly.shared.pixels import Pixels, check_pixels, is_blank, resized, size_of
 from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import Sighting
+from overfly.shared.scenes.found import Recognition
 
 MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
 # Training covers far more than this, and resampling costs more than classifying.
@@ -46,7 +46,7 @@ class Recognizer:
         """The `scale` for a frame of so many metres a pixel; 1 when either resolution is unknown."""
         return scale_between(ground_resolution, self.model.ground_resolution)
 
-    def recognise(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> Sighting:
+    def recognise(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> Recognition:
         """Which of a scene model's scenes is in view, and where."""
         _check(frame, scale)
         description = self.model.require_scenes()

@@ -9,7 +9,7 @@ from overfly.shared.grid import UNKNOWN
 from overfly.shared.kernels import bits
 from overfly.shared.pixels import Pixels
 from overfly.shared.scenes.classic import Classic
-from overfly.shared.scenes.found import FAR, FEWEST, Found, Measure, Sighting
+from overfly.shared.scenes.found import FAR, FEWEST, Found, Measure, Recognition
 from overfly.shared.scenes.kinds import Kinds
 from overfly.shared.scenes.places import Places
 
@@ -42,7 +42,7 @@ class Keypoints(
         """ORB's part: the keypoints of the frame, at each size that is worth a look."""
         return self.network.look(pixels, self.count, scale)
 
-    def decide(self, looks: list[Found], containers: Containers, best_guess: bool = False) -> Sighting:
+    def decide(self, looks: list[Found], containers: Containers, best_guess: bool = False) -> Recognition:
         """From descriptors to a label. Without keypoints there is not even a guess."""
         keypoints = sum(len(found.points) for found in looks)
         measures = [self.network.measure(found, containers) for found in looks if len(found.points) >= FEWEST]
@@ -57,4 +57,6 @@ class Keypoints(
             if measure.points is not None:
                 for c in np.flatnonzero((memberships[0] > 0) & (measure.distances == distances)).tolist():
                     points[c] = round(measure.points[c].real), round(measure.points[c].imag)
-        return Sighting(None if labels[0] == UNKNOWN else int(labels[0]), memberships[0], keypoints, points)
+        return Recognition(
+            None if labels[0] == UNKNOWN else int(labels[0]), memberships[0], keypoints, points
+        )

@@ -28,7 +28,7 @@ class Measure(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class Recognition:
     label: int | None  # an index into the model's classes; None for an unknown scene
     memberships: np.ndarray  # float32: μ = 1 − distance/radius of each class
     keypoints: int
