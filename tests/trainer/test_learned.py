@@ -128,21 +128,29 @@ def test_unlabelled_pixels_give_no_samples():
     assert (pool.labels[batch.cells[0]] != UNLABELLED).any(axis=1).all()
 
 
-def test_gradients_match_finite_differences(monkeypatch):
+@pytest.mark.parametrize("surroundings", [True, False])
+def test_gradients_match_finite_differences(monkeypatch, surroundings):
     monkeypatch.setattr(network, "NOISE", 0)
     rng = np.random.default_rng(0)
     batches = Batches(gather(sparse_photos().examples[:1], 1, rng, silent), np.array([True]))
-    net, batch = network.Network(batches, True, rng), next(batches.draw(2, True, rng))
+    net, batch = network.Network(batches, surroundings, rng), next(batches.draw(2, surroundings, rng))
 
     def loss():
-        bits = np.tanh(net.now.tolerances - abs(net.offsets(batch).astype(float)))
+        headings = net.headings(batch).astype(float)
+        bits = np.tanh(net.now.tolerances - abs(headings @ net.directions() - net.now.middles))
         bars = network.NO_CLASS * (1 - 1.5 * batch.targets[:, -1:])
         logits = network.TEMPERATURE * (bits @ np.sign(net.now.centres).T / network.BITS - bars)
         logits = np.pad(logits, ((0, 0), (0, 1)))
         named = np.log(np.exp(logits).sum(axis=1)) - (logits * batch.targets).sum(axis=1)
-        loose = bits[:, network.STEERED :]
-        crowd = network.SPREAD_TEMPERATURE * loose @ loose.T / loose.shape[1]
-        return (named + network.SPREAD * (np.log(np.exp(crowd).sum(axis=1)) - crowd.diagonal())).mean()
+        return named.mean() + (0 if surroundings else network.RECALL * recall_error(headings))
+
+    def recall_error(headings):
+        features = (batches.pool.features[batch.cells].mean(axis=0) - net._mean) @ net._whiten
+        features /= np.linalg.norm(features, axis=1, keepdims=True)
+        ridge = (network.RIDGE * len(headings)) ** 0.5 * np.eye(network.BLEND, network.BLEND + 1)
+        given = np.vstack([np.pad(headings, ((0, 0), (0, 1)), constant_values=1), ridge])
+        wanted = np.pad(features, ((0, network.BLEND), (0, 0)))
+        return np.linalg.lstsq(given, wanted, rcond=None)[1].sum() / len(headings)
 
     net.learn(batch, 1, rng)
     start = 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from overfly.shared.containers import Containers
 from overfly.shared.kernels.cells import CELL
-from overfly.shared.learned import cells_across
+from overfly.shared.learned import Learned, cells_across
 from overfly.shared.model import Model
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer.dataset import Dataset
@@ -17,6 +17,7 @@ from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.learned import sizes
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.centres import place_centres
+from overfly.trainer.learned.code import Code, Tiles, fit_code
 from overfly.trainer.learned.descent import descend, pace_for
 from overfly.trainer.learned.network import Network
 from overfly.trainer.learned.pool import gather, labelled_cells
@@ -26,6 +27,7 @@ from overfly.trainer.split import chosen, hold_out
 TUNING = 0.12  # the share of images that choose r* and the radii
 FEWEST_STEPS = 400
 CELLS_A_STEP = 25
+_TILES = 30_000  # that lay out the bits and the centres
 
 
 def fits(
@@ -51,12 +53,12 @@ def fits(
     best = runs[sizes.winner(scores, 0 if surroundings else int(tuning.sum())) if scores else tiles[0]]
 
     best.learn("Learning the description", seen, steps // 3)
-    radii = best.radii(seen, unseen)
+    description, radii = best.radii(seen, unseen)
     tried = sorted(runs)
     criteria = np.array([runs[size].criterion if scores else radii.criterion for size in tried])
     trial = Fit(
         tile=best.tile,
-        description=best.network.description(),
+        description=description,
         containers=radii.containers,
         by_tile=Curve(np.array(tried), criteria, criteria > 0, best.tile),
         by_delta=radii.by_delta,
@@ -72,9 +74,9 @@ def fits(
 
     everything = Batches(pool, np.full(len(examples), True))
     best.learn("Learning from every image", everything, steps)
-    centres, owners = place_centres(best.network, best.draw(everything), rng)
+    code, centres, owners = best.settle(everything)
     containers = Containers(centres, owners, radii.containers.radii)
-    return trial, replace(trial, description=best.network.description(), containers=containers)
+    return trial, replace(trial, description=best.description(code), containers=containers)
 
 
 @dataclass
@@ -93,20 +95,29 @@ class _Run:
     def learn(self, task: str, batches: Batches, steps: int) -> None:
         descend(self.network, self.draw(batches), steps, self.rng, partial(self.progress, task))
 
-    def radii(self, seen: Batches, unseen: Batches | None) -> Radii:
-        centres, owners = place_centres(self.network, self.draw(seen), self.rng)
+    def settle(self, batches: Batches) -> tuple[Code, np.ndarray, np.ndarray]:
+        """The code as learned so far, its centres and their classes."""
+        tiles = Tiles.of(self.network, self.draw(batches), _TILES)
+        code = fit_code(self.network, tiles)
+        return code, *place_centres(self.network, code, tiles, self.rng)
+
+    def description(self, code: Code) -> Learned:
+        return self.network.description(code.probe, code.tolerances)
+
+    def radii(self, seen: Batches, unseen: Batches | None) -> tuple[Learned, Radii]:
+        code, centres, owners = self.settle(seen)
         sample = Sample.of(self.network, self.draw(unseen) if unseen else None, self.draw(seen))
-        return fit_radii(sample, self.network.now.tolerances, centres, owners)
+        return self.description(code), fit_radii(sample, code, centres, owners)
 
     def score(self, tuning: Dataset, seen: Batches, unseen: Batches | None) -> float:
         """By pixels where there are masks, so that a coarse tile pays for the mixed ground it covers."""
-        radii = self.radii(seen, unseen)
+        description, radii = self.radii(seen, unseen)
         self.criterion = radii.criterion
         model = Model(
             classes=tuning.classes,
             interest=(),
             tile=self.tile,
-            description=self.network.description(),
+            description=description,
             containers=radii.containers,
         )
         scores = evaluate(Recognizer(model), tuning, best_guess=True)

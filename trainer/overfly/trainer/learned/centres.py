@@ -1,28 +1,29 @@
 """Several centres a class, so that a container hugs its tiles and leaves new ground outside."""
 
-from collections.abc import Iterator
-from itertools import islice
-
 import numpy as np
 
-from overfly.trainer.learned.batches import BATCH, Batch
-from overfly.trainer.learned.network import Network
+from overfly.trainer.learned.code import Code, Tiles
+from overfly.trainer.learned.network import STEERED, Network
 
 MOST, MOST_A_CLASS = 480, 48  # deciding takes time for each centre
-_TILES = 30_000
 _LEAN = 0.7  # toward the class's core, for tiles cut from masks: those on borders are mixed
 
 
 def place_centres(
-    network: Network, batches: Iterator[Batch], rng: np.random.Generator
+    network: Network, code: Code, tiles: Tiles, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The packed centres, and the class of each."""
-    drawn = list(islice(batches, _TILES // BATCH))
-    codes = np.vstack([np.sign(network.now.tolerances - np.abs(network.offsets(batch))) for batch in drawn])
-    labels = np.vstack([batch.targets for batch in drawn]).argmax(axis=1)
-    cores = np.sign(network.now.centres)
+    codes = np.where(code.bits(tiles.headings), np.float32(1), np.float32(-1))
+    # The network's own core settles ties, as for a class of which no tile was drawn.
+    cores = np.sign(
+        [
+            codes[tiles.labels == c].sum(axis=0) + 0.1 * np.sign(own)
+            for c, own in enumerate(network.now.centres)
+        ]
+    )
     # A centre among mixed or mislabelled tiles would claim another class's ground.
-    labels[(codes @ cores.T).argmax(axis=1) != labels] = -1
+    named = (codes[:, :STEERED] @ np.sign(network.now.centres[:, :STEERED]).T).argmax(axis=1)
+    labels = np.where(named == tiles.labels, named, -1)
     count = min(MOST_A_CLASS, MOST // len(cores))
     pulls = cores * (_LEAN if network.surroundings else 0)
     centres = [

@@ -15,7 +15,8 @@ STEERED = 64  # bits that learn their direction; the rest keep a random one, and
 NOISE = 0.05
 TEMPERATURE = 5.0
 NO_CLASS = 0.4  # the likeness to a centre below which "none of these" is the likelier answer
-SPREAD, SPREAD_TEMPERATURE = 0.15, 10.0
+RECALL = 1.2  # the weight of the loss that keeps features in the blend
+RIDGE = 0.001
 _FIRST_TOLERANCE = 2.0
 
 
@@ -34,7 +35,6 @@ class _Pass(NamedTuple):
     pooled: np.ndarray
     blended: np.ndarray
     length: np.ndarray
-    offsets: np.ndarray
 
 
 class Network:
@@ -85,7 +85,7 @@ class Network:
             np.float32
         )
 
-    def _directions(self) -> np.ndarray:
+    def directions(self) -> np.ndarray:
         return np.hstack([self.now.steered, self._random[:, STEERED:]]) * np.float32(BLEND**0.5)
 
     def _forward(self, batch: Batch, noise: np.ndarray | int = 0) -> _Pass:
@@ -99,27 +99,31 @@ class Network:
         pooled = np.hstack([part.mean(axis=0) for part in _parts(active, batch)])
         blended = np.clip(pooled @ now.blend[:-1] + now.blend[-1], -1, 1)
         length = np.linalg.norm(blended, axis=1, keepdims=True) + np.float32(1e-6)
-        return _Pass(
-            cells, active, pooled, blended, length, blended / length @ self._directions() - now.middles
-        )
+        return _Pass(cells, active, pooled, blended, length)
 
-    def offsets(self, batch: Batch) -> np.ndarray:
-        """Tiles × bits: how far each mix is from the middle of its tolerance."""
-        return self._forward(batch).offsets
+    def headings(self, batch: Batch) -> np.ndarray:
+        """Each tile's blend, scaled to length 1."""
+        forward = self._forward(batch)
+        return forward.blended / forward.length
 
     def learn(self, batch: Batch, sharpness: float, rng: np.random.Generator) -> None:
         """Set `gradient` to that of the loss on one batch, with bits softened to tanh(sharpness × margin)."""
         now, slopes = self.now, self._slopes
         noise = self._noise[rng.integers(len(self._noise), size=len(batch.targets))]
-        cells, active, pooled, blended, length, offsets = self._forward(batch, noise)
+        cells, active, pooled, blended, length = self._forward(batch, noise)
+        heading, directions = blended / length, self.directions()
+        offsets = heading @ directions - now.middles
         bits = np.tanh(sharpness * (now.tolerances - np.abs(offsets)))
 
-        d_bits, slopes.centres[:] = _loss_slopes(bits, np.sign(now.centres), batch.targets)
+        d_bits, slopes.centres[:] = _naming_slopes(bits, np.sign(now.centres), batch.targets)
         slopes.centres[np.abs(now.centres) >= 1] = 0
         d_margins = d_bits * (1 - bits * bits) * sharpness
         d_offsets = d_margins * -np.sign(offsets)
         slopes.tolerances[:], slopes.middles[:] = d_margins.sum(axis=0), -d_offsets.sum(axis=0)
-        heading, d_heading = blended / length, d_offsets @ self._directions().T
+        d_heading = d_offsets @ directions.T
+        if not self.surroundings:  # masks have mixed tiles, which keep the blend from collapsing as it is
+            features = cells.reshape(len(active), -1, FEATURES).mean(axis=0) @ self._whiten
+            d_heading += _recall_slopes(heading, features)
         slopes.steered[:] = heading.T @ d_offsets[:, :STEERED] * BLEND**0.5
         d_heading -= heading * (d_heading * heading).sum(axis=1, keepdims=True)
         d_blended = d_heading / length * (np.abs(blended) < 1)
@@ -131,37 +135,34 @@ class Network:
         slopes.traits[:-1] = self._whiten.T @ (cells.T @ d_active)
         slopes.traits[-1] = np.ones(len(cells), np.float32) @ d_active
 
-    def description(self) -> Learned:
+    def description(self, probe: np.ndarray, tolerances: np.ndarray) -> Learned:
         weights = self._whiten.astype(float) @ self.now.traits[:-1]
         traits = np.vstack([weights * FIXED_POINT, self.now.traits[-1] - self._mean @ weights])
-        probe = np.vstack([self._directions(), -self.now.middles])
-        return Learned(
-            traits.astype(np.float32),
-            self.now.blend.astype(np.float16),
-            probe.astype(np.float16),
-            np.maximum(self.now.tolerances, 0),
-        )
+        return Learned(traits.astype(np.float32), self.now.blend.astype(np.float16), probe, tolerances)
 
 
 def _parts(active: np.ndarray, batch: Batch) -> list[np.ndarray]:
     return np.split(active, np.cumsum(batch.parts[:-1], dtype=int))
 
 
-def _loss_slopes(bits: np.ndarray, centres: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gradients, by bits and by centres, of two cross-entropies over Hamming likeness.
-
-    One asks each tile for its class or none. The other asks it to tell itself from the rest of the batch,
-    which keeps codes from collapsing onto the centres, where new ground would look familiar.
-    """
-    count, loose = len(bits), bits[:, STEERED:]
+def _naming_slopes(
+    bits: np.ndarray, centres: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradients, by bits and by centres, of a cross-entropy that asks each tile for its class or none."""
     # What is no ground at all must end up well clear of every container, not just outside.
     bars, targets = NO_CLASS * (1 - 1.5 * targets[:, -1:]), targets[:, :-1]
     odds = np.exp(TEMPERATURE * (bits @ centres.T / BITS - bars))
-    d_likeness = (odds / (odds.sum(axis=1, keepdims=True) + 1) - targets) * (TEMPERATURE / (count * BITS))
-    d_bits = d_likeness @ centres
-    heat = SPREAD_TEMPERATURE / loose.shape[1]
-    crowd = np.exp(heat * (loose @ loose.T))
-    crowd /= crowd.sum(axis=1, keepdims=True)
-    crowd[np.diag_indices(count)] -= 1
-    d_bits[:, STEERED:] += (SPREAD * heat / count) * ((crowd + crowd.T) @ loose)
-    return d_bits, d_likeness.T @ bits
+    d_likeness = (odds / (odds.sum(axis=1, keepdims=True) + 1) - targets) * (TEMPERATURE / bits.size)
+    return d_likeness @ centres, d_likeness.T @ bits
+
+
+def _recall_slopes(headings: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """The gradient of the error with which the best linear map gets the tiles' features back.
+
+    Without it, the blend forgets whatever does not tell the classes apart, and new ground looks familiar.
+    """
+    features = features / (np.linalg.norm(features, axis=1, keepdims=True) + np.float32(1e-6))
+    given, wanted = headings - headings.mean(axis=0), features - features.mean(axis=0)
+    ridge = np.float32(RIDGE * len(given)) * np.eye(BLEND, dtype=np.float32)
+    decoder = np.linalg.solve(given.T @ given + ridge, given.T @ wanted)
+    return (given @ decoder - wanted) @ decoder.T * np.float32(2 * RECALL / len(given))

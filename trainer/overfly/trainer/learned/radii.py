@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from overfly.shared.containers import Containers
 from overfly.shared.kernels.bits import class_distances
 from overfly.trainer.criterion import cumulative, peak, radius_curve
 from overfly.trainer.fit import Curve
-from overfly.trainer.learned.batches import BATCH, Batch
+from overfly.trainer.learned.batches import Batch
 from overfly.trainer.learned.centres import pack
+from overfly.trainer.learned.code import Code, Tiles
 from overfly.trainer.learned.network import BITS, Network
 
 UNKNOWN_SHARE = 0.015  # of known ground that may fall outside every container
@@ -23,24 +23,23 @@ _FACTORS = np.linspace(0.5, 1.5, 21)
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    offsets: np.ndarray  # tiles × bits
+    headings: np.ndarray
     labels: np.ndarray
     has_unseen: bool
 
     @classmethod
     def of(cls, network: Network, unseen: Iterator[Batch] | None, seen: Iterator[Batch]) -> "Sample":
         """Unseen tiles, and seen ones only of the classes that those lack."""
-        offsets, labels = [], []
+        headings, labels = [], []
         wanted = np.full(len(network.now.centres) + 1, True)
         for source in filter(None, (unseen, seen)):
-            drawn = list(islice(source, _TILES // BATCH))
-            found = np.vstack([batch.targets for batch in drawn]).argmax(axis=1)
-            offsets.append(np.vstack([network.offsets(batch) for batch in drawn])[wanted[found]])
-            labels.append(found[wanted[found]])
-            wanted[found] = False
+            tiles = Tiles.of(network, source, _TILES)
+            headings.append(tiles.headings[wanted[tiles.labels]])
+            labels.append(tiles.labels[wanted[tiles.labels]])
+            wanted[tiles.labels] = False
             if not wanted.any():
                 break
-        return cls(np.vstack(offsets), np.concatenate(labels), unseen is not None)
+        return cls(np.vstack(headings), np.concatenate(labels), unseen is not None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,19 +53,17 @@ class Radii:
         return float(np.mean([peak(curve) for curve in self.by_radius]))
 
 
-def fit_radii(sample: Sample, tolerances: np.ndarray, centres: np.ndarray, owners: np.ndarray) -> Radii:
+def fit_radii(sample: Sample, code: Code, centres: np.ndarray, owners: np.ndarray) -> Radii:
     classes = int(owners.max()) + 1
 
     def distances_at(factor: float) -> np.ndarray:
-        return class_distances(
-            pack(np.abs(sample.offsets) <= tolerances * np.float32(factor)), centres, owners, classes
-        )
+        return class_distances(pack(code.bits(sample.headings, factor)), centres, owners, classes)
 
     distances = distances_at(1)
     curves = _curves(distances, sample.labels)
     radii = _settled(curves, distances, sample)
     tried = [_curves(distances_at(factor), sample.labels) for factor in _FACTORS]
-    delta = float(tolerances.mean())
+    delta = float(code.tolerances.mean())
     by_delta = Curve(
         _FACTORS * delta,
         np.array([np.mean([peak(curve) for curve in each]) for each in tried]),
