@@ -18,14 +18,14 @@ from overfly.trainer.learned import sizes
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.centres import place_centres
 from overfly.trainer.learned.code import Code, Tiles, fit_code
-from overfly.trainer.learned.descent import descend, pace_for
+from overfly.trainer.learned.descent import descend
 from overfly.trainer.learned.network import Network
 from overfly.trainer.learned.pool import gather, labelled_cells
 from overfly.trainer.learned.radii import Radii, Sample, fit_radii
 from overfly.trainer.split import chosen, hold_out
 
 TUNING = 0.12  # the share of images that choose r* and the radii
-FEWEST_STEPS = 400
+FEWEST_STEPS, MOST_STEPS = 400, 5000
 CELLS_A_STEP = 25
 _TILES = 30_000  # that lay out the bits and the centres
 
@@ -40,8 +40,7 @@ def fits(
     tiles = [tile] if tile else sizes.candidates(examples)[: None if tuning.any() else 1]
     pool = gather(examples, CELL * cells_across(tiles[0]) / tiles[0], rng, progress)
     surroundings = any(example.read_mask for example in examples)
-    most_steps = pace_for(surroundings).most_steps
-    steps = int(np.clip(labelled_cells(examples) / CELLS_A_STEP, FEWEST_STEPS, most_steps))
+    steps = int(np.clip(labelled_cells(examples) / CELLS_A_STEP, FEWEST_STEPS, MOST_STEPS))
     seen, unseen = Batches(pool, ~held & ~tuning), Batches(pool, tuning) if tuning.any() else None
 
     runs, scores = {}, {}

@@ -15,16 +15,9 @@ SHARPEST = 4.0
 class Pace(NamedTuple):
     rate: float
     decay: float
-    most_steps: int
 
 
-AREAS = Pace(0.01, 0.05, 5000)
-# Whole images offer few different tiles, and a longer descent only learns them by heart.
-WHOLE_IMAGES = Pace(0.02, 0.02, 2000)
-
-
-def pace_for(surroundings: bool) -> Pace:
-    return AREAS if surroundings else WHOLE_IMAGES
+AREAS, WHOLE_IMAGES = Pace(0.01, 0.05), Pace(0.02, 0.02)
 
 
 def descend(
@@ -34,7 +27,7 @@ def descend(
     rng: np.random.Generator,
     report: Callable[[int, int], None],
 ) -> None:
-    pace = pace_for(network.surroundings)
+    pace = AREAS if network.surroundings else WHOLE_IMAGES
     mean, square = np.zeros((2, len(network.values)), np.float32)
     for step in range(1, steps + 1):
         done = step / steps

@@ -12,8 +12,9 @@ from overfly.trainer.dataset import UNLABELLED, Example
 from overfly.trainer.fit import Progress
 from overfly.trainer.learned import augment
 
-MAX_CELLS = 1_500_000  # about 210 MB, however many images there are
-MAX_VIEWS = 100  # of one piece of ground; more would teach nothing new
+USUAL_CELLS, MAX_CELLS = 1_500_000, 3_000_000  # at 138 bytes each, however many images there are
+# Of one piece of ground. Fewer are learned by heart, and more would teach nothing new.
+ENOUGH_VIEWS, MAX_VIEWS = 15, 100
 WINDOW = 512
 FIXED_POINT = 1024  # features are kept as int16, in these parts
 _NO_GROUND_VIEWS = 300
@@ -42,7 +43,8 @@ def gather(examples: Sequence[Example], zoom: float, rng: np.random.Generator, p
     classes, rarity = areas.shape[1], np.maximum(areas.sum(axis=0), 1) ** -0.5
     sizes = np.array([example.size for example in examples]) * zoom
     view_cells = np.ceil(np.minimum(sizes, WINDOW) / CELL).prod(axis=1)
-    budget = min(MAX_CELLS, MAX_VIEWS * np.ceil(sizes / CELL).prod(axis=1).sum())
+    wanted = np.clip(ENOUGH_VIEWS * labelled_cells(examples) * zoom**2, USUAL_CELLS, MAX_CELLS)
+    budget = min(wanted, MAX_VIEWS * np.ceil(sizes / CELL).prod(axis=1).sum())
     views = areas @ rarity
     views = np.minimum(views * budget / (views @ view_cells), 4 * MAX_VIEWS)
     # Rounded so that the running total holds: past the budget, some images give no view.
