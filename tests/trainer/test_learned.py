@@ -142,7 +142,11 @@ def test_gradients_match_finite_differences(monkeypatch, surroundings):
         logits = network.TEMPERATURE * (bits @ np.sign(net.now.centres).T / network.BITS - bars)
         logits = np.pad(logits, ((0, 0), (0, 1)))
         named = np.log(np.exp(logits).sum(axis=1)) - (logits * batch.targets).sum(axis=1)
-        return named.mean() + (0 if surroundings else network.RECALL * recall_error(headings))
+        if not surroundings:
+            return named.mean() + network.RECALL * recall_error(headings)
+        loose = bits[:, network.STEERED :]
+        crowd = network.SPREAD_TEMPERATURE * loose @ loose.T / loose.shape[1]
+        return (named + network.SPREAD * (np.log(np.exp(crowd).sum(axis=1)) - crowd.diagonal())).mean()
 
     def recall_error(headings):
         features = (batches.pool.features[batch.cells].mean(axis=0) - net._mean) @ net._whiten

@@ -14,15 +14,10 @@ def place_centres(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The packed centres, and the class of each."""
     codes = np.where(code.bits(tiles.headings), np.float32(1), np.float32(-1))
-    # The network's own core settles ties, as for a class of which no tile was drawn.
-    cores = np.sign(
-        [
-            codes[tiles.labels == c].sum(axis=0) + 0.1 * np.sign(own)
-            for c, own in enumerate(network.now.centres)
-        ]
-    )
+    cores = np.sign(network.now.centres)
+    learned = slice(None if network.surroundings else STEERED)  # the bits that are still the cores' own
     # A centre among mixed or mislabelled tiles would claim another class's ground.
-    named = (codes[:, :STEERED] @ np.sign(network.now.centres[:, :STEERED]).T).argmax(axis=1)
+    named = (codes[:, learned] @ cores[:, learned].T).argmax(axis=1)
     labels = np.where(named == tiles.labels, named, -1)
     count = min(MOST_A_CLASS, MOST // len(cores))
     pulls = cores * (_LEAN if network.surroundings else 0)

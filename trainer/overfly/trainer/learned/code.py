@@ -1,4 +1,4 @@
-"""The tolerance bits that fly: the network's steered ones, and the rest laid afresh across the ground."""
+"""The tolerance bits that fly: the network's, of which the unsteered may be laid afresh across the ground."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,17 +35,16 @@ class Code:
 
 
 def fit_code(network: Network, tiles: Tiles) -> Code:
-    ground = tiles.labels < len(network.now.centres)
-    headings, labels = tiles.headings[ground], tiles.labels[ground]
     directions, middles = network.directions(), network.now.middles.copy()
     tolerances = np.maximum(network.now.tolerances, 0)
-    if not network.surroundings:  # with masks a class's spread is mostly its borders, which must stay sharp
-        loose = _whitening(headings, labels) @ directions[:, STEERED:]
+    if not network.surroundings:  # with masks, the learned tolerances draw better borders
+        ground = tiles.labels < len(network.now.centres)
+        loose = _whitening(tiles.headings[ground], tiles.labels[ground]) @ directions[:, STEERED:]
         directions[:, STEERED:] = loose * (BLEND**0.5 / np.linalg.norm(loose, axis=0))
-    mixes = headings @ directions[:, STEERED:]
-    # One edge of each tolerance runs through the middle of the ground, where it divides most.
-    tolerances[STEERED:] = _WIDTH * mixes.std(axis=0)
-    middles[STEERED:] = mixes.mean(axis=0) + tolerances[STEERED:]
+        mixes = tiles.headings[ground] @ directions[:, STEERED:]
+        # One edge of each tolerance runs through the middle of the ground, where it divides most.
+        tolerances[STEERED:] = _WIDTH * mixes.std(axis=0)
+        middles[STEERED:] = mixes.mean(axis=0) + tolerances[STEERED:]
     return Code(np.vstack([directions, -middles]).astype(np.float16), tolerances)
 
 

@@ -15,8 +15,10 @@ STEERED = 64  # bits that learn their direction; the rest keep a random one, and
 NOISE = 0.05
 TEMPERATURE = 5.0
 NO_CLASS = 0.4  # the likeness to a centre below which "none of these" is the likelier answer
-RECALL = 1.2  # the weight of the loss that keeps features in the blend
-RIDGE = 0.001
+# Naming alone collapses codes onto the centres, where new ground would look familiar. Recall prevents that
+# best, but blurs the borders in masks, so there spread does it.
+RECALL, RIDGE = 1.2, 0.001
+SPREAD, SPREAD_TEMPERATURE = 0.15, 10.0
 _FIRST_TOLERANCE = 2.0
 
 
@@ -116,12 +118,14 @@ class Network:
         bits = np.tanh(sharpness * (now.tolerances - np.abs(offsets)))
 
         d_bits, slopes.centres[:] = _naming_slopes(bits, np.sign(now.centres), batch.targets)
+        if self.surroundings:
+            d_bits[:, STEERED:] += _spread_slopes(bits[:, STEERED:])
         slopes.centres[np.abs(now.centres) >= 1] = 0
         d_margins = d_bits * (1 - bits * bits) * sharpness
         d_offsets = d_margins * -np.sign(offsets)
         slopes.tolerances[:], slopes.middles[:] = d_margins.sum(axis=0), -d_offsets.sum(axis=0)
         d_heading = d_offsets @ directions.T
-        if not self.surroundings:  # masks have mixed tiles, which keep the blend from collapsing as it is
+        if not self.surroundings:
             features = cells.reshape(len(active), -1, FEATURES).mean(axis=0) @ self._whiten
             d_heading += _recall_slopes(heading, features)
         slopes.steered[:] = heading.T @ d_offsets[:, :STEERED] * BLEND**0.5
@@ -156,11 +160,17 @@ def _naming_slopes(
     return d_likeness @ centres, d_likeness.T @ bits
 
 
-def _recall_slopes(headings: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """The gradient of the error with which the best linear map gets the tiles' features back.
+def _spread_slopes(bits: np.ndarray) -> np.ndarray:
+    """The gradient of a cross-entropy that asks each tile to tell itself from the rest of the batch."""
+    heat = SPREAD_TEMPERATURE / bits.shape[1]
+    crowd = np.exp(heat * (bits @ bits.T))
+    crowd /= crowd.sum(axis=1, keepdims=True)
+    crowd[np.diag_indices(len(bits))] -= 1
+    return (SPREAD * heat / len(bits)) * ((crowd + crowd.T) @ bits)
 
-    Without it, the blend forgets whatever does not tell the classes apart, and new ground looks familiar.
-    """
+
+def _recall_slopes(headings: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """The gradient of the error with which the best linear map gets the tiles' features back."""
     features = features / (np.linalg.norm(features, axis=1, keepdims=True) + np.float32(1e-6))
     given, wanted = headings - headings.mean(axis=0), features - features.mean(axis=0)
     ridge = np.float32(RIDGE * len(given)) * np.eye(BLEND, dtype=np.float32)
