@@ -14,7 +14,6 @@ from tests.support.proxy import free_port
 from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
-from overfly.onboard.vitals import memory_mb
 from overfly.shared.messages import TOPICS
 from overfly.station import Subscriber
 
@@ -62,11 +61,12 @@ def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> di
                     receipts.append(time.monotonic() - captured)
                 if time.monotonic() > sampled + 0.5:
                     sampled = time.monotonic()
-                    memory.append(memory_mb(daemon.pid))
+                    # Not the whole resident size: Linux may drop libraries' pages, which would hide growth.
+                    memory.append(_mib(daemon.pid, "RssAnon"))
                 while station.receive(0) or watcher.receive(0):
                     pass
             seconds, cpu = time.monotonic() - start, _cpu_seconds(daemon.pid) - cpu
-            peak, status = _peak_mb(daemon.pid), watcher.latest["status"]
+            peak, status = _mib(daemon.pid, "VmHWM"), watcher.latest["status"]
             failures = rig.stop("card", daemon)
         *_, aircraft = rig.recorded_maps("card")
         until(lambda: station.ended and watcher.ended)
@@ -86,7 +86,8 @@ def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> di
         "cpu_ms_a_frame": round(1000 * cpu / status.frames, 2),
         "capture_to_publish_ms": _percentiles(np.fromfile(rig.folder / "card.latencies", np.float32)),
         "capture_to_receipt_ms": _percentiles(receipts),
-        "memory_mib": {"second_fifth": early, "last_fifth": late, "peak": peak},
+        "heap_mib": {"second_fifth": early, "last_fifth": late},
+        "peak_resident_mib": peak,
         "zones_on_the_map": len(aircraft.zones),
         "failures": failures,
     }
@@ -97,9 +98,9 @@ def _percentiles(seconds: Sequence[float] | np.ndarray) -> dict[str, float]:
     return dict(zip(("p50", "p99", "worst"), values.round(2).tolist(), strict=True))
 
 
-def _peak_mb(process: int) -> float:
+def _mib(process: int, name: str) -> float:
     fields = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
-    return round(int(fields["VmHWM"].split()[0]) / 1024, 1)
+    return round(int(fields[name].split()[0]) / 1024, 1)
 
 
 def _cpu_seconds(process: int) -> float:
