@@ -7,6 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from benchmarks.peers import sets
+from benchmarks.peers.unknowns import left_out
 
 from overfly.shared import Recognizer, blob
 from overfly.shared.grid import UNKNOWN
@@ -34,6 +36,11 @@ def checked(training, test):
 def test_eurosat(data):
     training, test = (read_datasets([data / "eurosat" / part], silent) for part in ("train", "val"))
     assert evaluate(checked(training, test), test, best_guess=True).accuracy >= 0.955
+
+
+def test_a_class_left_out_of_training_has_low_memberships(data):
+    split = sets.eurosat(data, quick=False)
+    assert left_out(split, split.trainings[0].classes.index("HerbaceousVegetation")) >= 0.865
 
 
 def test_dubai(data):
