@@ -15,7 +15,7 @@ from overfly.shared.scenes.description import Keypoints
 from overfly.shared.scenes.found import Recognition
 
 MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
-# Training covers far more than this, and resampling costs more than classifying.
+# Training covers far more than this, and resampling takes time and softens fine texture.
 SCALE_SLACK = 1.1
 
 
