@@ -4,15 +4,12 @@ Rows pass once through small ring buffers: colour conversion, a three-level pyra
 their sums all happen while the rows are in cache. Beyond its edges the frame is mirrored.
 """
 
-import typing
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.jit import PLANE, kernel, only_for
 from overfly.shared.kernels.simd import (
     REGISTER_BYTES,
     add_capped,
@@ -371,11 +368,5 @@ def _describe(
         _finish(sums, columns, features[row - first])
 
 
-_PLANE = types.Array(types.uint8, 2, "A", readonly=True)
-_SIGNATURE = (_PLANE, _PLANE, _PLANE, types.int16[::1], types.int64, types.int64, types.float32[:, :, ::1])
-
-
-@cache
-def compiled() -> Callable[..., None]:
-    """`_describe`, compiled once for padded, unpadded and read-only frames alike. It checks no types."""
-    return typing.cast(Any, _describe).compile(_SIGNATURE)
+_SIGNATURE = (PLANE, PLANE, PLANE, types.int16[::1], types.int64, types.int64, types.float32[:, :, ::1])
+compiled = only_for(_describe, _SIGNATURE)

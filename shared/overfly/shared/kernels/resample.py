@@ -1,14 +1,11 @@
 """Bilinear resampling in whole numbers. OpenCV's only mode with the same bits on every CPU is far slower."""
 
-import typing
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 from numba import types
 
-from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.jit import PLANE, kernel, only_for
 from overfly.shared.kernels.simd import REGISTER_BYTES, cast, load, store, take, view
 
 _ONE = 128  # a whole weight
@@ -83,11 +80,5 @@ def _resample(
 
 
 _BYTES, _WEIGHTS, _WHOLE = types.uint8[:, ::1], types.uint16[:, ::1], types.int64
-_SOURCE = types.Array(types.uint8, 2, "A", readonly=True)
-_SIGNATURE = (_SOURCE, _WHOLE[:, ::1], _WHOLE, _WHOLE[::1], _BYTES, _WEIGHTS, _WHOLE, _BYTES)
-
-
-@cache
-def _compiled() -> Callable[..., None]:
-    """Once, for padded, unpadded and read-only frames alike. It checks no types."""
-    return typing.cast(Any, _resample).compile(_SIGNATURE)
+_SIGNATURE = (PLANE, _WHOLE[:, ::1], _WHOLE, _WHOLE[::1], _BYTES, _WEIGHTS, _WHOLE, _BYTES)
+_compiled = only_for(_resample, _SIGNATURE)
