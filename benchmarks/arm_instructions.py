@@ -26,7 +26,7 @@ import numpy as np
 from benchmarks.arm_same_bits import ARM_PYTHON
 from numba.core.dispatcher import Dispatcher
 
-from overfly.shared.images import read_image
+from overfly.shared.imaging.images import read_image
 from overfly.shared.pixels import Yuv420
 from overfly.shared.recognizer import Recognizer
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from overfly.shared.cells import Cells
-from overfly.shared.images import find_images, read_image
+from overfly.shared.imaging.images import find_images, read_image
+from overfly.shared.model.cells import Cells
 from overfly.shared.pixels import Yuv420
 from overfly.shared.recognizer import Recognizer
 

@@ -15,13 +15,13 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from overfly.shared import blob
-from overfly.shared.scenes import orb
-from overfly.shared.scenes.classic import Letter
-from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import Found
-from overfly.shared.scenes.kinds import framed
-from overfly.trainer.dataset import Dataset, Example
+from overfly.shared.model import model_file
+from overfly.shared.model.scenes import orb
+from overfly.shared.model.scenes.classic import Letter
+from overfly.shared.model.scenes.description import Keypoints
+from overfly.shared.model.scenes.found import Found
+from overfly.shared.model.scenes.kinds import framed
+from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.keypoints import classic
 from overfly.trainer.keypoints.votes import error_of
 from overfly.trainer.readers import read_datasets
@@ -155,7 +155,7 @@ def default(dataset: Dataset, seed: int) -> None:
         f"\nFrom descriptors {peer_deciding / deciding:.1f} times as fast; from pixels "
         f"{(peer_finding + peer_deciding) / (finding + deciding):.2f}. {answers.count(None)} called unknown, "
         f"which count as wrong; best guess {np.mean(guesses == truth):.1%}. Variant {scenes.variant}, "
-        f"{len(blob.encode(model)) / 1000:.0f} kB, trained in {seconds:.0f} s."
+        f"{len(model_file.encode(model)) / 1000:.0f} kB, trained in {seconds:.0f} s."
     )
 
 

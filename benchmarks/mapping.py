@@ -23,16 +23,17 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from overfly.onboard import heading, pipeline
 from overfly.onboard.frame import Frame
-from overfly.onboard.pipeline import Pipeline
+from overfly.onboard.pipeline import pipeline
+from overfly.onboard.pipeline.alignment import heading
+from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.replay import replay
 from overfly.onboard.sources import open_source
-from overfly.shared.earth import metres_per_degree
-from overfly.shared.grid import TileGrid
-from overfly.shared.images import find_images
-from overfly.shared.lens import Lens
-from overfly.shared.pose import Attitude, Pose
+from overfly.shared.geo.earth import metres_per_degree
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Attitude, Pose
+from overfly.shared.imaging.images import find_images
+from overfly.shared.model.grid import TileGrid
 from overfly.shared.recognizer import Recognizer
 
 

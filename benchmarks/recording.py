@@ -5,14 +5,14 @@ from pathlib import Path
 import cv2
 import msgspec
 
-from overfly.onboard.pipeline import Pipeline
+from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import RecorderOptions, channels
 from overfly.onboard.recorder.card import Card
 from overfly.onboard.recorder.maps import MapWriter
 from overfly.shared.messages import VERSION, Status, Zones
 from overfly.shared.pixels import Bytes, to_bgr
 from overfly.shared.recognizer import Recognizer
-from overfly.station.strip import StripCamera
+from overfly.station.bench.synthetic_camera import SyntheticCamera
 
 CAMERA_RATE = 30
 SPEED = 10.0  # metres a second
@@ -22,7 +22,7 @@ def record(folder: Path, recognizer: Recognizer, picture: Bytes, seconds: int) -
     """A straight flight over the picture, repeated. Only the frames that are kept are classified; the
     zones of each stand in for those of the camera's frames that follow it."""
     options = RecorderOptions(folder=str(folder))
-    camera = StripCamera(picture, recognizer.model.ground_resolution or 0.05, None, SPEED, set_off=0)
+    camera = SyntheticCamera(picture, recognizer.model.ground_resolution or 0.05, None, SPEED, set_off=0)
     card = Card(options)
     maps = MapWriter(card)
     with Pipeline(recognizer, check_heading=False) as pipeline:

@@ -12,10 +12,10 @@ import av
 import cv2
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.logs import read_log
+from overfly.onboard.pose.logs import read_log
 from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
 from overfly.onboard.sources import open_source
-from overfly.shared.images import find_images
+from overfly.shared.imaging.images import find_images
 
 
 def cost(work):

@@ -24,17 +24,17 @@ import numpy as np
 from benchmarks.timing import frame_of, interleave, machine, table, timed, verdict
 
 from overfly.onboard.config import Config
-from overfly.onboard.daemon import Daemon
+from overfly.onboard.daemon.daemon import Daemon
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.recorder.options import RecorderOptions
-from overfly.shared import blob
 from overfly.shared.errors import OverflyError
 from overfly.shared.messages import Zones
+from overfly.shared.model import model_file
 from overfly.shared.pixels import Yuv420
 from overfly.shared.recognizer import Recognizer
 from overfly.station import Subscriber
-from overfly.station.strip import StripCamera
+from overfly.station.bench.synthetic_camera import SyntheticCamera
 from overfly.trainer.readers import read_datasets
 from overfly.trainer.training import train
 
@@ -45,7 +45,7 @@ _PATIENCE = 300  # seconds; the daemon may have kernels to compile
 _SETTLE = 0.03  # seconds for the map and the recorder to finish, before the next rival's turn
 
 
-class _TriggeredCamera(StripCamera):
+class _TriggeredCamera(SyntheticCamera):
     """One frame for each release of `trigger`."""
 
     def __init__(self, picture: np.ndarray, resolution: float) -> None:
@@ -62,7 +62,7 @@ class _TriggeredCamera(StripCamera):
 @contextmanager
 def daemon_cases(model: Path, photo: np.ndarray, folder: Path) -> Iterator[dict[str, Callable[[], float]]]:
     """The real daemon with its defaults, locating, mapping and recording, and a subscriber on loopback."""
-    camera = _TriggeredCamera(photo, blob.load(model).ground_resolution or 0.04)
+    camera = _TriggeredCamera(photo, model_file.load(model).ground_resolution or 0.04)
     link, recorder = LinkOptions(publish="tcp://127.0.0.1:0"), RecorderOptions(folder=str(folder))
     daemon = Daemon(Config(model=str(model), link=link, recorder=recorder), camera)
     started, over, published, received = threading.Event(), threading.Event(), queue.SimpleQueue(), []
@@ -142,8 +142,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="overfly-speed-") as scratch:
         folder, model = Path(scratch), options.model or Path(scratch, "brighton.ofm")
         if not options.model:
-            blob.save(train(read_datasets([options.data / "brighton"]), tile=TILE).model, model)
-        elif blob.load(model).tile != TILE:
+            model_file.save(train(read_datasets([options.data / "brighton"]), tile=TILE).model, model)
+        elif model_file.load(model).tile != TILE:
             parser.error(f"the targets are for {TILE} px tiles: give {model} as a further model")
         cnn, ours = cnn_cases(photo, folder), classify_cases(model, options.others, photo)
         with daemon_cases(model, photo, folder / "recordings") as flown:

@@ -12,9 +12,9 @@ import threading
 import time
 from pathlib import Path
 
-from overfly.onboard.publisher import Publisher
+from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.recorder import RecorderOptions
-from overfly.shared.zones import MapChanges
+from overfly.shared.geo.zones import MapChanges
 from overfly.station.page.live import LiveFlight
 from overfly.station.page.server import Page
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from overfly.shared.images import read_image
+from overfly.shared.imaging.images import read_image
 
 FULL_HD = (1920, 1080)
 _WARM_UP = 2

@@ -113,7 +113,7 @@ install_overfly() {
     cp "$keys" "$folder/aircraft.key"
     cp "$config" "$folder/overfly.toml"
     [[ ! $calibration ]] || cp "$calibration" "$folder/"
-    inside "$root" /opt/overfly/current/bin/python -I -m overfly.onboard.intake /boot/firmware/overfly /var/lib/overfly ||
+    inside "$root" /opt/overfly/current/bin/python -I -m overfly.onboard.daemon.boot_import /boot/firmware/overfly /var/lib/overfly ||
         fail "The card would not fly, for the reason above."
     [[ ! $ssh_key ]] || cp "$ssh_key" "$root/mnt/ssh.pub"
     inside "$root" /mnt/deploy/board.sh "$hostname" "$country" ${ssh_key:+/mnt/ssh.pub}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from overfly.cli.logs import log_to_stderr
 from overfly.cli.main import build
-from overfly.onboard.process import serve
+from overfly.onboard.daemon.process import serve
 
 latencies = array("f")
 
@@ -15,8 +15,8 @@ latencies = array("f")
 def camera():
     import cv2
 
-    from overfly.onboard.meter import Meter
-    from overfly.station.strip import StripCamera
+    from overfly.onboard.daemon.meter import Meter
+    from overfly.station.bench.synthetic_camera import SyntheticCamera
 
     def add(meter, result, captured, published, add=Meter.add):
         latencies.append(published - captured)
@@ -24,7 +24,7 @@ def camera():
 
     Meter.add = add  # a status has only the last few seconds' median and worst
     options = json.loads(sys.argv[2])
-    return StripCamera(cv2.imread(options.pop("picture")), **options)
+    return SyntheticCamera(cv2.imread(options.pop("picture")), **options)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from benchmarks.faults.rig import Rig
 from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
-from overfly.shared.zone_map import ZoneMap
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.station import Subscriber
 
 FAULTS = ("cut", "stall", "swallow", "throttle")

@@ -29,8 +29,8 @@ from overfly.shared.link.packets import (
 )
 from overfly.shared.messages import MAX_MESSAGE_BYTES, TOPICS, Cursor, Status, encode
 from overfly.station import Link, Subscriber
-from overfly.station.connection import Connection
-from overfly.station.lines import as_json_line, as_text
+from overfly.station.client.connection import Connection
+from overfly.station.client.lines import as_json_line, as_text
 
 
 def _spoil(data: bytes, draw: Random) -> bytes:

@@ -27,9 +27,10 @@ from tests.support.waiting import until
 from overfly.onboard.recorder import Recording, layout
 from overfly.onboard.recorder.segment import Segment
 from overfly.onboard.replay import ReplayOptions, replay
-from overfly.shared import Recognizer, blob
+from overfly.shared import Recognizer
 from overfly.shared.errors import OverflyError
 from overfly.shared.messages import TOPICS, encode
+from overfly.shared.model import model_file
 from overfly.station import Link, Subscriber
 
 HANG = 120  # seconds for one input, which leaves time to compile a kernel
@@ -55,7 +56,7 @@ def blobs(rig: Rig) -> Iterator[Callable[[Random], str]]:
                 else msgpack.packb(spoil_value(msgpack.unpackb(body), draw))
             )
             data = msgpack.packb(envelope | {"body": body, "sha256": hashlib.sha256(body).digest()})
-        Recognizer(blob.decode(data)).classify(frame)
+        Recognizer(model_file.decode(data)).classify(frame)
         return "accepted"
 
     yield attempt

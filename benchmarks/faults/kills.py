@@ -12,11 +12,11 @@ from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
 from overfly.onboard.recorder import Recording, layout
-from overfly.shared import blob
 from overfly.shared.errors import OverflyError
 from overfly.shared.messages import Map, Zones
+from overfly.shared.model import model_file
 from overfly.station import Subscriber
-from overfly.station.push import push
+from overfly.station.client.push import push
 
 SPEED = 10.0
 MAY_LOSE = 1.0  # seconds
@@ -25,8 +25,11 @@ MAY_LOSE = 1.0  # seconds
 def run(rig: Rig, count: int, timed: bool) -> dict:
     """What was published a second before a kill must survive it. Untimed, the kill waits for the card."""
     endpoint, failures = f"tcp://127.0.0.1:{free_port()}", []
-    model = blob.load(rig.model)
-    models = [blob.encode(model), blob.encode(msgspec.structs.replace(model, image_size=(4000, 3000)))]
+    model = model_file.load(rig.model)
+    models = [
+        model_file.encode(model),
+        model_file.encode(msgspec.structs.replace(model, image_size=(4000, 3000))),
+    ]
     owed: set[tuple[str, int]] = set()  # zones messages published well before a kill
     revision = swaps = carried = in_flight = 0
     since, start_up = 0.0, None

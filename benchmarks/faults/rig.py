@@ -17,10 +17,10 @@ import numpy as np
 from tests.support.models import COLOURS, save_flat_model
 
 from overfly.onboard.recorder import Recording
-from overfly.shared import blob
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.link import keys
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges
+from overfly.shared.model import model_file
 
 ROOT = Path(__file__).parents[2]
 MEMORY_CAP = 1 << 30  # bytes of heap, stacks and private mappings
@@ -66,7 +66,7 @@ class Rig:
             lines += [f"[{table}]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
         config = self.folder / f"{name}.toml"
         config.write_text("\n".join(lines))
-        resolution = blob.load(self.model).ground_resolution or 70 / size[0]
+        resolution = model_file.load(self.model).ground_resolution or 70 / size[0]
         camera = {"picture": self._ground(size), "resolution": resolution, "rate": rate, "speed": speed}
         arguments = [str(config), json.dumps(camera | {"set_off": self.set_off})]
         with (self.folder / f"{name}.log").open("ab") as log:

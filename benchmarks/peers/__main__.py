@@ -19,10 +19,10 @@ from benchmarks import timing
 from benchmarks.peers import contenders, report, sets, unknowns
 from benchmarks.peers.contenders import METHODS, NAMES, SIZES
 
-from overfly.shared.cells import Cells
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
-from overfly.trainer.evaluation import evaluate
+from overfly.shared.model.cells import Cells
+from overfly.trainer.scoring.evaluation import evaluate
 
 PARTS = (*report.SETS, "auroc", "time", "tables")
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from benchmarks.peers import trees
 
-from overfly.shared import blob
 from overfly.shared.errors import ModelError
-from overfly.shared.grid import TileGrid
 from overfly.shared.kernels.cells import CELL, FEATURES
+from overfly.shared.model import model_file
+from overfly.shared.model.grid import TileGrid
 from overfly.shared.pixels import resized, size_of
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer import training
-from overfly.trainer.dataset import Dataset
+from overfly.trainer.data.dataset import Dataset
 
 NAMES = {
     "overfly": "Overfly",
@@ -69,7 +69,7 @@ def train(kind: str, dataset: Dataset, jitter: float, seed: int, effort: float, 
         kept = None, 8 if len(network.heads) > 1 else 32
     elif kind in METHODS:
         result, seconds = _on_cpu(training.train, dataset, method=METHODS[kind], seed=seed)
-        blob.save(result.model, stem.with_suffix(".ofm"))
+        model_file.save(result.model, stem.with_suffix(".ofm"))
         return seconds
     else:
         import lightgbm  # noqa: F401 (no importing on the clock)

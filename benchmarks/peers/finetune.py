@@ -10,7 +10,7 @@ from benchmarks.peers.cnn import Network
 from benchmarks.peers.runtime import GREY
 from torch.nn import functional
 
-from overfly.trainer.dataset import UNLABELLED, Dataset
+from overfly.trainer.data.dataset import UNLABELLED, Dataset
 
 Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 CHIPS, EPOCHS, FEWEST_CHIP_STEPS = 64, 10, 100

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.pixels import resized
-from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.readers import read_datasets
 
 POLYGONS = Path(__file__).parents[2] / "docs/brighton/test"

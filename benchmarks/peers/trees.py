@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from benchmarks.peers.augment import relit, turned, zoom
 
-from overfly.shared.cells import Cells
 from overfly.shared.kernels.cells import CELL, FEATURES
+from overfly.shared.model.cells import Cells
 from overfly.shared.pixels import resized
-from overfly.trainer.dataset import Dataset
+from overfly.trainer.data.dataset import Dataset
 
 ROWS, MOST_COPIES = 60_000, 12  # tiles to learn from, and augmented copies of an image towards them
 _DENSE = 0.3  # with more of the images labelled than this, borders count and tiles are small

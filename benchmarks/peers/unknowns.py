@@ -5,7 +5,7 @@ from benchmarks.peers.contenders import Contender
 from benchmarks.peers.sets import UNCHANGED, Split, without_class
 from benchmarks.timing import FULL_HD
 
-from overfly.onboard.frame_zones import frame_zones
+from overfly.onboard.pipeline.frame_zones import frame_zones
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer.training import train
 

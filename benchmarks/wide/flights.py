@@ -14,7 +14,7 @@ from benchmarks.recording import record
 from benchmarks.wide.cost import OVERFLY, cost_of
 from benchmarks.wide.survey import SIZES, Survey
 
-from overfly.shared.images import find_images
+from overfly.shared.imaging.images import find_images
 from overfly.shared.recognizer import Recognizer
 from overfly.station.ports import reserved_port
 

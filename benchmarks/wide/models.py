@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from benchmarks.wide.survey import Survey
 
-from overfly.shared import blob
-from overfly.shared.images import find_images
+from overfly.shared.imaging.images import find_images
+from overfly.shared.model import model_file
 from overfly.trainer.readers import read_datasets
 
 
@@ -85,7 +85,7 @@ def _learn(survey: Survey, title: str, folder: Path, report: bool = False) -> Pa
         folder,
         "-o",
         model,
-        note=lambda _: f"{blob.load(model).tile} px tiles",
+        note=lambda _: f"{model_file.load(model).tile} px tiles",
     )
     survey.report(f"evaluate, {title}", "evaluate", model, folder, files=files)
     if report:

@@ -8,14 +8,19 @@ from pathlib import Path
 import cv2
 from benchmarks.wide.cost import OVERFLY, cost_of
 
-from overfly.shared.images import find_images
+from overfly.shared.imaging.images import find_images
 
 SIZES = {"VGA": (640, 480), "1080p": (1920, 1080), "20 MP": (5472, 3648)}
 _DECODE = [sys.executable, "-c", "import cv2, sys\nfor name in sys.argv[1:]: cv2.imread(name).shape"]
 _IMPORTED = (
-    *("overfly.trainer.report", "overfly.station.bench", "overfly.station.demo", "overfly.station.suggest"),
+    *(
+        "overfly.trainer.report",
+        "overfly.station.bench.measure",
+        "overfly.station.demo",
+        "overfly.station.suggest",
+    ),
     *("overfly.station.page.server", "overfly.station.page.live", "overfly.station.export.geotiff"),
-    *("overfly.onboard.preflight", "overfly.onboard.replay", "rich.progress", "av", "serial"),
+    *("overfly.onboard.daemon.preflight", "overfly.onboard.replay", "rich.progress", "av", "serial"),
     *("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"),
 )
 

@@ -6,8 +6,8 @@ from benchmarks.peers import report, sets, trees
 from benchmarks.peers.contenders import Contender, Peer
 from benchmarks.peers.unknowns import auroc
 
-from overfly.trainer.dataset import Dataset, Example
-from overfly.trainer.evaluation import evaluate
+from overfly.trainer.data.dataset import Dataset, Example
+from overfly.trainer.scoring.evaluation import evaluate
 
 
 def dark_and_light():

@@ -177,7 +177,7 @@ def test_it_starts(here, fault):
     for package in ("shared", "onboard"):
         drafts = shutil.ignore_patterns("*.part", "*.pyc.*")  # of other tests, and gone in a moment
         shutil.copytree(ROOT / package, here / package, ignore=drafts)
-    cache = here / "onboard/overfly/onboard/__pycache__"
+    cache = here / "onboard/overfly/onboard/pipeline/geometry/__pycache__"
     if fault == "spoilt cache":
         for number, path in enumerate([*cache.glob("*.nbc"), *here.glob("shared/**/bits.*.nbc")]):
             path.write_bytes(path.read_bytes()[: 500 * (number % 2)])

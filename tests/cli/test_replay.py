@@ -21,12 +21,12 @@ from tests.support.proxy import free_port
 from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.locate import Camera
-from overfly.onboard.pipeline import Pipeline
+from overfly.onboard.pipeline.geometry.view import Camera
+from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recorder, RecorderOptions
-from overfly.shared.lens import Lens
-from overfly.shared.photo_meta import read_photo_meta
-from overfly.shared.pose import Attitude, Mount, Pose
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Attitude, Mount, Pose
+from overfly.shared.imaging.photo_meta import read_photo_meta
 from overfly.shared.recognizer import Recognizer
 from overfly.station import Subscriber
 from overfly.station.export import encode

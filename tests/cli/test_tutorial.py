@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from tests.support.proxy import free_port
 
-from overfly.shared import blob
+from overfly.shared.model import model_file
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -75,6 +75,6 @@ def test_the_tutorial(data, tmp_path):
     heard = [{zone["class"] for zone in line["zones"]} for line in lines if line.get("type") == "zones"]
     assert set().union(*heard[:3]) == {"road"}
     assert set().union(*heard[3:]) == {"road", "water"}
-    assert blob.load(out / "flying.ofm").interest == ("road", "water")
+    assert model_file.load(out / "flying.ofm").interest == ("road", "water")
     assert "<name>water</name>" in (out / "zones.kml").read_text()
     assert any((tmp_path / "state").rglob("*.mcap")), "the station saved nothing"

@@ -17,10 +17,10 @@ from tests.support.daemons import OVERFLY, started
 from tests.support.models import save_flat_model
 from tests.support.scripted_autopilot import LATITUDE, ScriptedAutopilot
 
-from overfly.onboard.ahead import blank_models
+from overfly.onboard.daemon.precompile import blank_models
 from overfly.onboard.recorder import Recording
-from overfly.shared import blob
 from overfly.shared.link import keys
+from overfly.shared.model import model_file
 
 FOLDER = Path(os.environ["OVERFLY_CARD"])
 CARD, ROOT_OFFSET = FOLDER / "flown.img", 532480 * 512
@@ -163,6 +163,6 @@ if __name__ == "__main__":
     keys.pair(FOLDER)
     save_flat_model(FOLDER / "first.ofm", interest=["water"])
     save_flat_model(FOLDER / "pushed.ofm", interest=["water", "road"])
-    blob.save(blank_models()[0], FOLDER / "learned.ofm")
+    model_file.save(blank_models()[0], FOLDER / "learned.ofm")
     (FOLDER / "overfly.toml").write_text(CONFIG)
     (FOLDER / "ssh.pub").write_text("ssh-ed25519 AAAA not-a-key\n")

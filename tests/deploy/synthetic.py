@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from tests.support.learned import random_model
 
-from overfly.shared import blob
+from overfly.shared.model import model_file
 from overfly.shared.recognizer import Recognizer
 
 SIZES = ((640, 360), (333, 250), (200, 467), (1000, 130))
@@ -29,6 +29,6 @@ if __name__ == "__main__":
     made = random_model()
     grid = Recognizer(made).classify(photos[0])
     assert len(np.unique(grid.labels)) >= 2 and len(np.unique(grid.memberships)) > 10, "too dull to compare"
-    blob.save(made, folder / "model.ofm")
+    model_file.save(made, folder / "model.ofm")
     for number, pixels in enumerate(photos):
         cv2.imwrite(str(folder / f"{number}.jpg"), pixels)

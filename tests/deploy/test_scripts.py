@@ -12,10 +12,10 @@ from tests.support.daemons import ANY_PORT, started, write_photos
 from tests.support.models import save_flat_model
 from tests.support.waiting import until
 
-from overfly.onboard import systemd
-from overfly.onboard.ahead import blank_models
+from overfly.onboard.daemon import systemd
+from overfly.onboard.daemon.precompile import blank_models
 from overfly.shared.link import keys
-from overfly.shared.model import Description
+from overfly.shared.model.model import Description
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 CARD = ("stock.img", "-o", "card.img", "--model", "model.ofm", "--keys", ".")
@@ -92,5 +92,5 @@ def test_after_prepare_a_flight_compiles_nothing(tmp_path):
 def test_what_is_imported_ahead_needs_no_ground_library():
     script = "import sys; from overfly.cli.main import GROUND_MODULES, build\n"
     script += "sys.modules.update(dict.fromkeys(GROUND_MODULES)); build()\n"
-    script += "from overfly.onboard.ahead import import_what_flies; import_what_flies()"
+    script += "from overfly.onboard.daemon.precompile import import_what_flies; import_what_flies()"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,8 +17,9 @@ from tests.support.daemons import flying
 from tests.support.learned import random_model
 
 from overfly.onboard.recorder import Recording
-from overfly.shared import Recognizer, blob
-from overfly.trainer.dataset import Dataset, Example
+from overfly.shared import Recognizer
+from overfly.shared.model import model_file
+from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.keypoints.options import SceneOptions
 from overfly.trainer.training import train
 
@@ -53,7 +54,7 @@ MODELS = {
 
 
 def write_model(path):
-    blob.save(MODELS[path.stem](), path)
+    model_file.save(MODELS[path.stem](), path)
     np.savez_compressed(path.with_suffix(".npz"), **answers(Recognizer.load(path)))
 
 

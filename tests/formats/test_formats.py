@@ -15,8 +15,8 @@ from overfly.onboard import config
 from overfly.onboard.recorder import Recording, channels
 from overfly.onboard.replay import replay
 from overfly.shared import Recognizer
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import Scene, Status, Zones
-from overfly.shared.zones import MapChanges
 
 HERE = Path(__file__).parent
 RECORDS = {

@@ -6,7 +6,7 @@ from tests.support.learned import random_model
 
 from overfly.shared import Recognizer
 from overfly.shared.errors import FrameError
-from overfly.shared.grid import UNKNOWN, TileGrid
+from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Yuv420, resized
 
 

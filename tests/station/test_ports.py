@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from overfly.onboard.publisher import Publisher
+from overfly.onboard.link.publisher import Publisher
 from overfly.station.ports import reserved_port
 
 

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from overfly.shared.recognizer import Recognizer
-from overfly.trainer.evaluation import evaluate
 from overfly.trainer.readers import read_datasets
+from overfly.trainer.scoring.evaluation import evaluate
 from overfly.trainer.training import train
 
 POLYGONS = Path(__file__).parents[2] / "docs" / "brighton"

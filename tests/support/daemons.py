@@ -13,8 +13,8 @@ from tests.support.models import save_flat_model, scene
 from tests.support.waiting import until
 
 from overfly.onboard.config import load
-from overfly.onboard.daemon import Daemon
-from overfly.station.strip import StripCamera
+from overfly.onboard.daemon.daemon import Daemon
+from overfly.station.bench.synthetic_camera import SyntheticCamera
 
 OVERFLY = [sys.executable, "-c", "from overfly.cli.main import main; main()"]
 ANY_PORT = "tcp://127.0.0.1:0"
@@ -54,7 +54,7 @@ def flying(folder, settings=(), *, picture=None, rate=20, speed=30.0, set_off=No
         save_flat_model(model, interest=["water"])
     defaults = {"model": str(model), "recorder.folder": str(Path(folder, "card")), "map.check_heading": False}
     link = {} if "link.dial" in dict(settings) else {"link.publish": ANY_PORT}
-    camera = StripCamera(pond() if picture is None else picture, 0.25, rate, speed, set_off)
+    camera = SyntheticCamera(pond() if picture is None else picture, 0.25, rate, speed, set_off)
     daemon = Daemon(load(None, defaults | link | dict(settings)), camera)
     stop, up, failures = threading.Event(), threading.Event(), []
 
@@ -68,7 +68,7 @@ def flying(folder, settings=(), *, picture=None, rate=20, speed=30.0, set_off=No
     thread.start()
     try:
         with patch(
-            "overfly.onboard.publisher._JOIN_SECONDS", 0
+            "overfly.onboard.link.publisher._JOIN_SECONDS", 0
         ):  # this camera never ends, so none can miss out
             until(lambda: up.is_set() or failures, 300)
         if not failures:

@@ -17,9 +17,9 @@ from PIL.ExifTags import GPS, IFD, Base
 from tests.support.models import CLASSES, paint
 
 from overfly.onboard.frame import Frame
-from overfly.shared.grid import TileGrid
-from overfly.shared.lens import Lens
-from overfly.shared.pose import Attitude, Pose
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Attitude, Pose
+from overfly.shared.model.grid import TileGrid
 
 GRASS, ROAD, WATER, SOIL = range(4)
 HOME = 8.5, 47.4  # longitude, latitude

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from overfly.shared.containers import Containers
-from overfly.shared.learned import Learned
-from overfly.shared.model import Model
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.learned import Learned
+from overfly.shared.model.model import Model
 
 
 def random_model(tile=32, surroundings=True, seed=0, **fields):

@@ -2,8 +2,17 @@
 
 import numpy as np
 
+from overfly.shared.geo.zones import (
+    FIRST_PIECE,
+    NO_ZONE,
+    PATCH,
+    GroundZone,
+    MapChanges,
+    MapGrid,
+    Patch,
+    Piece,
+)
 from overfly.shared.messages import Status
-from overfly.shared.zones import FIRST_PIECE, NO_ZONE, PATCH, GroundZone, MapChanges, MapGrid, Patch, Piece
 
 HEADER = {"version": 1, "session": "test", "sequence": 1, "time": 0.0}
 

@@ -10,10 +10,10 @@ Black and white are unknown too. The colours survive JPEG, video and ±25 levels
 
 import numpy as np
 
-from overfly.shared import blob
-from overfly.shared.containers import Containers
-from overfly.shared.model import Model
-from overfly.shared.rings import Rings, describe, feature_count
+from overfly.shared.model import model_file
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.model import Model
+from overfly.shared.model.rings import Rings, describe, feature_count
 
 TILE = 16
 COLOURS = {"grass": (60, 185, 70), "road": (185, 185, 185), "water": (185, 90, 40), "soil": (50, 90, 185)}
@@ -44,7 +44,7 @@ def flat_model(classes=CLASSES, *, tile=TILE, interest=None, **fields):
 
 
 def save_flat_model(path, classes=CLASSES, **options):
-    blob.save(flat_model(classes, **options), path)
+    model_file.save(flat_model(classes, **options), path)
     return path
 
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import msgspec
 
-from overfly.onboard.logbook import Saved
+from overfly.onboard.daemon.map_outputs import Saved
 from overfly.onboard.recorder import Recording, carry, layout
 from overfly.shared.errors import OverflyError
-from overfly.shared.zone_map import ZoneMap
+from overfly.shared.geo.zone_map import ZoneMap
 
 
 def saved_map(card):

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from overfly.shared import neighbours
+from overfly.shared.link import peer_user
 
 NOBODY = 65534
 needs_another_user = pytest.mark.skipif(
-    not neighbours.can_tell() or os.geteuid() != 0, reason="only root on Linux can act as another user"
+    not peer_user.can_tell() or os.geteuid() != 0, reason="only root on Linux can act as another user"
 )
 
 

@@ -10,11 +10,12 @@ import pytest
 from benchmarks.peers import sets
 from benchmarks.peers.unknowns import left_out
 
-from overfly.shared import Recognizer, blob
-from overfly.shared.grid import UNKNOWN
-from overfly.trainer.evaluation import evaluate
+from overfly.shared import Recognizer
+from overfly.shared.model import model_file
+from overfly.shared.model.grid import UNKNOWN
 from overfly.trainer.fit import silent
 from overfly.trainer.readers import read_datasets
+from overfly.trainer.scoring.evaluation import evaluate
 from overfly.trainer.training import train
 
 pytestmark = pytest.mark.slow
@@ -24,7 +25,7 @@ def checked(training, test):
     """A recogniser for the data, once it has passed what every model must."""
     model = train(training).model
     recognizer = Recognizer(model)
-    assert len(blob.encode(model)) <= 128_000
+    assert len(model_file.encode(model)) <= 128_000
     assert evaluate(recognizer, test).unknown <= 0.03
     noise = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
     for frame in (noise, noise * 0, noise | 255):

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from overfly.onboard.autopilot import AutopilotOptions
 from overfly.onboard.link.options import LinkOptions
+from overfly.onboard.pose.autopilot import AutopilotOptions
 from overfly.onboard.recorder import RecorderOptions
 from overfly.onboard.sources import SourceOptions
 from overfly.shared.errors import OverflyError
@@ -26,7 +26,7 @@ class ConfigError(OverflyError):
     """A configuration that cannot be used."""
 
 
-class Mount(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class MountOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     yaw: Degrees = 0.0
     pitch: Degrees = -90.0
     roll: Degrees = 0.0
@@ -37,7 +37,7 @@ class ViewOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     field_of_view: Annotated[float, Meta(ge=0.5, le=170)] | None = None
     calibration: str | None = None  # an OpenCV calibration file
-    mount: Mount = Mount()
+    mount: MountOptions = MountOptions()
     stabilised: bool = False
     height: Annotated[float, Meta(gt=0, le=20_000)] | None = None
     heading: Degrees | None = None

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from overfly.shared.lens import Lens
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Pose
 from overfly.shared.pixels import Pixels
-from overfly.shared.pose import Pose
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 
-from overfly.shared.pose import Pose
-from overfly.shared.zones import Count, FrameZone, GroundZone, MapGrid, Patch
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zones import Count, FrameZone, GroundZone, MapGrid, Patch
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 23

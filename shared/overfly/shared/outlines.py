@@ -7,9 +7,9 @@ import shapely
 from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import FIRST_PIECE, NOT_SEEN, PATCH, Key, Patch
 from overfly.shared.kernels.regions import trace
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import FIRST_PIECE, NOT_SEEN, PATCH, Key, Patch
 
 _SEEN = bytes(value != NOT_SEEN for value in range(256))
 

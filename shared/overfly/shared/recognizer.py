@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from overfly.shared import blob
 from overfly.shared.errors import FrameError
-from overfly.shared.grid import UNKNOWN, TileGrid
-from overfly.shared.model import Model
+from overfly.shared.model import model_file
+from overfly.shared.model.grid import UNKNOWN, TileGrid
+from overfly.shared.model.model import Model
+from overfly.shared.model.scenes.description import Keypoints
+from overfly.shared.model.scenes.found import Recognition
 from overfly.shared.pixels import Pixels, check_pixels, is_blank, resized, size_of
-from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import Recognition
 
 MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
 # Training covers far more than this, and resampling takes time and softens fine texture.
@@ -40,7 +40,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], threads: int = 1) -> Self:
-        return cls(blob.load(path), threads)
+        return cls(model_file.load(path), threads)
 
     def scale_for(self, ground_resolution: float | None) -> float:
         """The `scale` for a frame of so many metres a pixel; 1 when either resolution is unknown."""

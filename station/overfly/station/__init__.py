@@ -1,5 +1,5 @@
 """The ground side: subscriber, exports, simulator and demo."""
 
-from overfly.station.subscriber import Link, Subscriber
+from overfly.station.client.subscriber import Link, Subscriber
 
 __all__ = ["Link", "Subscriber"]

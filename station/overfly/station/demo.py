@@ -7,24 +7,24 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from overfly.shared import blob
 from overfly.shared.files import write_atomically
-from overfly.shared.grid import UNKNOWN
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.imaging.overlay import draw_mask
 from overfly.shared.messages import Preview
-from overfly.shared.overlay import draw_mask
+from overfly.shared.model import model_file
+from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
-from overfly.shared.zone_map import ZoneMap
 from overfly.station.export import export
-from overfly.station.landscape.layout import CLASSES
 from overfly.station.ports import reserved_port
 from overfly.station.simulator.camera import ground_resolution
-from overfly.station.simulator.ground import Ground, synthetic_ground
+from overfly.station.simulator.landscape.layout import CLASSES
 from overfly.station.simulator.live import fly
 from overfly.station.simulator.report import Report
+from overfly.station.simulator.scenery import Scenery, synthetic_ground
 from overfly.station.simulator.scoring import paint_zones
 from overfly.station.simulator.settings import Settings, SimulationError
 from overfly.station.simulator.survey import Survey
-from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.training import train
 
@@ -43,12 +43,12 @@ def run(
     folder: Path,
     seed: int = 0,
     progress: Progress = silent,
-    before_flight: Callable[[Ground, str], None] | None = None,
+    before_flight: Callable[[Scenery, str], None] | None = None,
 ) -> Report:
     """Leaves FILES in the folder. `before_flight` is told the ground, and where the daemon will publish."""
     folder.mkdir(parents=True, exist_ok=True)
     overlay, picture, zones, model = (folder / name for name in FILES)
-    blob.save(train(_photos(seed + 1, progress), tile=TILE, seed=seed, progress=progress).model, model)
+    model_file.save(train(_photos(seed + 1, progress), tile=TILE, seed=seed, progress=progress).model, model)
     survey = Survey(synthetic_ground(seed), replace(FLIGHT, seed=seed))
     previews: list[Preview] = []
     with reserved_port() as port:

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges, MapError
 from overfly.shared.messages import Cursor, Leg, Map, Thumbnail, Thumbnails, Track, Update, topic_of
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges, MapError
 
 
 class Mirror:

@@ -16,14 +16,14 @@ from rasterio.vrt import WarpedVRT
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.pixels import Bytes
-from overfly.trainer.bands import colour_bands
+from overfly.trainer.data.bands import colour_bands
 
 
 class RasterError(OverflyError):
     """A GeoTIFF that cannot be read or placed."""
 
 
-class Picture(NamedTuple):
+class RasterPicture(NamedTuple):
     bgr: Bytes
     shown: np.ndarray  # the pixels that the raster has data for
     white: float | None  # the value that became 255, for bands deeper than 8 bits
@@ -56,7 +56,7 @@ def placement(raster: Any) -> dict[str, Any]:
     return {"src_crs": crs, "src_transform": raster.transform}
 
 
-def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> Picture:
+def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> RasterPicture:
     """`grid` has crs, transform, width and height. Pass one picture's `white` to make another match it."""
     indexes, palette = colour_bands(raster)
     with WarpedVRT(
@@ -79,4 +79,4 @@ def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> Pi
             [(np.nan_to_num(band) / white * 255).clip(0, 255).astype(np.uint8) for band in bands]
         )
     image[~shown] = 0
-    return Picture(image, shown, white)
+    return RasterPicture(image, shown, white)

@@ -9,16 +9,16 @@ from tests.support.daemons import first, flying, write_photos
 from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
-from overfly.onboard import vitals
-from overfly.onboard.logbook import note_of
-from overfly.onboard.meter import Meter
-from overfly.onboard.playback import Playback
+from overfly.onboard.daemon import vitals
+from overfly.onboard.daemon.map_outputs import note_of
+from overfly.onboard.daemon.meter import Meter
+from overfly.onboard.daemon.playback import Playback
 from overfly.onboard.recorder import layout
 from overfly.onboard.sources import open_source
+from overfly.shared.geo.zones import GroundZone
 from overfly.shared.messages import Status
-from overfly.shared.zones import GroundZone
 from overfly.station import Subscriber
-from overfly.station.lines import as_json_line, as_text
+from overfly.station.client.lines import as_json_line, as_text
 
 
 def test_playback_waits_for_each_photo_and_a_slow_reader_gets_the_newest(tmp_path):

@@ -15,14 +15,14 @@ from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
 from overfly.onboard.link import feeds
-from overfly.onboard.pipeline import Pipeline
-from overfly.onboard.publisher import Publisher
+from overfly.onboard.link.publisher import Publisher
+from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recording
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapError
 from overfly.shared.messages import TOPICS, Map, Preview, Status, Update, Zones, decode
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapError
 from overfly.station import Link, Subscriber
-from overfly.station import subscriber as subscriber_module
+from overfly.station.client import subscriber as subscriber_module
 from overfly.station.mirror import Mirror
 
 

@@ -11,11 +11,11 @@ from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.options import LinkOptions
-from overfly.onboard.publisher import Publisher
+from overfly.onboard.link.publisher import Publisher
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.messages import Status
-from overfly.shared.zone_map import ZoneMap
 from overfly.station import Link, Subscriber
-from overfly.station.connection import Connection
+from overfly.station.client.connection import Connection
 
 
 def test_a_status_comes_first_however_late_its_thread_starts(monkeypatch):

@@ -10,13 +10,13 @@ from tests.support.models import flat_model
 from tests.support.proxy import Proxy, free_port
 
 from overfly.onboard.link.options import LinkOptions
-from overfly.onboard.publisher import Publisher
-from overfly.shared import blob
+from overfly.onboard.link.publisher import Publisher
 from overfly.shared.link import keys
 from overfly.shared.link.endpoint import Endpoint, LinkError
 from overfly.shared.messages import Status, Zones
+from overfly.shared.model import model_file
 from overfly.station import Link, Subscriber
-from overfly.station.push import push
+from overfly.station.client.push import push
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_an_unpaired_client_gets_nothing_and_changes_nothing(folder, tmp_path):
                 with Subscriber(address, keys=wrong) as stranger:
                     assert first(stranger, Link).state == "refused"
                     with pytest.raises(LinkError, match="No answer"):
-                        push(blob.encode(flat_model(tile=8)), address, keys=wrong, timeout=0.2)
+                        push(model_file.encode(flat_model(tile=8)), address, keys=wrong, timeout=0.2)
                     assert not stranger.latest
             with Subscriber(address, keys=folder) as friend:
                 assert first(friend, Zones).zones
@@ -104,7 +104,7 @@ def test_an_unpaired_client_gets_nothing_and_changes_nothing(folder, tmp_path):
             assert documented.poll(60_000)
             assert not bare.poll(0)
         assert (tmp_path / "model.ofm").read_bytes() == model
-        assert "grass" in push(blob.encode(flat_model(tile=8)), address, keys=folder)
+        assert "grass" in push(model_file.encode(flat_model(tile=8)), address, keys=folder)
 
 
 def test_a_tunnel_with_no_daemon_behind_it_is_not_taken_for_a_refusal(folder):

@@ -10,18 +10,18 @@ from tests.support.models import flat_model, save_flat_model
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
 
+from overfly.onboard.daemon.model_store import ModelStore
 from overfly.onboard.link.uploads import Uploads
-from overfly.onboard.models import ModelStore
-from overfly.shared import blob
 from overfly.shared.errors import ModelError, OverflyError
 from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.packets import Upload
 from overfly.shared.messages import Status, Zones
+from overfly.shared.model import model_file
 from overfly.station import Subscriber
-from overfly.station import push as push_module
-from overfly.station.push import push
+from overfly.station.client import push as push_module
+from overfly.station.client.push import push
 
-NEW = blob.encode(flat_model(("meadow", "lane", "lake"), interest=["lake"]))
+NEW = model_file.encode(flat_model(("meadow", "lane", "lake"), interest=["lake"]))
 
 
 @pytest.fixture(autouse=True)
@@ -118,8 +118,8 @@ def test_the_old_or_the_new_model_boots_wherever_the_write_stops(tmp_path, step)
         patch("os.fsync", side_effect=[None] * step + [OSError(5, "I/O error")]),
         pytest.raises(OverflyError),
     ):
-        store.replace(old, blob.decode(NEW))
-    assert blob.encode(ModelStore(store.path).load()) == (NEW if step == 3 else blob.encode(old))
+        store.replace(old, model_file.decode(NEW))
+    assert model_file.encode(ModelStore(store.path).load()) == (NEW if step == 3 else model_file.encode(old))
 
 
 def test_a_damaged_model_gives_way_to_the_previous_one_if_there_is_one(tmp_path):

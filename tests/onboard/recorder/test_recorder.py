@@ -15,8 +15,8 @@ from mcap.reader import make_reader
 from tests.support.models import scene
 from tests.support.waiting import until
 
-from overfly.onboard.autopilot import Flight
 from overfly.onboard.frame import Frame
+from overfly.onboard.pose.autopilot import Flight
 from overfly.onboard.recorder import (
     Recorder,
     RecorderOptions,
@@ -29,9 +29,9 @@ from overfly.onboard.recorder import (
 )
 from overfly.onboard.recorder import recorder as recorder_module
 from overfly.onboard.sources import SourceError, open_source
-from overfly.shared.lens import Lens
-from overfly.shared.pose import Attitude, Pose
-from overfly.shared.zones import GroundZone, MapChanges, MapGrid
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Attitude, Pose
+from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
 
 POSE = Pose(latitude=47.0, longitude=8.0, height=50.0, attitude=Attitude(30.0, 1.0, 2.0))
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)

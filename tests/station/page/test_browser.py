@@ -20,10 +20,10 @@ from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
 from overfly.onboard.link.options import LinkOptions
-from overfly.onboard.publisher import Publisher
+from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
-from overfly.shared.overlay import class_colours
-from overfly.shared.zones import MapGrid
+from overfly.shared.geo.zones import MapGrid
+from overfly.shared.imaging.overlay import class_colours
 from overfly.station import Subscriber
 from overfly.station.page.recorded import RecordedFlight
 from overfly.station.page.server import Page

@@ -12,13 +12,13 @@ from tests.support.maps import HEADER, dotted, status
 from tests.support.proxy import free_port
 from tests.support.waiting import until
 
-from overfly.onboard.publisher import Publisher
+from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.recorder import RecorderOptions, Recording, channels
 from overfly.onboard.recorder.segment import Segment
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges, MapGrid
 from overfly.shared.messages import Leg, Zones
-from overfly.shared.pose import Pose
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges, MapGrid
 from overfly.station.page.live import LiveFlight
 from overfly.station.page.recorded import RecordedFlight
 

@@ -9,7 +9,7 @@ from tests.support.proxy import free_port
 
 from overfly.cli.verbs.demo import demo
 from overfly.station import browser
-from overfly.station.simulator.ground import Ground
+from overfly.station.simulator.scenery import Scenery
 
 
 class Terminal(io.StringIO):
@@ -44,7 +44,7 @@ def test_the_demo_keeps_its_page_until_enter_and_does_without_the_extra(tmp_path
     opened, answers = [], []
 
     def run(folder, seed, progress, before_flight):
-        ground = Ground(np.zeros((40, 40, 3), np.uint8), 1.0, (47.0, 8.0))
+        ground = Scenery(np.zeros((40, 40, 3), np.uint8), 1.0, (47.0, 8.0))
         before_flight(ground, f"tcp://127.0.0.1:{free_port()}")
 
     class Keyboard:

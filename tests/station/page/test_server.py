@@ -131,7 +131,7 @@ def test_another_user_of_this_computer_is_refused(page):
 
 
 def test_where_users_cannot_be_told_apart_loopback_has_a_secret_too(monkeypatch):
-    monkeypatch.setattr("overfly.shared.neighbours.can_tell", lambda: False)
+    monkeypatch.setattr("overfly.shared.link.peer_user.can_tell", lambda: False)
     with Page(Still(), port=0) as page:
         assert (get(page, "", root="/").status, get(page, "").status) == (403, 200)
 

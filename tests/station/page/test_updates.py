@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.support.maps import HEADER, dotted, status
 
+from overfly.shared.geo.zones import FrameZone, MapGrid
+from overfly.shared.imaging.overlay import TINT, class_colours
 from overfly.shared.messages import ModelSummary, Preview, Zones
-from overfly.shared.overlay import TINT, class_colours
-from overfly.shared.zones import FrameZone, MapGrid
 from overfly.station.page import frames, health, updates
-from overfly.station.page.moment import NO_MAP, Moment, Photo
+from overfly.station.page.moment import NO_MAP, Moment, ShownPicture
 from overfly.station.page.updates import Updates
 
 MAPS = [NO_MAP, dotted(3), dotted(9), dotted(9, radius=5), dotted(4, grid=MapGrid(1.0, 2.0, 4.0))]
@@ -67,14 +67,16 @@ def test_tiles_and_recorded_outlines_tint_the_same_ground():
         FrameZone(name, 1, 1.0, [[left, 0], [right, 0], [right, 600], [left, 600]], [])
         for name, left, right in (("water", 0, 400), ("road", 800, 1000))
     ]
-    photo = Photo(0, GREY, Zones(**HEADER, frame=0, name=None, utc=None, size=(1000, 600), zones=boxes))
+    photo = ShownPicture(
+        0, GREY, Zones(**HEADER, frame=0, name=None, utc=None, size=(1000, 600), zones=boxes)
+    )
     for picture in (preview, photo):
         assert np.abs(shown(picture) - [water, water, grey, grey, road]).max() < 8
         assert np.abs(shown(picture, overlay=False) - [grey]).max() < 3
 
 
 def test_a_damaged_frame_is_left_out():
-    assert Updates().to(Moment(link="live", picture=Photo(0, GREY[:40], None)))["picture"] is None
+    assert Updates().to(Moment(link="live", picture=ShownPicture(0, GREY[:40], None)))["picture"] is None
 
 
 def test_health_flags_what_is_wrong_and_leaves_out_what_is_not_stated():

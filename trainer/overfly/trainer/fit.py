@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from overfly.shared.containers import Containers
-from overfly.shared.model import Description
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.model import Description
 
 Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
 

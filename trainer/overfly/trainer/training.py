@@ -8,19 +8,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from overfly.shared.errors import DataError
-from overfly.shared.learned import MIN_TILE
-from overfly.shared.model import MAX_TILE, Model
+from overfly.shared.model.learned import MIN_TILE
+from overfly.shared.model.model import MAX_TILE, Model
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer import keypoints, learned, paper
-from overfly.trainer.dataset import Dataset
-from overfly.trainer.evaluation import evaluate_ways
+from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.data.names import fold, listed
+from overfly.trainer.data.scale import to_one_scale
+from overfly.trainer.data.split import chosen, hold_out
 from overfly.trainer.fit import Fit, Progress, silent
 from overfly.trainer.keypoints.options import SceneOptions
 from overfly.trainer.keypoints.scenes import as_scenes
-from overfly.trainer.names import fold, listed
-from overfly.trainer.scale import to_one_scale
-from overfly.trainer.scores import Scores
-from overfly.trainer.split import chosen, hold_out
+from overfly.trainer.scoring.evaluation import evaluate_ways
+from overfly.trainer.scoring.scores import Scores
 
 HELD_OUT = 0.15
 

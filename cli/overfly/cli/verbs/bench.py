@@ -35,8 +35,8 @@ def bench(
         raise OverflyError(f"--size is {size}; expected a width and a height, such as 1280x720.")
     given = {"model": model, "source": source, "threads": threads}
     settings = load(config, given | {"camera.size": sides and [int(sides[1]), int(sides[2])]})
-    from overfly.onboard.vitals import board_problem
-    from overfly.station.bench import measure
+    from overfly.onboard.daemon.vitals import board_problem
+    from overfly.station.bench.measure import measure
 
     found = measure(settings, seconds)
     if as_json:

@@ -29,7 +29,7 @@ def check(
 
     link = {"link.publish": publish, "link.keys": keys}
     settings = load(config, {"model": model, "scenes.model": scene_model, "source": source} | link)
-    from overfly.onboard.preflight import Preflight
+    from overfly.onboard.daemon.preflight import Preflight
 
     failed = False
     for finding in Preflight(settings, wait):

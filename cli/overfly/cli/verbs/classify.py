@@ -38,7 +38,7 @@ def classify(
             f"--scale is {scale}; expected 0.01 to 100, where 1 is the training images' scale."
         )
     from overfly.shared.recognizer import Recognizer
-    from overfly.trainer.classifying import classify_files
+    from overfly.trainer.scoring.classifying import classify_files
 
     failed = total = 0
     for record in classify_files(Recognizer.load(model), paths, masks, overlays, best_guess, scale):

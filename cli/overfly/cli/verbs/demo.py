@@ -9,7 +9,7 @@ from typer import Argument, Option
 from overfly.shared.text import printable
 
 if TYPE_CHECKING:
-    from overfly.station.simulator.ground import Ground
+    from overfly.station.simulator.scenery import Scenery
 
 
 def demo(
@@ -29,7 +29,7 @@ def demo(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, and so stops our daemon
     stack, url, hint = ExitStack(), "", ""
 
-    def show(ground: "Ground", endpoint: str) -> None:
+    def show(ground: "Scenery", endpoint: str) -> None:
         nonlocal url, hint
         try:
             from overfly.station.page.demo import demo_page

@@ -22,8 +22,8 @@ def evaluate(
     """Score a model on labelled images, or compare two."""
     from overfly.cli.progress import progress_bar
     from overfly.shared.recognizer import Recognizer
-    from overfly.trainer import evaluation, scoreboard
     from overfly.trainer.readers import read_datasets
+    from overfly.trainer.scoring import evaluation, scoreboard
 
     models = [model, compare] if compare else [model]
     recognizers = [Recognizer.load(path) for path in models]

@@ -13,9 +13,9 @@ def info(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what a model recognises, and at what scale."""
-    from overfly.shared import blob
+    from overfly.shared.model import model_file
 
-    loaded, data = blob.load(model), model.read_bytes()
+    loaded, data = model_file.load(model), model.read_bytes()
     resolution, size = loaded.ground_resolution, loaded.image_size
     facts = {
         "classes": loaded.classes,

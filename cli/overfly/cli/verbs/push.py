@@ -18,10 +18,10 @@ def push(
 ) -> None:
     """Swap the model of a running daemon."""
     from overfly.cli.progress import progress_bar
-    from overfly.shared import blob
-    from overfly.station.push import push as send
+    from overfly.shared.model import model_file
+    from overfly.station.client.push import push as send
 
-    data = b"" if model == PREVIOUS else blob.encode(blob.load(model))
+    data = b"" if model == PREVIOUS else model_file.encode(model_file.load(model))
     with progress_bar() as progress:
         running = send(
             data,

@@ -53,8 +53,8 @@ def replay(
     """Turn a recorded flight into a map."""
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
-    from overfly.onboard.assembly import camera_of
-    from overfly.onboard.config import Mount, ViewOptions
+    from overfly.onboard.config import MountOptions, ViewOptions
+    from overfly.onboard.daemon.assembly import camera_of
     from overfly.onboard.link.options import LinkOptions
     from overfly.onboard.replay import ReplayOptions
     from overfly.onboard.replay import replay as run
@@ -66,7 +66,7 @@ def replay(
     view = ViewOptions(
         field_of_view=field_of_view,
         calibration=str(calibration) if calibration else None,
-        mount=Mount(yaw, pitch, roll),
+        mount=MountOptions(yaw, pitch, roll),
         stabilised=stabilised,
         height=height,
         heading=heading,

@@ -30,7 +30,7 @@ def run(
 ) -> None:
     """Classify frames as they come, and publish their zones."""
     from overfly.cli.logs import log_to_stderr
-    from overfly.onboard.process import serve
+    from overfly.onboard.daemon.process import serve
 
     log_to_stderr()
     overrides = {

@@ -53,7 +53,7 @@ def simulate(
     from overfly.cli.progress import progress_bar
     from overfly.shared.recognizer import Recognizer
     from overfly.station import export as exports
-    from overfly.station.simulator import ground, live, photos
+    from overfly.station.simulator import live, photos, scenery
     from overfly.station.simulator.camera import ground_resolution
     from overfly.station.simulator.report import Report
     from overfly.station.simulator.settings import Settings
@@ -96,7 +96,7 @@ def simulate(
         names = tuple(classes or (recognizer.model.classes if recognizer else ()))
         land = read_ground(geotiff, ground_resolution(settings), middle, extent, truth, names)
     else:
-        land = ground.synthetic_ground(seed, middle or ground.ORIGIN, extent or ground.AREA)
+        land = scenery.synthetic_ground(seed, middle or scenery.ORIGIN, extent or scenery.AREA)
     survey = Survey(land, settings)
     log_to_stderr()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, and so stops our daemon

@@ -45,14 +45,14 @@ def station(
         from overfly.onboard.recorder import RecorderOptions
         from overfly.station import browser
         from overfly.station.page.live import LiveFlight
-        from overfly.station.page.moment import Flight
+        from overfly.station.page.moment import ShownFlight
         from overfly.station.page.recorded import RecordedFlight
         from overfly.station.page.server import Page
         from overfly.station.page.tiles import OnlineTiles
 
         log_to_stderr()
         online = OnlineTiles.parse(tiles, credit) if tiles else None
-        flight: Flight
+        flight: ShownFlight
         if _is_endpoint(source):
             folder = recordings or RecorderOptions().path.with_name("received")
             saving = RecorderOptions(enabled=record, folder=str(folder))

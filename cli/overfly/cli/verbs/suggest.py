@@ -35,7 +35,7 @@ def suggest(
     """Pick the frames of a flight that are most worth labelling, ready for labelme."""
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
-    from overfly.shared.lens import Lens
+    from overfly.shared.geo.lens import Lens
     from overfly.shared.recognizer import Recognizer
     from overfly.station.suggest import suggest as run
 

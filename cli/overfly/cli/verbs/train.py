@@ -24,7 +24,7 @@ class Variant(StrEnum):
     d = "d"
 
 
-class Update(StrEnum):
+class NeuronUpdate(StrEnum):
     winner = "winner"
     three = "three"
     all = "all"
@@ -60,24 +60,24 @@ def train(
         int | None, _for_scenes("For a to d; by default until the neurons settle.", "N")
     ] = None,
     update: Annotated[
-        Update | None, _for_scenes("For a to d: the neurons that move; by default the winner.")
+        NeuronUpdate | None, _for_scenes("For a to d: the neurons that move; by default the winner.")
     ] = None,
 ) -> None:
     """Learn a model from labelled images, and score it on images held out."""
     from overfly.cli.progress import progress_bar
-    from overfly.shared import blob
+    from overfly.shared.model import model_file
     from overfly.trainer import training
     from overfly.trainer.keypoints.options import SceneOptions
     from overfly.trainer.keypoints.votes import print_votes
     from overfly.trainer.readers import read_datasets
-    from overfly.trainer.scoreboard import print_scores
+    from overfly.trainer.scoring.scoreboard import print_scores
 
     scenes = SceneOptions(
         variant.value if variant else None, keypoints, epochs, update.value if update else None
     )
     if output.is_dir() or not output.parent.is_dir():
         raise OverflyError(f"Cannot write the model {output}: expected a file name in a folder that exists.")
-    if not blob.replaceable(output):
+    if not model_file.replaceable(output):
         raise OverflyError(
             f"{output} exists and is not an Overfly model. Give -o another name, such as model.ofm."
         )
@@ -96,7 +96,7 @@ def train(
             scenes=scenes,
             progress=progress,
         )
-    blob.save(result.model, output)
+    model_file.save(result.model, output)
 
     model = result.model
     unit = (

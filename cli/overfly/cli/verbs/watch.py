@@ -30,7 +30,7 @@ def watch(
     try:
         from overfly.shared.messages import DEFAULT_TOPICS
         from overfly.station import Link, Subscriber
-        from overfly.station.lines import as_json_line, as_text
+        from overfly.station.client.lines import as_json_line, as_text
 
         write = as_json_line if as_json or not sys.stdout.isatty() else as_text
         topics, printed = topic or DEFAULT_TOPICS, itertools.count(1)

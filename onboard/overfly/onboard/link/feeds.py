@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from overfly.onboard.link.ledger import Ledger, Page
+from overfly.onboard.link.sync_log import SyncLog, SyncPage
 from overfly.shared.messages import Cursor
 
 STALE_SECONDS = 1.0
 PAGE_BYTES = 1 << 14
 
-Compose: TypeAlias = Callable[[Page], bytes]
+Compose: TypeAlias = Callable[[SyncPage], bytes]
 
 
 class Feed(Protocol):
@@ -50,7 +50,7 @@ class Recent:
 class Follower:
     """A ledger's changes, from wherever the reader has got to."""
 
-    def __init__(self, ledger: Ledger, compose: Compose, cursor: Cursor | None) -> None:
+    def __init__(self, ledger: SyncLog, compose: Compose, cursor: Cursor | None) -> None:
         self._ledger = ledger
         self._compose = compose
         self._cursor = cursor

@@ -9,7 +9,7 @@ import zmq
 from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
-from overfly.shared import neighbours
+from overfly.shared.link import peer_user
 from overfly.shared.link.keys import Keys
 
 _ADMITTED, _NOT_NOW, _REFUSED = b"200", b"300", b"400"
@@ -94,7 +94,7 @@ class UserGate(Gate):
             else:
                 by_ip = connection.family in (stdlib.AF_INET, stdlib.AF_INET6)
                 ours = by_ip and address.endswith(f":{connection.getsockname()[1]}")
-            if ours and neighbours.is_stranger(connection):
+            if ours and peer_user.is_stranger(connection):
                 connection.shutdown(stdlib.SHUT_RDWR)
                 self.refused += 1
         finally:

@@ -10,10 +10,10 @@ import zmq
 
 from overfly.onboard.link.feeds import Compose
 from overfly.onboard.link.gate import Gate, KeyGate, UserGate
-from overfly.onboard.link.ledger import Ledger
 from overfly.onboard.link.options import PAIRED_BUDGET, LinkOptions
 from overfly.onboard.link.switchboard import Switchboard
-from overfly.shared import neighbours
+from overfly.onboard.link.sync_log import SyncLog
+from overfly.shared.link import peer_user
 from overfly.shared.link.packets import MAX_REQUEST_BYTES, Receipt, Upload
 from overfly.shared.link.sockets import attach, new_socket
 
@@ -34,7 +34,7 @@ class Server:
         self,
         options: LinkOptions,
         session: str,
-        ledgers: dict[str, tuple[Ledger, Compose]],
+        ledgers: dict[str, tuple[SyncLog, Compose]],
         on_upload: Callable[[Upload], Receipt],
     ) -> None:
         self._endpoint, keys = options.resolve()
@@ -55,7 +55,7 @@ class Server:
             self._gate: Gate | None = None
             if keys:
                 self._gate = KeyGate(self._context, keys)
-            elif self._endpoint.listening and neighbours.can_tell():
+            elif self._endpoint.listening and peer_user.can_tell():
                 self._gate = UserGate(self._context, self._socket)
             self.address = attach(self._socket, self._endpoint)
         except BaseException:

@@ -5,12 +5,12 @@ import time
 from typing import Any
 
 from overfly.onboard.link.feeds import Compose
-from overfly.onboard.link.ledger import Ledger, Page
-from overfly.shared.earth import metres_per_degree, wrap
+from overfly.onboard.link.sync_log import SyncLog, SyncPage
+from overfly.shared.geo.earth import metres_per_degree, wrap
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import VERSION, Leg, Map, Thumbnail, Thumbnails, Track, encode
-from overfly.shared.pose import Pose
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges
 
 TRACK_STEP = 5.0  # metres between the track's points
 LEG_POINTS = 16
@@ -24,8 +24,8 @@ class SharedState:
         self.map = ZoneMap()
         self.legs: list[Leg] = []
         self.pictured: dict[int, None] = {}  # zones that have a thumbnail, oldest first
-        self._map, self._track, self._thumbnails = (Ledger(session) for _ in range(3))
-        self.ledgers: dict[str, tuple[Ledger, Compose]] = {
+        self._map, self._track, self._thumbnails = (SyncLog(session) for _ in range(3))
+        self.ledgers: dict[str, tuple[SyncLog, Compose]] = {
             "map": (self._map, self._map_message),
             "track": (self._track, _track_message),
             "thumbnails": (self._thumbnails, _thumbnails_message),
@@ -90,7 +90,7 @@ class SharedState:
         self.legs.append(leg)
         self._track.put(("leg", leg.number), leg)
 
-    def _map_message(self, page: Page) -> bytes:
+    def _map_message(self, page: SyncPage) -> bytes:
         return encode(
             Map(
                 **_header(page),
@@ -105,17 +105,17 @@ class SharedState:
         )
 
 
-def _track_message(page: Page) -> bytes:
+def _track_message(page: SyncPage) -> bytes:
     return encode(Track(**_header(page), legs=page.items("leg")))
 
 
-def _thumbnails_message(page: Page) -> bytes:
+def _thumbnails_message(page: SyncPage) -> bytes:
     return encode(
         Thumbnails(**_header(page), thumbnails=page.items("zone"), withdrawn=page.withdrawn("zone"))
     )
 
 
-def _header(page: Page) -> dict[str, Any]:
+def _header(page: SyncPage) -> dict[str, Any]:
     return {
         "version": VERSION,
         "session": page.cursor.session,

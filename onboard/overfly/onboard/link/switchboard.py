@@ -8,8 +8,8 @@ import msgspec
 
 from overfly.onboard.link.feeds import Compose, Feed, Follower, Recent
 from overfly.onboard.link.lanes import Lane, Peer, PeerLane
-from overfly.onboard.link.ledger import Ledger
 from overfly.onboard.link.pacing import SMALLEST_PACKET, Allowance
+from overfly.onboard.link.sync_log import SyncLog
 from overfly.shared.link.packets import (
     MAX_PACKET_BYTES,
     NAME_BYTES,
@@ -37,7 +37,7 @@ class Switchboard:
         self,
         session: str,
         send: Callable[[bytes, bytes], None],
-        ledgers: dict[str, tuple[Ledger, Compose]],
+        ledgers: dict[str, tuple[SyncLog, Compose]],
         on_upload: Callable[[Upload], Receipt],
         max_rate: float | None,
         budget: float | None,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from overfly.onboard.autopilot.flight import Flight
+from overfly.onboard.pose.autopilot.flight import Flight
 from overfly.onboard.recorder.layout import VERSION
 from overfly.shared.files import write_atomically
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from overfly.shared.lens import Lens
-from overfly.shared.pose import Pose
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Pose
 
 CAMERA, POSE, MAP, GEOJSON = "camera", "pose", "map", "geojson"
 

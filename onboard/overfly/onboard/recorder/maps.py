@@ -7,8 +7,8 @@ import msgspec
 
 from overfly.onboard.recorder.card import Card
 from overfly.onboard.recorder.channels import GEOJSON, MAP, GeoJson
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges
 
 _DRAW_INTERVAL = 10 * 10**9  # nanoseconds
 _MOST_DRAWN = 500

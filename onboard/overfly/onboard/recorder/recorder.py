@@ -11,17 +11,17 @@ from typing import Any, Self
 
 import msgspec
 
-from overfly.onboard.autopilot.flight import Flight
 from overfly.onboard.frame import Frame
+from overfly.onboard.pose.autopilot.flight import Flight
 from overfly.onboard.recorder import carry, channels, layout
 from overfly.onboard.recorder.card import Card, RecorderHealth
 from overfly.onboard.recorder.maps import MapWriter
 from overfly.onboard.recorder.options import RecorderOptions
 from overfly.onboard.recorder.recording import Recording
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.pixels import to_bgr
-from overfly.shared.pose import Pose
-from overfly.shared.zones import MapChanges
 
 log = logging.getLogger(__name__)
 

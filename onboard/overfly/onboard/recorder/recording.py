@@ -9,9 +9,9 @@ import msgspec
 from overfly.onboard.recorder import layout
 from overfly.onboard.recorder.channels import MAP
 from overfly.onboard.recorder.scan import Record, RecordingError, SegmentReader
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges, MapError
 from overfly.shared.messages import MALFORMED
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges, MapError
 
 
 class Recording:

@@ -54,7 +54,7 @@ def open_flight(path: Path, scale_of: "ScaleOf") -> Source:
 
 def _open_files(path: Path, scale_of: "ScaleOf | None") -> Source:
     from overfly.onboard.recorder.layout import is_recording
-    from overfly.shared.images import is_image
+    from overfly.shared.imaging.images import is_image
 
     if not path.exists():
         raise SourceError(f"There is no {path}. Expected {_EXPECTED}.")

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 from overfly.onboard.frame import Frame
 from overfly.onboard.sources.source import Source, SourceError
 from overfly.shared.errors import OverflyError
-from overfly.shared.images import find_images, read_image, reduction_for
-from overfly.shared.photo_meta import PhotoMeta, read_photo_meta
+from overfly.shared.imaging.images import find_images, read_image, reduction_for
+from overfly.shared.imaging.photo_meta import PhotoMeta, read_photo_meta
 
 ScaleOf: TypeAlias = Callable[[PhotoMeta], float]
 
@@ -21,7 +21,7 @@ _UNDATED_INTERVAL = 0.5  # seconds between photos that state no time
 _WHOLE_SECONDS_ERROR = 0.5  # seconds, of a camera that states no fractions
 
 
-class _Photo(NamedTuple):
+class _PhotoEntry(NamedTuple):
     path: Path
     meta: PhotoMeta
     time: float
@@ -47,7 +47,7 @@ class PhotoFolder(Source):
         self.start_utc = statistics.median(stated) if stated and self.start is not None else None
         precise = any(meta.taken % 1 for meta in metas.values() if meta.taken is not None)
         self._time_error = 0.0 if precise else _WHOLE_SECONDS_ERROR
-        self._photos = sorted(map(_Photo, metas, metas.values(), times), key=lambda photo: photo.time)
+        self._photos = sorted(map(_PhotoEntry, metas, metas.values(), times), key=lambda photo: photo.time)
 
     def _frames(self) -> Generator[Frame, None, None]:
         pool = ThreadPoolExecutor(_READ_AHEAD, "photos")

@@ -16,7 +16,7 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.sources.live import LiveSource
 from overfly.onboard.sources.options import SourceOptions
 from overfly.onboard.sources.source import SourceError
-from overfly.shared.lens import Lens
+from overfly.shared.geo.lens import Lens
 from overfly.shared.pixels import Bytes, Yuv420
 
 BUFFERS = 6

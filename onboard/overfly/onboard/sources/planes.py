@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from overfly.onboard.frame import Frame
-from overfly.shared.images import upright
+from overfly.shared.imaging.images import upright
 from overfly.shared.pixels import Bytes, Pixels, Yuv420
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from overfly.onboard.recorder import Recording
 from overfly.onboard.recorder.channels import CAMERA, Image
 from overfly.onboard.sources.source import Source, SourceError
 from overfly.shared.errors import FrameError
-from overfly.shared.images import decode_image
+from overfly.shared.imaging.images import decode_image
 
 
 class RecordedFrames(Source):

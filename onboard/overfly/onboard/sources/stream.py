@@ -7,8 +7,8 @@ from collections.abc import Generator
 
 import av
 
-from overfly.onboard.clock import RemoteClock
 from overfly.onboard.frame import Frame
+from overfly.onboard.pose.clock import RemoteClock
 from overfly.onboard.sources.decoder import ANY_TAGS, Decoder
 from overfly.onboard.sources.live import OPENING, LiveSource
 from overfly.onboard.sources.options import SourceOptions

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from overfly.shared.grid import UNKNOWN
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.simd import cast, load, minimum, pair_sums, popcount, store, view
+from overfly.shared.model.grid import UNKNOWN
 
 NEVER = -1000.0  # membership of a class whose radius is 0
 _BLOCK = 32  # codes compared with a centre at once

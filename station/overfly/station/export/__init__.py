@@ -7,8 +7,8 @@ from pathlib import Path
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import UnlocatedZones
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import UnlocatedZones
 
 
 class ExportError(OverflyError):

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import shapely
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.outlines import coverage
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import UnlocatedZones
 from overfly.station.export.shapes import outlined, rounded
 
 

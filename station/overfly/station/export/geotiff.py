@@ -7,10 +7,10 @@ from rasterio.io import MemoryFile
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from overfly.shared.earth import wrap
+from overfly.shared.geo.earth import wrap
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import PATCH, Patch, UnlocatedZones
 from overfly.shared.text import printable
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PATCH, Patch, UnlocatedZones
 from overfly.station.export import ExportError
 from overfly.station.export.raster import (
     NOT_SEEN,

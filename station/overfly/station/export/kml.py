@@ -5,11 +5,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import shapely
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import PROPERTIES, UnlocatedZones
+from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.outlines import coverage
-from overfly.shared.overlay import class_colours
 from overfly.shared.text import printable
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PROPERTIES, UnlocatedZones
 from overfly.station.export.shapes import outlined, rounded
 
 _TYPES = {"id": "int", "class": "string", "sightings": "int"}

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import PATCH, UnlocatedZones
 from overfly.shared.text import printable
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PATCH, UnlocatedZones
 from overfly.station.export.raster import NOT_SEEN, class_raster, legend_of, palette
 
 _NUMBERED = 30  # the largest zones carry their ids

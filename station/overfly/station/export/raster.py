@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from overfly.shared.overlay import class_colours
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MAX_CLASSES, PATCH, MapGrid, Patch
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MAX_CLASSES, PATCH, MapGrid, Patch
+from overfly.shared.imaging.overlay import class_colours
 from overfly.station.export import ExportError
 
 # Below these, a value is an index into the map's classes.

@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon, Polygon
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import GroundZone
 from overfly.shared.outlines import outline
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import GroundZone
 
 
 def outlined(zone_map: ZoneMap) -> Iterator[tuple[GroundZone, Polygon | MultiPolygon]]:

@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Sequence
 
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import PROPERTIES, UnlocatedZones
 from overfly.shared.text import printable
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import PROPERTIES, UnlocatedZones
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:

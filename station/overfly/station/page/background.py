@@ -11,7 +11,7 @@ import numpy as np
 import pyproj
 from rasterio.transform import Affine
 
-from overfly.shared.earth import wrap
+from overfly.shared.geo.earth import wrap
 from overfly.shared.pixels import Bytes
 from overfly.station import rasters
 

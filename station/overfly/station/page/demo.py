@@ -11,11 +11,11 @@ from rasterio.transform import Affine
 from overfly.onboard.recorder import RecorderOptions
 from overfly.station.page.live import LiveFlight
 from overfly.station.page.server import Page
-from overfly.station.simulator.ground import Ground
+from overfly.station.simulator.scenery import Scenery
 
 
 @contextmanager
-def demo_page(ground: Ground, endpoint: str) -> Iterator[Page]:
+def demo_page(ground: Scenery, endpoint: str) -> Iterator[Page]:
     (east, north), (rows, columns) = ground.extent, ground.image.shape[:2]
     place = Affine(ground.resolution, 0, -east / 2, 0, -ground.resolution, north / 2)
     with tempfile.TemporaryDirectory(prefix="overfly-") as folder:

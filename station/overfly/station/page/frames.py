@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from overfly.onboard.pictures import shrink
+from overfly.onboard.link.thumbnails import shrink
 from overfly.shared.errors import FrameError
-from overfly.shared.grid import UNKNOWN
-from overfly.shared.images import decode_image, read_header, reduction_for
+from overfly.shared.imaging.images import decode_image, read_header, reduction_for
+from overfly.shared.imaging.overlay import Rgb, class_colours, draw_mask
 from overfly.shared.messages import Preview, Zones
-from overfly.shared.overlay import Rgb, class_colours, draw_mask
+from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
-from overfly.station.page.moment import Moment, Photo
+from overfly.station.page.moment import Moment, ShownPicture
 
 WIDTH = 960
 
@@ -38,7 +38,7 @@ def small_picture(jpeg: bytes) -> Bytes | None:
     return shrink(picture, WIDTH)
 
 
-def render(picture: Preview | Photo, colours: dict[str, Rgb], overlay: bool) -> bytes | None:
+def render(picture: Preview | ShownPicture, colours: dict[str, Rgb], overlay: bool) -> bytes | None:
     """A JPEG; None if the frame is damaged."""
     if (bgr := small_picture(picture.jpeg)) is None:
         return None

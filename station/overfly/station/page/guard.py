@@ -5,7 +5,7 @@ import secrets
 import socket
 from collections.abc import Mapping
 
-from overfly.shared import neighbours
+from overfly.shared.link import peer_user
 from overfly.station.page.moment import PageError
 
 
@@ -23,7 +23,7 @@ class Guard:
         self.address = str(address)
         self.host = f"[{address}]" if address.version == 6 else self.address  # as a URL has it
         # Where there is no telling who connects, only those who were given the address get in.
-        self._by_user = address.is_loopback and neighbours.can_tell()
+        self._by_user = address.is_loopback and peer_user.can_tell()
         self.root = "/" if self._by_user else f"/{secrets.token_urlsafe(12)}/"
         self._hosts = {self.host, "localhost"}
         self.headers = {
@@ -40,7 +40,7 @@ class Guard:
 
     def knows(self, connection: socket.socket | None) -> bool:
         try:
-            return connection is not None and not (self._by_user and neighbours.is_stranger(connection))
+            return connection is not None and not (self._by_user and peer_user.is_stranger(connection))
         except OSError:  # it has hung up
             return False
 

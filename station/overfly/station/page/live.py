@@ -8,6 +8,8 @@ from typing import Self
 
 from overfly.onboard.recorder import Recorder, RecorderOptions
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges, MapGrid
 from overfly.shared.messages import (
     DEFAULT_TOPICS,
     FINAL_STATES,
@@ -23,11 +25,9 @@ from overfly.shared.messages import (
     Zones,
     topic_of,
 )
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges, MapGrid
+from overfly.station.client.subscriber import Event, Link, Subscriber
 from overfly.station.mirror import Mirror, changes_of
 from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point, position
-from overfly.station.subscriber import Event, Link, Subscriber
 
 LATE = 3.0  # seconds; a status is due every second
 _NOTICE = 60.0  # seconds for which news stays on the page

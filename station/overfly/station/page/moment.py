@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from overfly.shared.earth import MAX_LATITUDE
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo.earth import MAX_LATITUDE
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import Preview, Scene, Status, Thumbnail, Zones
-from overfly.shared.pose import Pose
-from overfly.shared.zones import MapChanges
 
 Point: TypeAlias = tuple[float, float]  # longitude and latitude
 LinkState: TypeAlias = Literal["waiting", "refused", "live", "late", "lost", "ended", "recorded"]
@@ -24,7 +24,7 @@ class PageError(OverflyError):
     """A page that cannot be served as asked."""
 
 
-class Photo(NamedTuple):
+class ShownPicture(NamedTuple):
     """A frame that the aircraft recorded. It has no tile labels, but its zones follow the tiles."""
 
     frame: int
@@ -46,13 +46,13 @@ class Moment:
     zones: Zones | None = None
     zones_age: float | None = None
     scene: Scene | None = None
-    picture: Preview | Photo | None = None
+    picture: Preview | ShownPicture | None = None
     picture_age: float | None = None
     notices: tuple[str, ...] = ()  # from the station itself
     saving: str | None = None  # the folder
 
 
-class Flight(Protocol):
+class ShownFlight(Protocol):
     """Safe from any thread."""
 
     name: str

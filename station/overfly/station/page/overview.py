@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from overfly.onboard.pictures import Album
+from overfly.onboard.link.thumbnails import RecentPictures
 from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, POSE, Fix, Image
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo.zones import GroundZone, MapChanges
 from overfly.shared.messages import (
     MALFORMED,
     TOPICS,
@@ -21,7 +22,6 @@ from overfly.shared.messages import (
     Track,
     Zones,
 )
-from overfly.shared.zones import GroundZone, MapChanges
 from overfly.station.page.frames import small_picture
 from overfly.station.page.moment import Point
 
@@ -53,7 +53,7 @@ class Overview:
         self._closed = False
         self._legs: dict[int, int] = {}  # the points taken from each
         self._zones: Record | None = None
-        self._album = Album()
+        self._album = RecentPictures()
         self._pictured = False
         self._unpictured: dict[int, GroundZone] = {}
         self._thread = threading.Thread(target=self._read, name="overview", daemon=True)

@@ -13,12 +13,12 @@ import msgspec
 
 from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, Image
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapChanges, MapError
 from overfly.shared.messages import FINAL_STATES, MALFORMED, Preview, Status, Thumbnail, Zones
-from overfly.shared.pose import Pose
-from overfly.shared.zone_map import ZoneMap
-from overfly.shared.zones import MapChanges, MapError
-from overfly.station.connection import PATIENCE
-from overfly.station.page.moment import LinkState, Moment, Photo, position
+from overfly.station.client.connection import PATIENCE
+from overfly.station.page.moment import LinkState, Moment, ShownPicture, position
 from overfly.station.page.overview import Overview, decode
 
 _CHAPTER = 30.0  # seconds of the recording that are read together
@@ -142,7 +142,7 @@ class _Chapter:
         zones = record and self._decoded_zones(record)
         return (zones, age) if isinstance(zones, Zones) else (None, None)
 
-    def picture_at(self, now: float) -> tuple[Preview | Photo | None, float | None]:
+    def picture_at(self, now: float) -> tuple[Preview | ShownPicture | None, float | None]:
         record, age = _last(self._pictures, now)
         picture = record and self._decoded_picture(record)
         return (picture, age) if picture else (None, None)
@@ -159,9 +159,9 @@ class _Chapter:
         return self._snapshot
 
 
-def _picture(by_frame: dict[int, Record], record: Record) -> Preview | Photo | None:
+def _picture(by_frame: dict[int, Record], record: Record) -> Preview | ShownPicture | None:
     item = decode(record)
     if not isinstance(item, Image):
         return item if isinstance(item, Preview) else None
     zones = decode(by_frame[item.capture.index]) if item.capture.index in by_frame else None
-    return Photo(item.capture.index, item.data, zones if isinstance(zones, Zones) else None)
+    return ShownPicture(item.capture.index, item.data, zones if isinstance(zones, Zones) else None)

@@ -10,10 +10,10 @@ import msgspec
 from aiohttp import WSMsgType, web
 
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.messages import MALFORMED
-from overfly.shared.zone_map import ZoneMap
 from overfly.station import export
-from overfly.station.page.moment import Flight
+from overfly.station.page.moment import ShownFlight
 from overfly.station.page.tiles import OnlineTiles
 from overfly.station.page.updates import Updates
 
@@ -33,7 +33,9 @@ class Ask(msgspec.Struct, frozen=True):
 
 
 class Routes:
-    def __init__(self, flight: Flight, background: "Background | None", tiles: OnlineTiles | None) -> None:
+    def __init__(
+        self, flight: ShownFlight, background: "Background | None", tiles: OnlineTiles | None
+    ) -> None:
         self._flight, self._background, self._tiles = flight, background, tiles
         self._sockets: set[web.WebSocketResponse] = set()
 

@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from overfly.station.page.guard import Guard
-from overfly.station.page.moment import Flight, PageError
+from overfly.station.page.moment import PageError, ShownFlight
 from overfly.station.page.routes import Routes
 from overfly.station.page.tiles import OnlineTiles
 
@@ -28,7 +28,7 @@ class Page:
 
     def __init__(
         self,
-        flight: Flight,
+        flight: ShownFlight,
         *,
         host: str = "127.0.0.1",
         port: int | None = None,

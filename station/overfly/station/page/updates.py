@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zones import GroundZone, Key, MapChanges, MapGrid, Patch
 from overfly.shared.messages import Preview, Thumbnail
-from overfly.shared.pose import Pose
-from overfly.shared.zones import GroundZone, Key, MapChanges, MapGrid, Patch
 from overfly.station.page import frames, health
-from overfly.station.page.moment import Moment, Photo, Point, position
+from overfly.station.page.moment import Moment, Point, ShownPicture, position
 
 MOST_PATCHES = 2000  # in one update, about 3 MB; the rest follow
 
@@ -88,7 +88,7 @@ class Updates:
 
 
 def _picture(
-    picture: Preview | Photo | None, colours: dict[str, Any], overlay: bool
+    picture: Preview | ShownPicture | None, colours: dict[str, Any], overlay: bool
 ) -> dict[str, Any] | None:
     jpeg = picture and frames.render(picture, colours, overlay)
     return {"frame": picture.frame, "jpeg": jpeg} if picture and jpeg else None

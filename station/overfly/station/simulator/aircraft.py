@@ -11,7 +11,7 @@ from typing import Self
 
 import av
 
-from overfly.station.simulator.autopilot import Autopilot
+from overfly.station.simulator.autopilot import SimulatedAutopilot
 from overfly.station.simulator.settings import SimulationError
 from overfly.station.simulator.survey import Survey
 
@@ -27,9 +27,9 @@ class Aircraft:
         self._set_off = math.inf
         self._opened = time.monotonic()
         with ExitStack() as stack:
-            self._camera = stack.enter_context(_Server(camera_port, self._film))
-            autopilot = Autopilot(survey, self.survey_time)
-            self._autopilot = stack.enter_context(_Server(autopilot_port, autopilot.serve))
+            self._camera = stack.enter_context(_Listener(camera_port, self._film))
+            autopilot = SimulatedAutopilot(survey, self.survey_time)
+            self._autopilot = stack.enter_context(_Listener(autopilot_port, autopilot.serve))
             self._servers = stack.pop_all()
         self.source = f"tcp://{HOST}:{self._camera.port}"
         self.autopilot = f"tcp:{HOST}:{self._autopilot.port}"
@@ -74,7 +74,7 @@ class Aircraft:
                 file.flush()
 
 
-class _Server:
+class _Listener:
     """Serves one TCP client after another, on a thread of its own."""
 
     def __init__(self, port: int, serve: Callable[[socket.socket], None]) -> None:

@@ -22,7 +22,7 @@ INTERVALS = {
 SHORTEST_INTERVAL = 0.01
 
 
-class Autopilot:
+class SimulatedAutopilot:
     def __init__(self, survey: Survey, survey_time: Callable[[float], float]) -> None:
         """`survey_time` turns a reading of time.monotonic into a time in the survey."""
         self._survey, self._survey_time = survey, survey_time

@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from overfly.shared.geo.pose import Attitude
 from overfly.shared.pixels import Bytes
-from overfly.shared.pose import Attitude
-from overfly.station.simulator.ground import Ground, centre_of
+from overfly.station.simulator.scenery import Scenery, centre_of
 from overfly.station.simulator.settings import Settings
 
 GAMMA = 2.2
@@ -40,8 +40,8 @@ def as_gimbal(attitude: Attitude) -> Attitude:
     return Attitude(*map(math.degrees, angles))
 
 
-class Camera:
-    def __init__(self, ground: Ground, settings: Settings) -> None:
+class SimulatedCamera:
+    def __init__(self, ground: Scenery, settings: Settings) -> None:
         self._ground, self._settings = ground, settings
         image = ground.image
         shrink = ground.resolution / ground_resolution(settings)

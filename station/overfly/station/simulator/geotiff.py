@@ -9,10 +9,10 @@ from rasterio.enums import Resampling
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 
-from overfly.shared.earth import wrap
+from overfly.shared.geo.earth import wrap
 from overfly.shared.pixels import Bytes
 from overfly.station import rasters
-from overfly.station.simulator.ground import Ground, check_origin, projection_about
+from overfly.station.simulator.scenery import Scenery, check_origin, projection_about
 from overfly.station.simulator.settings import SimulationError
 
 MAX_PIXELS = 64_000_000
@@ -26,7 +26,7 @@ def read_ground(
     area: tuple[float, float] | None = None,
     truth: Path | None = None,
     classes: tuple[str, ...] = (),
-) -> Ground:
+) -> Scenery:
     """`area` metres about `origin` (by default the whole raster), no finer than `finest` metres a pixel."""
     with rasters.opened(path) as raster:
         rasters.check_placed(raster, path)
@@ -53,7 +53,7 @@ def read_ground(
                 f"{path} has no data in the area to be flown. Give another --origin or --area."
             )
         mask = None if truth is None else np.where(shown, _truth(truth, raster, grid, classes), np.uint8(255))
-    return Ground(image, resolution, origin, mask, classes)
+    return Scenery(image, resolution, origin, mask, classes)
 
 
 def _placement(

@@ -15,12 +15,12 @@ import msgspec
 
 from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
 from overfly.shared.messages import Preview, Status, Zones
+from overfly.station.client.subscriber import Subscriber
 from overfly.station.ports import reserved_port
 from overfly.station.simulator.aircraft import HOST, Aircraft
 from overfly.station.simulator.report import Outcome
 from overfly.station.simulator.settings import SimulationError
 from overfly.station.simulator.survey import Survey
-from overfly.station.subscriber import Subscriber
 from overfly.trainer.fit import Progress, silent
 
 PATIENCE = 300.0  # seconds for a daemon of our own to start, which may have to compile its kernels
@@ -42,7 +42,7 @@ def fly(
         subscriber = stack.enter_context(Subscriber(endpoint, topics=topics))
         aircraft = stack.enter_context(Aircraft(survey))
         config = stack.enter_context(_configuration(aircraft, endpoint))
-        daemon = stack.enter_context(_Daemon(config, model))
+        daemon = stack.enter_context(_DaemonProcess(config, model))
         progress("Starting the daemon", 0, 1)
         while not _located(subscriber):
             daemon.check(subscriber)
@@ -127,7 +127,7 @@ def _configuration(aircraft: Aircraft, endpoint: str) -> Iterator[Path]:
         yield path
 
 
-class _Daemon:
+class _DaemonProcess:
     def __init__(self, config: Path, model: Path) -> None:
         self._log = config.with_name("daemon.log")
         self._deadline = time.monotonic() + PATIENCE
@@ -137,7 +137,7 @@ class _Daemon:
                 [*command, f"--config={config}", f"--model={model}"], stdout=file, stderr=file
             )
 
-    def __enter__(self) -> "_Daemon":
+    def __enter__(self) -> "_DaemonProcess":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -11,8 +11,8 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from overfly.onboard.replay import replay
-from overfly.shared.overlay import class_colours
-from overfly.shared.pose import Pose
+from overfly.shared.geo.pose import Pose
+from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.recognizer import Recognizer
 from overfly.station.simulator.camera import as_gimbal, focal_length
 from overfly.station.simulator.report import Outcome

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 import shapely
 
-from overfly.shared.grid import UNKNOWN
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.outlines import outline
 from overfly.shared.pixels import Bytes
 from overfly.shared.text import printable
-from overfly.shared.zone_map import ZoneMap
-from overfly.station.simulator.ground import Ground
+from overfly.station.simulator.scenery import Scenery
 
 _SHIFT = 4  # bits of a pixel that outlines keep
 
@@ -34,7 +34,7 @@ class MapScore:
         return "\n".join([heading, f"{'class':{width}}  recall    IoU", *rows])
 
 
-def paint_zones(zone_map: ZoneMap, ground: Ground, classes: Sequence[str]) -> Bytes:
+def paint_zones(zone_map: ZoneMap, ground: Scenery, classes: Sequence[str]) -> Bytes:
     """For each pixel of the ground, the index in `classes` of the zone that covers it, or UNKNOWN."""
     painted = np.full(ground.image.shape[:2], UNKNOWN, np.uint8)
     for zone in zone_map.zones.values():
@@ -45,7 +45,7 @@ def paint_zones(zone_map: ZoneMap, ground: Ground, classes: Sequence[str]) -> By
     return painted
 
 
-def score_map(zone_map: ZoneMap, ground: Ground, interest: Sequence[str]) -> MapScore | None:
+def score_map(zone_map: ZoneMap, ground: Scenery, interest: Sequence[str]) -> MapScore | None:
     """Of the classes of interest that the truth shows, matched by name; None when there are none."""
     if ground.truth is None:
         return None

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from overfly.shared.geo.pose import Attitude, Pose
 from overfly.shared.pixels import Bytes
-from overfly.shared.pose import Attitude, Pose
-from overfly.station.simulator.camera import Camera, ground_resolution
-from overfly.station.simulator.ground import Ground
+from overfly.station.simulator.camera import SimulatedCamera, ground_resolution
 from overfly.station.simulator.route import Route
+from overfly.station.simulator.scenery import Scenery
 from overfly.station.simulator.settings import Settings, SimulationError
 
 LONGEST = 24 * 3600  # seconds
@@ -19,7 +19,7 @@ WAVES = 16  # a GPS error wanders: it is a sum of this many slow waves
 class Survey:
     """Time is in seconds from the start. Before it and after `duration` the aircraft hovers."""
 
-    def __init__(self, ground: Ground, settings: Settings) -> None:
+    def __init__(self, ground: Scenery, settings: Settings) -> None:
         self.ground, self.settings = ground, settings
         width, height = np.multiply(settings.size, ground_resolution(settings)).tolist()
         self.route = Route(ground.extent, (width, height), settings.overlap)
@@ -29,7 +29,7 @@ class Survey:
                 f"The survey would take {self.duration / 3600:.0f} hours; the limit is {LONGEST // 3600}. "
                 "Give a greater --height or --speed, or a smaller --area."
             )
-        self._camera = Camera(ground, settings)
+        self._camera = SimulatedCamera(ground, settings)
         tilt = math.radians(settings.tilt)
         roll = math.asin(math.sin(tilt) * math.sin(LEAN))
         self._pitch, self._roll = (

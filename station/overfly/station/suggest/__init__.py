@@ -8,15 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.locate import MIN_HEIGHT, Camera
-from overfly.onboard.logs import read_log, sidecar
-from overfly.onboard.pictures import shrink
+from overfly.onboard.link.thumbnails import shrink
+from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera
+from overfly.onboard.pose.logs import read_log, sidecar
 from overfly.onboard.sources import Source, open_flight
 from overfly.shared.errors import OverflyError
-from overfly.shared.grid import UNKNOWN
-from overfly.shared.images import list_files
-from overfly.shared.lens import Lens
-from overfly.shared.photo_meta import PhotoMeta
+from overfly.shared.geo.lens import Lens
+from overfly.shared.imaging.images import list_files
+from overfly.shared.imaging.photo_meta import PhotoMeta
+from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes, Pixels, size_of
 from overfly.shared.recognizer import Recognizer
 from overfly.station.suggest.choice import Candidate, Shortlist
@@ -25,7 +25,7 @@ from overfly.station.suggest.looks import SIDE, Impression, fault, impression
 from overfly.station.suggest.stills import still
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.readers import read_datasets
-from overfly.trainer.readers.parts import Photo
+from overfly.trainer.readers.photos import Photo
 
 _INTERVAL = 0.5  # seconds between the frames of a video that are looked at
 _MOST_ENLARGEMENT = 8  # `train` takes nothing coarser

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
-from overfly.shared.images import is_image, list_files
-from overfly.trainer.names import fold
-from overfly.trainer.readers.parts import child, read_json, read_text
+from overfly.shared.imaging.images import is_image, list_files
+from overfly.trainer.data.names import fold
+from overfly.trainer.readers.label_files import child, read_json, read_text
 
 LABELS = "labels.txt"
 _LABEL_SUFFIXES = (".json", ".geojson", ".yaml", ".yml")

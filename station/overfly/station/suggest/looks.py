@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from overfly.shared.grid import TileGrid
+from overfly.shared.model.grid import TileGrid
 from overfly.shared.pixels import Bytes
 
 SIDE = 960  # pixels; pictures are judged at this size

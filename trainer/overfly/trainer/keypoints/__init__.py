@@ -6,16 +6,16 @@ from typing import TypeVar
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.shared.scenes import orb
-from overfly.shared.scenes.classic import Letter
-from overfly.shared.scenes.found import FEWEST
-from overfly.shared.scenes.kinds import framed
-from overfly.trainer.dataset import Dataset, Example
+from overfly.shared.model.scenes import orb
+from overfly.shared.model.scenes.classic import Letter
+from overfly.shared.model.scenes.found import FEWEST
+from overfly.shared.model.scenes.kinds import framed
+from overfly.trainer.data.dataset import Dataset, Example
+from overfly.trainer.data.names import listed
 from overfly.trainer.fit import Fit, Progress
 from overfly.trainer.keypoints import classic, kinds, places
 from overfly.trainer.keypoints.options import SceneOptions
 from overfly.trainer.keypoints.references import Reference, most_varied, one_place, usual_zoom
-from overfly.trainer.names import listed
 from overfly.trainer.workers import SMALL, in_order
 
 T = TypeVar("T")

@@ -5,14 +5,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from overfly.shared.containers import Containers
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.keypoints import ONE
 from overfly.shared.kernels.simd import fma, load, store
-from overfly.shared.scenes.classic import Classic, Letter, frequencies, majority, packed
-from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import ORB_BITS, Found
-from overfly.shared.scenes.kinds import SIDE
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.scenes.classic import Classic, Letter, frequencies, majority, packed
+from overfly.shared.model.scenes.description import Keypoints
+from overfly.shared.model.scenes.found import ORB_BITS, Found
+from overfly.shared.model.scenes.kinds import SIDE
 from overfly.trainer.fit import Fit, Progress, silent
 from overfly.trainer.keypoints.radii import shared_radius
 

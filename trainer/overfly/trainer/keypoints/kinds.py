@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from overfly.shared.containers import Containers
 from overfly.shared.kernels.bits import winners
 from overfly.shared.kernels.keypoints import ONE, pooled
-from overfly.shared.scenes import orb
-from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import COLOURED_BITS, FEWEST
-from overfly.shared.scenes.kinds import SIDE, UNIT, Kinds, distances_of, framed
-from overfly.trainer.dataset import Example
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.scenes import orb
+from overfly.shared.model.scenes.description import Keypoints
+from overfly.shared.model.scenes.found import COLOURED_BITS, FEWEST
+from overfly.shared.model.scenes.kinds import SIDE, UNIT, Kinds, distances_of, framed
+from overfly.trainer.data.dataset import Example
 from overfly.trainer.fit import Fit
 from overfly.trainer.keypoints.radii import shared_radius
 from overfly.trainer.keypoints.views import another_view, clutter, mirrored, mottle

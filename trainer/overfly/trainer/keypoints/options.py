@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from overfly.shared.errors import DataError
-from overfly.shared.scenes.classic import Letter
-from overfly.shared.scenes.description import COUNTS
+from overfly.shared.model.scenes.classic import Letter
+from overfly.shared.model.scenes.description import COUNTS
 from overfly.trainer.keypoints.classic import MOST_EPOCHS, Update
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from overfly.shared.containers import Containers
 from overfly.shared.kernels.bits import winners
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.scenes import orb
+from overfly.shared.model.scenes.description import Keypoints
+from overfly.shared.model.scenes.found import Found
+from overfly.shared.model.scenes.places import Places, ReferenceView, distance_of, match
 from overfly.shared.pixels import size_of
-from overfly.shared.scenes import orb
-from overfly.shared.scenes.description import Keypoints
-from overfly.shared.scenes.found import Found
-from overfly.shared.scenes.places import Places, View, distance_of, match
 from overfly.trainer.fit import Curve, Fit
 from overfly.trainer.keypoints.radii import curve_of
 from overfly.trainer.keypoints.references import SURE, Reference, as_marks
@@ -68,16 +68,16 @@ def fit(studies: list[Study], classes: int, zoom: float, count: int, rng: np.ran
     return Fit(orb.WINDOW, Keypoints(count, Places(zoom, views)), containers, None, None, curves)
 
 
-def _view(study: Study, neurons: np.ndarray, marks: int) -> View:
+def _view(study: Study, neurons: np.ndarray, marks: int) -> ReferenceView:
     """The words that come back most often at the same spot."""
     words, _ = winners(study.seen.descriptors, neurons)
     column, row = study.seen.points[:, :2].T // _SPOT
     _, firsts, times = np.unique((words * 64 + column) * 64 + row, return_index=True, return_counts=True)
     kept = firsts[np.lexsort((firsts, -times))[:marks]]
-    return View(study.label, words[kept].astype(np.int16), as_marks(study.seen.points[kept]))
+    return ReferenceView(study.label, words[kept].astype(np.int16), as_marks(study.seen.points[kept]))
 
 
-def _radius(label: int, studies: list[Study], neurons: np.ndarray, views: tuple[View, ...]) -> Curve:
+def _radius(label: int, studies: list[Study], neurons: np.ndarray, views: tuple[ReferenceView, ...]) -> Curve:
     """The wide end of the criterion's plateau, less a margin: real views match less well than made ones.
 
     The neighbours are the other classes mirrored, since neighbouring places may truly share ground.

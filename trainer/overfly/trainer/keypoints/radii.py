@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from overfly.shared.scenes.found import FAR
+from overfly.shared.model.scenes.found import FAR
 from overfly.trainer.criterion import cumulative, radius_curve
 from overfly.trainer.fit import Curve
 

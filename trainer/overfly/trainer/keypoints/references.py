@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from overfly.shared.kernels.layouts import STEP
+from overfly.shared.model.scenes import orb
+from overfly.shared.model.scenes.found import FEWEST, Found
+from overfly.shared.model.scenes.places import ReferenceView, match
 from overfly.shared.pixels import Bytes
-from overfly.shared.scenes import orb
-from overfly.shared.scenes.found import FEWEST, Found
-from overfly.shared.scenes.places import View, match
-from overfly.trainer.dataset import Example
+from overfly.trainer.data.dataset import Example
 
 SURE = 9  # spots; chance gives up to 6 or 7
 _LONGEST = 255 * STEP  # the side that a mark can span
@@ -51,7 +51,7 @@ class Reference:
     def spots_in(self, other: "Reference") -> int:
         """With its own descriptors as the words, which needs no training."""
         descriptors = self.found.descriptors
-        view = View(0, np.arange(len(descriptors), dtype=np.int16), as_marks(self.found.points))
+        view = ReferenceView(0, np.arange(len(descriptors), dtype=np.int16), as_marks(self.found.points))
         return match(other.found, descriptors, (view,))[0][0]
 
 

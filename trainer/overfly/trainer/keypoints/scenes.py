@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.trainer.dataset import Dataset, Example
+from overfly.trainer.data.dataset import Dataset, Example
 
 SMALLEST = 64  # px; ORB finds next to nothing in less
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from overfly.shared.kernels.bits import winners
 from overfly.shared.kernels.keypoints import bit_counts
-from overfly.shared.scenes.classic import packed
+from overfly.shared.model.scenes.classic import packed
 
 _WIDTH = 32  # of the map
 _SAMPLE = 60_000

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from overfly.shared.containers import Containers
 from overfly.shared.kernels.cells import CELL
-from overfly.shared.learned import Learned, cells_across
-from overfly.shared.model import Model
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.learned import Learned, cells_across
+from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
-from overfly.trainer.dataset import Dataset
-from overfly.trainer.evaluation import evaluate
+from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.data.split import chosen, hold_out
 from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.learned import sizes
 from overfly.trainer.learned.batches import Batch, Batches
@@ -22,7 +22,7 @@ from overfly.trainer.learned.descent import descend
 from overfly.trainer.learned.network import Network
 from overfly.trainer.learned.pool import gather, labelled_cells
 from overfly.trainer.learned.radii import Radii, Sample, fit_radii
-from overfly.trainer.split import chosen, hold_out
+from overfly.trainer.scoring.evaluation import evaluate
 
 TUNING = 0.12  # the share of images that choose r* and the radii
 FEWEST_STEPS, MOST_STEPS = 400, 5000

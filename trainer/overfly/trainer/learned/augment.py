@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.pixels import Bytes, resized
-from overfly.trainer.dataset import UNLABELLED
+from overfly.trainer.data.dataset import UNLABELLED
 
 LABEL_STEP = 4  # labels are kept for every fourth pixel each way
 _ZOOM = math.log(1.55)

@@ -12,12 +12,12 @@ from overfly.trainer.learned.network import Network
 SHARPEST = 4.0
 
 
-class Pace(NamedTuple):
+class DescentSchedule(NamedTuple):
     rate: float
     decay: float
 
 
-AREAS, WHOLE_IMAGES = Pace(0.01, 0.05), Pace(0.02, 0.02)
+AREAS, WHOLE_IMAGES = DescentSchedule(0.01, 0.05), DescentSchedule(0.02, 0.02)
 
 
 def descend(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from overfly.shared.kernels.cells import FEATURES
-from overfly.shared.learned import Learned
+from overfly.shared.model.learned import Learned
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.pool import FIXED_POINT
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from overfly.shared.cells import Cells
 from overfly.shared.kernels.cells import CELL, FEATURES
+from overfly.shared.model.cells import Cells
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import UNLABELLED, Example
+from overfly.trainer.data.dataset import UNLABELLED, Example
 from overfly.trainer.fit import Progress
 from overfly.trainer.learned import augment
 

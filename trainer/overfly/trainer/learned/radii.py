@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from overfly.shared.containers import Containers
 from overfly.shared.kernels.bits import class_distances
+from overfly.shared.model.containers import Containers
 from overfly.trainer.criterion import cumulative, peak, radius_curve
 from overfly.trainer.fit import Curve
 from overfly.trainer.learned.batches import Batch

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from overfly.shared.kernels.cells import CELL
-from overfly.trainer.dataset import Example
+from overfly.trainer.data.dataset import Example
 from overfly.trainer.learned.pool import WINDOW
 
 _DENSE = 0.3  # the labelled share of the images above which their borders are labelled too

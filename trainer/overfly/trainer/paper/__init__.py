@@ -3,7 +3,7 @@
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.trainer.dataset import Dataset
+from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.paper.samples import collect
 from overfly.trainer.paper.search import best_tolerance, containers_for

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.rings import describe, feature_count
-from overfly.trainer.dataset import Dataset, Example
+from overfly.shared.model.rings import describe, feature_count
+from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.fit import Progress
 
 TILES = 4000  # of each size, shared equally between the classes

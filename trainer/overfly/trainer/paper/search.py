@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from overfly.shared.containers import Containers
 from overfly.shared.kernels.bits import tolerance_bits
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.simd import popcount
-from overfly.shared.rings import Rings
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.rings import Rings
 from overfly.trainer import criterion
 from overfly.trainer.fit import Curve
 

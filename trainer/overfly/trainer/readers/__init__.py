@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from overfly.shared.errors import DataError
-from overfly.shared.model import MAX_CLASSES
-from overfly.trainer.dataset import Dataset
+from overfly.shared.model.model import MAX_CLASSES
+from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.data.names import listed
 from overfly.trainer.fit import Progress, silent
-from overfly.trainer.names import listed
 from overfly.trainer.readers.layouts import plan_all
 from overfly.trainer.readers.merge import merge
 

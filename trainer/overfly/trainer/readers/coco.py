@@ -10,12 +10,14 @@ import numpy as np
 
 from overfly.shared.errors import DataError
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import Dataset
-from overfly.trainer.readers.parts import Album, Job, Photo, boxes_left_out, read_as
+from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.readers.jobs import Job, boxes_left_out
+from overfly.trainer.readers.label_files import read_as
+from overfly.trainer.readers.photos import Photo, PhotoIndex
 from overfly.trainer.readers.shapes import Stencil, area, blank, fill, ring, stamp
 
 
-class _Image(msgspec.Struct):
+class _CocoImage(msgspec.Struct):
     id: int | str
     file_name: str
     width: int | None = None
@@ -38,14 +40,14 @@ class _Annotation(msgspec.Struct):
     segmentation: list[list[float] | float] | _Runs | None = None
 
 
-class _File(msgspec.Struct):
-    images: list[_Image]
+class _CocoFile(msgspec.Struct):
+    images: list[_CocoImage]
     categories: list[_Category]
     annotations: list[_Annotation]
 
 
-def plan(path: Path, album: Album) -> list[Job]:
-    file = read_as(path, _File, "COCO")
+def plan(path: Path, album: PhotoIndex) -> list[Job]:
+    file = read_as(path, _CocoFile, "COCO")
     names = {str(category.id): str(category.name) for category in file.categories}
     images = {str(image.id): image for image in file.images}
     if len(names) < len(file.categories) or len(images) < len(file.images):
@@ -74,7 +76,7 @@ def plan(path: Path, album: Album) -> list[Job]:
     return jobs
 
 
-def _read(path: Path, found: Path, image: _Image, areas: Sequence[tuple[str, list | _Runs]]) -> Dataset:
+def _read(path: Path, found: Path, image: _CocoImage, areas: Sequence[tuple[str, list | _Runs]]) -> Dataset:
     photo = Photo.open(found)
     width, height = size = (image.width or photo.header.size[0], image.height or photo.header.size[1])
     photo.check_size(size, path)

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.trainer.dataset import Dataset, Example
-from overfly.trainer.names import fold, listed
+from overfly.trainer.data.dataset import Dataset, Example
+from overfly.trainer.data.names import fold, listed
+from overfly.trainer.readers.jobs import Job, note
 from overfly.trainer.readers.merge import NO_CLASS
-from overfly.trainer.readers.parts import Job, Photo, note
+from overfly.trainer.readers.photos import Photo
 
 BATCH = 250  # images a step of progress
 

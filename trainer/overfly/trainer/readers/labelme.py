@@ -10,11 +10,13 @@ import msgspec
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.shared.images import decode_image, open_picture, read_header
+from overfly.shared.imaging.images import decode_image, open_picture, read_header
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import Dataset
-from overfly.trainer.names import fold
-from overfly.trainer.readers.parts import IMAGE_FOLDERS, Album, Job, Photo, read_as
+from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.data.names import fold
+from overfly.trainer.readers.jobs import Job
+from overfly.trainer.readers.label_files import read_as
+from overfly.trainer.readers.photos import IMAGE_FOLDERS, Photo, PhotoIndex
 from overfly.trainer.readers.shapes import Stencil, blank, fill, ring, stamp
 
 NO_AREA = {"point", "points", "line", "linestrip"}
@@ -28,7 +30,7 @@ class _Shape(msgspec.Struct):
     mask: str | None = None
 
 
-class _File(msgspec.Struct, rename="camel"):
+class _LabelmeFile(msgspec.Struct, rename="camel"):
     shapes: list[_Shape]
     image_path: str | None = None
     image_data: str | None = None
@@ -36,12 +38,12 @@ class _File(msgspec.Struct, rename="camel"):
     image_height: int | None = None
 
 
-def plan(files: Sequence[Path], album: Album) -> list[Job]:
+def plan(files: Sequence[Path], album: PhotoIndex) -> list[Job]:
     return [partial(_read, file, album) for file in files]
 
 
-def _read(path: Path, album: Album) -> Dataset:
-    file = read_as(path, _File, "labelme")
+def _read(path: Path, album: PhotoIndex) -> Dataset:
+    file = read_as(path, _LabelmeFile, "labelme")
     shapes = [shape for shape in file.shapes if _kind(shape) not in NO_AREA]
     notes = ["Points and lines have no area, and were left out."] if len(shapes) < len(file.shapes) else []
     if not shapes:
@@ -53,7 +55,7 @@ def _read(path: Path, album: Album) -> Dataset:
     return photo.labelled(classes, partial(_draw, shapes, classes, size, path), path, notes)
 
 
-def _photo(path: Path, file: _File, album: Album) -> Photo:
+def _photo(path: Path, file: _LabelmeFile, album: PhotoIndex) -> Photo:
     """The file itself where it can be found: the embedded copy has lost the camera's metadata."""
     stated = path.parent.joinpath(*PureWindowsPath(file.image_path or path.stem).parts)
     namesake = album.find(path.with_suffix(""), path)
@@ -70,7 +72,7 @@ def _photo(path: Path, file: _File, album: Album) -> Photo:
     header = read_header(_decode(file.image_data, path), f"The image in {path}")
 
     def read() -> Bytes:
-        data = _decode(read_as(path, _File, "labelme").image_data, path)
+        data = _decode(read_as(path, _LabelmeFile, "labelme").image_data, path)
         return decode_image(data, f"The image in {path}", header=header)
 
     return Photo(str(path), header, read)

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from overfly.shared.errors import DataError
-from overfly.shared.images import is_image, list_files
-from overfly.trainer.names import fold, listed
-from overfly.trainer.outputs import is_output
-from overfly.trainer.readers import archive, coco, folders, labelme, masks, yolo
-from overfly.trainer.readers.parts import IMAGE_FOLDERS, Album, Job, child, read_json
+from overfly.shared.imaging.images import is_image, list_files
+from overfly.trainer.data.names import fold, listed
+from overfly.trainer.readers import archive, coco, folders, labelme, yolo
+from overfly.trainer.readers.jobs import Job
+from overfly.trainer.readers.label_files import child, read_json
+from overfly.trainer.readers.masks import pairs
+from overfly.trainer.readers.photos import IMAGE_FOLDERS, PhotoIndex
 from overfly.trainer.readers.subsets import SPLITS, refuse_splits
+from overfly.trainer.scoring.outputs import is_output
 
 LEGEND = "labelmap.txt"
 MASK_FOLDERS = ("segmentationclass", "masks")
@@ -44,7 +47,7 @@ def plan_all(paths: Sequence[Path], training: bool) -> dict[str, list[Job]]:
         plans[str(path)] = _plan_coco(path)
     if files := loose["labelme"]:
         beside = [file for folder in {path.parent for path in files} for file in list_files(folder, False)]
-        plans[listed(list(map(str, files)))] = labelme.plan(files, Album(beside))
+        plans[listed(list(map(str, files)))] = labelme.plan(files, PhotoIndex(beside))
     if named := loose["GeoJSON"] + loose["GeoTIFF"]:
         beside = list_files(named[0].parent, recursive=False)
         plans[listed(list(map(str, named)))] = _plan_geo(
@@ -75,14 +78,14 @@ def _plan_folder(folder: Path, training: bool) -> list[Job]:
             "Pass the label files that you mean."
         )
     if found == ["COCO"]:
-        return _plan_coco(kinds["COCO"][0], Album(images))
+        return _plan_coco(kinds["COCO"][0], PhotoIndex(images))
     if found:
         refuse_splits(folder, kinds[found[0]])
         if found == ["GeoJSON"]:
             return _plan_geo(kinds["GeoJSON"], tiffs, folder)
         nested = [file for file in files if fold(file.name) == LEGEND]
         if not nested:
-            return labelme.plan(kinds["labelme"], Album(images))
+            return labelme.plan(kinds["labelme"], PhotoIndex(images))
     if len(subfolders) == 1 and not found:
         # An archive's outer folder, unless it is the one class of a set for scoring.
         only = folder / subfolders[0]
@@ -122,7 +125,7 @@ def _plan_paired(folder: Path, training: bool) -> list[Job] | None:
         places.append(root.parent if root.name not in ("", "..") else root / "..")
     for place in places:
         if label_folder and (legend := child(place, LEGEND)):
-            return masks.plan(legend, label_folder, image_folder or root, training)
+            return pairs.plan(legend, label_folder, image_folder or root, training)
         configs = list(filter(yolo.is_config, list_files(place, recursive=False)))
         if configs and (label_folder or _has_text_labels(place, configs)):
             yamls = [file for file in configs if fold(file.name) not in yolo.NAME_LISTS]
@@ -165,17 +168,19 @@ def _refuse_other_layouts(folder: Path, files: Sequence[Path], images: Sequence[
             raise DataError(f"{file} looks like a YOLO label. Pass the data.yaml that names its classes.")
 
 
-def _plan_coco(path: Path, album: Album | None = None) -> list[Job]:
+def _plan_coco(path: Path, album: PhotoIndex | None = None) -> list[Job]:
     folder = path.parent
     if not (album and album.images):
-        album = Album(list_files(folder / ".." if fold(folder.resolve().name) == "annotations" else folder))
+        album = PhotoIndex(
+            list_files(folder / ".." if fold(folder.resolve().name) == "annotations" else folder)
+        )
     return coco.plan(path, album)
 
 
 def _plan_geo(layers: Sequence[Path], tiffs: Sequence[Path], named: Path) -> list[Job]:
     if not layers or not tiffs:
         raise DataError(f"{named} has no {'GeoTIFF' if layers else 'GeoJSON polygons'} beside it. Pass both.")
-    from overfly.trainer.readers import orthophoto
+    from overfly.trainer.readers.gis import orthophoto
 
     return orthophoto.plan(layers, tiffs)
 

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.shared.model import MAX_NAME_LENGTH
+from overfly.shared.model.model import MAX_NAME_LENGTH
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import UNLABELLED, Dataset, Example
-from overfly.trainer.names import fold, listed
+from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
+from overfly.trainer.data.names import fold, listed
 
 NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__background__", "__ignore__"}
 

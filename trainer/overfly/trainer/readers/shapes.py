@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.shared.errors import DataError
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import UNLABELLED
+from overfly.trainer.data.dataset import UNLABELLED
 
 FARTHEST = 1e9  # pixels
 

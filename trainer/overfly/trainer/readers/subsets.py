@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from overfly.shared.errors import DataError
-from overfly.trainer.names import fold, listed
-from overfly.trainer.readers.parts import Job, note
+from overfly.trainer.data.names import fold, listed
+from overfly.trainer.readers.jobs import Job, note
 
 _TRAINING = ("train", "training")
 _SCORING = ("val", "valid", "validation", "test", "testing")

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from overfly.shared.errors import DataError
-from overfly.shared.images import list_files
+from overfly.shared.imaging.images import list_files
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import Dataset
-from overfly.trainer.names import fold
-from overfly.trainer.readers.parts import Album, Job, Photo, boxes_left_out, read_text
+from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.data.names import fold
+from overfly.trainer.readers.jobs import Job, boxes_left_out
+from overfly.trainer.readers.label_files import read_text
+from overfly.trainer.readers.photos import Photo, PhotoIndex
 from overfly.trainer.readers.shapes import area, blank, fill
 from overfly.trainer.readers.subsets import SPLITS, choose_subset, refuse_splits
 
@@ -35,7 +37,7 @@ def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
     elif fold(root.name) == "labels":
         root = root.parent
     files = list_files(root)
-    album = Album(files)
+    album = PhotoIndex(files)
     jobs: list[Job] = []
     subsets = {key: settings[key] for key in settings if key in SPLITS and settings[key]}
     wanted = set(album.images)
@@ -90,7 +92,7 @@ def _names(settings: dict[str, Any], config: Path) -> dict[str, str]:
     return names
 
 
-def _images(entry: str, root: Path, album: Album, config: Path) -> list[Path]:
+def _images(entry: str, root: Path, album: PhotoIndex, config: Path) -> list[Path]:
     """A subset is a folder or a list of files. Its path often starts on the machine that exported it."""
     parts = [fold(part) for part in PureWindowsPath(entry.strip()).parts if part != ".."]
     for start in range(max(len(parts), 1)):

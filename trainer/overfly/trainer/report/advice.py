@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from overfly.shared.model import Model
-from overfly.trainer.names import counted
+from overfly.shared.model.model import Model
+from overfly.trainer.data.names import counted
 from overfly.trainer.report.facts import ClassFacts, short_name
 from overfly.trainer.report.markup import percent
-from overfly.trainer.scores import Scores
+from overfly.trainer.scoring.scores import Scores
 from overfly.trainer.training import Training, Trial
 
 WEAK = 0.8  # recall below which a class is worth a remark

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from overfly.trainer.dataset import Example
+from overfly.trainer.data.dataset import Example
 from overfly.trainer.training import Training
 
 

@@ -4,7 +4,7 @@ import base64
 import html
 from collections.abc import Iterable, Sequence
 
-from overfly.shared.overlay import class_colours
+from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.text import printable
 
 

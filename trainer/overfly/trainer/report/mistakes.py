@@ -7,20 +7,20 @@ import cv2
 import numpy as np
 
 from overfly.shared.pixels import Bytes
-from overfly.trainer.dataset import UNLABELLED
+from overfly.trainer.data.dataset import UNLABELLED
 
 CROP = 320  # pixels a side
 _SEARCHED = 1000  # masks are reduced to this side
 
 
-class Patch(NamedTuple):
+class Mistake(NamedTuple):
     truth: int
     answer: int  # a class, or UNKNOWN
     pixels: float
     picture: Bytes  # with the patch outlined
 
 
-def patches(image: Bytes, truth: Bytes, answers: Bytes, tile: int, most: int) -> Iterator[Patch]:
+def patches(image: Bytes, truth: Bytes, answers: Bytes, tile: int, most: int) -> Iterator[Mistake]:
     """The largest patch of each of the `most` commonest kinds of mistake, from a quarter of a tile up."""
     step = -(-max(truth.shape) // _SEARCHED)
     truth, answers = truth[::step, ::step], answers[::step, ::step]
@@ -32,7 +32,7 @@ def patches(image: Bytes, truth: Bytes, answers: Bytes, tile: int, most: int) ->
         *box, area = stats[part].tolist()
         if area * step**2 >= tile**2 / 4:
             picture = _cut(image, (parts == part).view(np.uint8), box, step, tile)
-            yield Patch(kind >> 8, kind & 255, area * step**2, picture)
+            yield Mistake(kind >> 8, kind & 255, area * step**2, picture)
 
 
 def _cut(image: Bytes, inside: Bytes, box: Sequence[int], step: int, tile: int) -> Bytes:

@@ -2,8 +2,8 @@
 
 from importlib.resources import files
 
+from overfly.trainer.data.names import counted
 from overfly.trainer.fit import Progress
-from overfly.trainer.names import counted
 from overfly.trainer.report.advice import advise
 from overfly.trainer.report.facts import class_facts
 from overfly.trainer.report.markup import class_tags, section, text

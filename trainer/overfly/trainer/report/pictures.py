@@ -6,16 +6,16 @@ from pathlib import PurePath
 import cv2
 import numpy as np
 
-from overfly.shared.grid import UNKNOWN, TileGrid
-from overfly.shared.overlay import draw_mask
+from overfly.shared.imaging.overlay import draw_mask
+from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Bytes
 from overfly.shared.recognizer import Recognizer
-from overfly.trainer.dataset import Example
+from overfly.trainer.data.dataset import Example
 from overfly.trainer.fit import Progress
 from overfly.trainer.report.facts import short_name
 from overfly.trainer.report.markup import figure, gallery, image, percent, section, text
-from overfly.trainer.report.mistakes import CROP, Patch, patches, varied
-from overfly.trainer.scores import ImageScore
+from overfly.trainer.report.mistakes import CROP, Mistake, patches, varied
+from overfly.trainer.scoring.scores import ImageScore
 from overfly.trainer.training import Trial
 
 # These bound the size of the file, and the time to write it.
@@ -78,7 +78,7 @@ class Pictures:
         return photo, self._recognizer.classify(photo, scale=scale)
 
     def _patches(self, examples: Sequence[Example]) -> list[str]:
-        found: list[tuple[Patch, Example]] = []
+        found: list[tuple[Mistake, Example]] = []
         for done, example in enumerate(examples, 1):
             assert example.read_mask
             photo, grid = self._classify(example)

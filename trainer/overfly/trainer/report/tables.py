@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from overfly.trainer.report.advice import WEAK
 from overfly.trainer.report.facts import ClassFacts
 from overfly.trainer.report.markup import percent, score, section, text
-from overfly.trainer.scores import Scores
+from overfly.trainer.scoring.scores import Scores
 from overfly.trainer.training import Trial
 
 _ROOMY = 14  # classes; with more, the matrix's columns go by number

@@ -1,8 +1,0 @@
-"""The MAVLink link to the autopilot: pose, time, the flight's identity, and notes to the pilot."""
-
-from overfly.onboard.autopilot.flight import Flight
-from overfly.onboard.autopilot.link import Autopilot, AutopilotHealth
-from overfly.onboard.autopilot.options import AutopilotOptions
-from overfly.onboard.autopilot.ports import AutopilotError
-
-__all__ = ["Autopilot", "AutopilotError", "AutopilotHealth", "AutopilotOptions", "Flight"]

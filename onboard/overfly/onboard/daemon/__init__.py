@@ -1,0 +1,1 @@
+"""The service that flies: its start, its frame loop and its health."""

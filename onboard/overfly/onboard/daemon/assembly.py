@@ -1,0 +1,59 @@
+"""Builds the daemon's parts from its configuration, for flight and for the preflight check alike."""
+
+import logging
+from pathlib import Path
+
+from overfly.onboard.config import Config, MountOptions, ViewOptions
+from overfly.onboard.pipeline.geometry.view import Camera
+from overfly.onboard.pipeline.pipeline import Pipeline
+from overfly.onboard.pose.altitude import settle_altitude
+from overfly.onboard.pose.autopilot import Autopilot
+from overfly.onboard.pose.logs import FlightLog, LogError, read_log, sidecar
+from overfly.onboard.pose.track import PoseSource
+from overfly.onboard.sources import Source
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Attitude
+from overfly.shared.recognizer import Recognizer
+from overfly.shared.text import printable
+
+log = logging.getLogger(__name__)
+
+
+def camera_of(view: ViewOptions) -> Camera:
+    lens = Lens(field_of_view=view.field_of_view) if view.field_of_view else None
+    return Camera(
+        lens=Lens.read(Path(view.calibration)) if view.calibration else lens,
+        mount=Attitude(view.mount.yaw, view.mount.pitch, view.mount.roll),
+        stabilised=view.stabilised,
+        height=view.height,
+        heading=view.heading,
+        scale=view.scale,
+    )
+
+
+def autopilot_of(config: Config) -> Autopilot:
+    """On an aircraft with a gimbal, a network camera whose mounting is not given is that gimbal's."""
+    unmounted = config.view.mount == MountOptions() and not config.view.stabilised
+    return Autopilot(config.autopilot, any_gimbal=unmounted and "://" in (config.source or ""))
+
+
+def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None) -> Pipeline:
+    camera, options = camera_of(config.view), config.map
+    return Pipeline(
+        recognizer, poses, camera, live=True, check_heading=options.check_heading, min_area=options.min_area
+    )
+
+
+def subtitles_of(source: Source, view: ViewOptions) -> FlightLog | None:
+    """The poses in a DJI subtitle file beside a video."""
+    path = sidecar(Path(source.name)) if source.kind == "video" else None
+    if path is None:
+        return None
+    try:
+        subtitles = settle_altitude(read_log(path), source.name, camera_of(view))
+    except LogError as error:  # it may be ordinary subtitles
+        log.warning("Zones will be unlocated. %s", error)
+        return None
+    for note in subtitles.notes:
+        log.warning("%s", printable(note))
+    return subtitles

@@ -1,0 +1,246 @@
+"""The daemon: one thread takes frames and publishes their zones; the calling thread looks after it."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from overfly.onboard.config import Config
+from overfly.onboard.daemon import status, systemd
+from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
+from overfly.onboard.daemon.map_outputs import MapOutputs
+from overfly.onboard.daemon.meter import Meter
+from overfly.onboard.daemon.model_store import ModelStore, summarise
+from overfly.onboard.daemon.playback import Playback
+from overfly.onboard.daemon.warmup import ready_recognizer
+from overfly.onboard.frame import Frame
+from overfly.onboard.link.publisher import Publisher
+from overfly.onboard.pipeline.pipeline import Result
+from overfly.onboard.recorder import Recorder
+from overfly.onboard.sources import Source, open_source
+from overfly.shared.errors import FrameError, OverflyError
+from overfly.shared.imaging.photo_meta import PhotoMeta
+from overfly.shared.messages import State, topic_of
+from overfly.shared.model import model_file
+
+if TYPE_CHECKING:
+    from overfly.onboard.pipeline.scenes import SceneThread
+
+_TICK = 0.1
+_VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
+_IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
+_AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, config: Config, source: Source | None = None) -> None:
+        """`source` stands in for the one that the configuration names."""
+        self.config = config
+        self.meter = Meter()
+        self._given_source = source
+        self._store = ModelStore(Path(config.required("model")))
+        self._scene_store = ModelStore(Path(config.scenes.model)) if config.scenes.model else None
+        self._scenes: SceneThread | None = None
+        self._between_frames = threading.Lock()  # guards the pipeline
+        self._failure: BaseException | None = None
+        self._last_frame: float | None = None
+        self._flush_at = math.inf
+
+    def run(
+        self, stopping: Callable[[], bool] = lambda: False, started: Callable[[], None] = lambda: None
+    ) -> None:
+        """Until the source ends or `stopping` says so. Then raises if a file was not read in full."""
+        model = self._store.load()
+        model.require_tiles(str(self._store.path))
+        if scene_model := self._scene_store and self._scene_store.load():
+            scene_model.require_scenes(str(self.config.scenes.model))
+        with ExitStack() as parts:
+            self._source = parts.enter_context(
+                self._given_source
+                or open_source(self.config.required("source"), self.config.camera, scale_of=self._scale)
+            )
+            self.publisher = parts.enter_context(Publisher(self.config.link, summarise(model)))
+            log.info(
+                "%s %s", "Dialling" if self.config.link.dial else "Publishing on", self.publisher.address
+            )
+            self._autopilot = None
+            if self.config.autopilot.connection:
+                self._autopilot = parts.enter_context(autopilot_of(self.config))
+            self._recognizer = ready_recognizer(model, self.config.threads)
+            if scene_model:
+                from overfly.onboard.pipeline import scenes
+
+                tracker = scenes.LandmarkTracker(ready_recognizer(scene_model, 1), self.config.scenes.rate)
+                self._scenes = parts.enter_context(scenes.SceneThread(tracker, self.publisher.scene))
+            self._start(parts)
+            started()
+            state = self._supervise(stopping)
+            systemd.notify("STOPPING=1")
+            if self._scenes:
+                self._scenes.close()
+            self.publisher.close(state)  # while the recorder is open, so that it has the last status too
+        if self._failure:
+            raise self._failure
+        log.info("Classified %d frames.", self.meter.frames)
+        if shortfall := self._source.shortfall():
+            raise FrameError(shortfall)
+        if self.meter.failed and not self._source.live:
+            raise FrameError(f"Classified {self.meter.frames} frames; {self.meter.failed} failed.")
+
+    def _start(self, parts: ExitStack) -> None:
+        config, source, autopilot = self.config, self._source, self._autopilot
+        self._subtitles = subtitles_of(source, config.view)
+        self._pipeline = pipeline_of(config, self._recognizer, autopilot)
+        parts.callback(lambda: self._pipeline.close())
+        flight = autopilot.flight(wait=_AUTOPILOT_WAIT) if autopilot else None
+        self._flight_number = autopilot.flight_number if autopilot else 0
+        self._recorder = recorder = parts.enter_context(Recorder(config.recorder, flight))
+        if config.recorder.enabled:
+            log.info("Recording in %s", config.recorder.path)
+        self._on_ground = bool(flight and not flight.armed)
+        self._logbook = MapOutputs(self.publisher, recorder, autopilot)
+        self._logbook.begin(self._pipeline, recorder.carried_state)
+        self._playback = Playback(source, config.photo_rate, config.speed, self._prepare)
+        self.publisher.tap = lambda message: recorder.message(topic_of(message), message)
+        ailing = [part for part in (self._store, self._scene_store, self._scenes) if part]
+        self.publisher.report = lambda: status.gather(
+            self.meter, source, recorder, autopilot, [p.problem for p in (*ailing, self._pipeline.headings)]
+        )
+        self.publisher.install = self._install
+        self.publisher.settle()
+
+    def _supervise(self, stopping: Callable[[], bool]) -> State:
+        frames = threading.Thread(target=self._take_frames, name="frames", daemon=True)
+        frames.start()
+        systemd.notify("READY=1", patience=systemd.PATIENCE)
+        vouched, vouch_at = 0, 0.0
+        while frames.is_alive() and not stopping():
+            frames.join(_TICK)
+            if not self.publisher.alive:
+                self._failure = OverflyError(
+                    "The link's thread has died, as logged above. Restart the daemon."
+                )
+                break
+            # Only a frame loop that advances earns the watchdog's trust.
+            if self.meter.offered != vouched and time.monotonic() >= vouch_at:
+                vouched, vouch_at = self.meter.offered, time.monotonic() + _VOUCH
+                systemd.notify("WATCHDOG=1")
+            self._keep_map(last=False)
+        ended = not frames.is_alive()
+        self._playback.stop()
+        frames.join(2.0)
+        self._keep_map(last=True)
+        return "failed" if self._failure else "ended" if ended else "stopped"
+
+    def _take_frames(self) -> None:
+        try:
+            for frame, captured in self._playback:
+                with self._between_frames:
+                    self._take(frame, captured)
+                del frame
+        except BaseException as error:  # raised again by `run`
+            self._failure = error
+
+    def _take(self, frame: Frame, captured: float) -> None:
+        utc = frame.utc
+        if self._autopilot:  # it knows poses by our clock, not by a file's
+            frame, utc = replace(frame, time=captured), self._autopilot.utc_at(captured) or utc
+        elif self._subtitles:
+            frame = replace(frame, pose=self._subtitles.track.at(frame.time), lens=self._subtitles.lens)
+        if utc is None and self._source.live:
+            utc = time.time() - (time.monotonic() - captured)
+
+        def publish_zones(result: Result) -> None:
+            self.meter.add(result, captured, self.publisher.zones(frame, result, captured, utc))
+
+        try:
+            result = self._pipeline.process(frame, publish_zones)
+        except OverflyError as error:
+            if not self.meter.problem:
+                log.warning("Skipping frames: %s", error)
+            self.meter.failed, self.meter.problem = self.meter.failed + 1, str(error)
+            return
+        finally:
+            self.meter.offered = frame.index + 1
+            self._expect_next(captured)
+        self._logbook.enter(result.changes)
+        self.publisher.follow_up(frame, result, captured)
+        if self._scenes:
+            self._scenes.offer(replace(frame, utc=utc), result, captured)
+        self._recorder.pose(result.pose)
+        lens, scale = self._pipeline.camera.lens or frame.lens, self._pipeline.camera.scale or frame.scale
+        as_flown = replace(frame, pose=result.pose, lens=lens, utc=utc, scale=scale)
+        self._recorder.frame(as_flown, idle=self._on_ground)
+        for note in result.notes:
+            log.info("%s", note)
+
+    def _expect_next(self, captured: float) -> None:
+        """When frames stop, the map's last changes must still go out; but not between two slow frames."""
+        interval = 1 / self.config.photo_rate if self._last_frame is None else captured - self._last_frame
+        self._last_frame, self._flush_at = captured, time.monotonic() + max(_IDLE, 3 * interval)
+
+    def _keep_map(self, last: bool) -> None:
+        now = time.monotonic()
+        flight = self._autopilot.flight() if self._autopilot else None
+        number = self._autopilot.flight_number if self._autopilot else 0  # read second, so never the older
+        self._on_ground = bool(flight and not flight.armed)
+        new_flight, flush = number != self._flight_number, last or now > self._flush_at
+        if not (new_flight or flush or self._logbook.due(now)):
+            return
+        if not self._between_frames.acquire(timeout=1.0):  # a hung frame must not stop a shutdown
+            return
+        try:
+            if flush or new_flight:
+                self._flush_at = math.inf
+                self._logbook.enter(self._pipeline.flush())
+            if new_flight:
+                self._begin_flight(number)
+                return
+            saved = self._logbook.snapshot(self._pipeline) if last or self._logbook.due(now) else None
+        finally:
+            self._between_frames.release()
+        if saved:
+            self._logbook.save(saved, flight, now)
+
+    def _begin_flight(self, number: int) -> None:
+        log.info("A new flight: starting a fresh map.")
+        self._flight_number = number
+        self._pipeline.close()
+        self._pipeline = pipeline_of(self.config, self._recognizer, self._autopilot)
+        self._recorder.new_flight()
+        if self._scenes:
+            self._scenes.tracker.landmarks = {}
+        self._logbook.begin(self._pipeline)
+
+    def _install(self, data: bytes) -> str:
+        """Runs in the upload's thread. Only the last step holds up frames, and it is an assignment."""
+        model = model_file.decode(data, "The pushed model") if data else self._store.load_previous()
+        if model.is_scene and self._scenes and self._scene_store:
+            tracker, recognizer = self._scenes.tracker, ready_recognizer(model, 1)
+            self._scene_store.replace(tracker.recognizer.model, model)
+            tracker.recognizer = recognizer
+            return f"scene model {summarise(model).sha256[:12]}: {', '.join(model.classes)}"
+        model.require_tiles("The pushed model")
+        recognizer, summary = ready_recognizer(model, self.config.threads), summarise(model)
+        self._store.replace(self._recognizer.model, model)
+        with self._between_frames:
+            self._recognizer = self._pipeline.recognizer = recognizer
+            self.publisher.model = summary
+        running = f"model {summary.sha256[:12]}: {', '.join(model.classes)}"
+        log.info("Now running %s", running)
+        return running
+
+    def _scale(self, meta: PhotoMeta) -> float:
+        view = self.config.view
+        overridden = view.scale or view.height or view.field_of_view or view.calibration or self._autopilot
+        return 1.0 if overridden or self._scenes else self._pipeline.scale_for(meta.ground_resolution)
+
+    def _prepare(self, frame: Frame) -> None:
+        with suppress(OverflyError):  # it is counted when the frame's turn comes
+            self._recognizer.classify(frame.pixels)

@@ -1,0 +1,81 @@
+"""Passes map changes on to the ground, the recording and the pilot, and keeps the map for a restart."""
+
+import logging
+import math
+from typing import Literal
+
+import msgspec
+
+from overfly.onboard.link.publisher import Publisher
+from overfly.onboard.pipeline.pipeline import Pipeline
+from overfly.onboard.pose.autopilot import Autopilot
+from overfly.onboard.pose.autopilot.flight import Flight
+from overfly.onboard.recorder import Recorder
+from overfly.shared.errors import OverflyError
+from overfly.shared.geo.zones import GroundZone, MapChanges
+from overfly.shared.messages import MALFORMED, Leg
+
+_SAVE_UNCHANGED = 10.0  # seconds; the saved state also shows that the flight was still going on
+_SAVE_RATE = 500_000  # bytes a second: a large map is saved less often, to spare the card
+log = logging.getLogger(__name__)
+
+
+class Saved(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    map: MapChanges
+    track: list[Leg]
+
+
+class MapOutputs:
+    def __init__(self, publisher: Publisher, recorder: Recorder, autopilot: Autopilot | None) -> None:
+        self._publisher, self._recorder, self._autopilot = publisher, recorder, autopilot
+        self._noted: set[int] = set()
+        self._unsaved = False
+        self._saved_at = self._save_from = -math.inf
+
+    def begin(self, pipeline: Pipeline, state: bytes | None = None) -> None:
+        """Start a fresh map, or carry on with a saved one."""
+        track = []
+        if state:
+            try:
+                saved = msgspec.msgpack.decode(state, type=Saved)
+                pipeline.restore(saved.map)
+                track = saved.track
+                log.info("Carrying on with this flight's map of %d zones.", len(saved.map.zones))
+            except (*MALFORMED, OverflyError) as error:
+                log.warning("Starting a fresh map, since the saved one cannot be used: %s", error)
+        snapshot = pipeline.snapshot()
+        self._noted = {zone.id for zone in snapshot.zones}
+        self._publisher.track = track
+        self.enter(snapshot)
+
+    def enter(self, changes: MapChanges | None) -> None:
+        if changes is None:
+            return
+        self._publisher.map(changes)
+        self._recorder.map(changes)
+        self._unsaved = True
+        new = [zone for zone in changes.zones if zone.id not in self._noted]
+        self._noted.update(zone.id for zone in new)
+        self._noted.difference_update(changes.withdrawn, (ended for ended, _ in changes.merged))
+        if new and self._autopilot:  # a telemetry radio has room for few notes, so only the largest
+            self._autopilot.note(note_of(max(new, key=lambda zone: zone.area)))
+
+    def due(self, now: float) -> bool:
+        return now >= (self._save_from if self._unsaved else self._saved_at + _SAVE_UNCHANGED)
+
+    def snapshot(self, pipeline: Pipeline) -> Saved:
+        """Quick, and to be called between frames."""
+        self._unsaved = False
+        return Saved(1, pipeline.snapshot(), self._publisher.track)
+
+    def save(self, saved: Saved, flight: Flight | None, now: float) -> None:
+        state = msgspec.msgpack.encode(saved) if flight else b""
+        self._recorder.save_state(state, flight)
+        self._saved_at, self._save_from = now, now + len(state) / _SAVE_RATE
+
+
+def note_of(zone: GroundZone) -> str:
+    """At most the 50 bytes of a STATUSTEXT. It is the class's name that gives way, not the position."""
+    facts = f" {zone.area:.0f}m2 {zone.latitude:.5f},{zone.longitude:.5f}"
+    return zone.name.encode()[: 50 - len(facts)].decode(errors="ignore") + facts

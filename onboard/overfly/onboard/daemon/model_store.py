@@ -1,0 +1,57 @@
+"""The model that flies, and the one before it."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+from overfly.shared.errors import ModelError, OverflyError
+from overfly.shared.files import write_atomically
+from overfly.shared.messages import ModelSummary
+from overfly.shared.model import model_file
+from overfly.shared.model.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def summarise(model: Model) -> ModelSummary:
+    digest = hashlib.sha256(model_file.encode(model)).hexdigest()
+    return ModelSummary(model.classes, model.interest, model.tile, digest)
+
+
+class ModelStore:
+    """Whenever the power goes, `path` holds a whole model: the old one or the new."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.previous = path.with_name(f"{path.stem}.previous{path.suffix}")
+        self.problem: str | None = None
+
+    def load(self) -> Model:
+        """If the card has damaged the model, the previous one flies, and `problem` says so."""
+        try:
+            return model_file.load(self.path)
+        except ModelError as error:
+            if not (self.path.exists() and self.previous.exists()):
+                raise
+            model = model_file.load(self.previous)
+            self.problem = f"Running {self.previous.name} instead. {error}"
+            log.warning("%s", self.problem)
+            return model
+
+    def load_previous(self) -> Model:
+        if not self.previous.exists():
+            raise ModelError("There is no previous model: none has been pushed yet.")
+        return model_file.load(self.previous)
+
+    def replace(self, running: Model, new: Model) -> None:
+        old, data = model_file.encode(running), model_file.encode(new)
+        try:
+            if data != old:  # pushing one model twice must not cost the one before it
+                write_atomically(self.previous, old)
+            write_atomically(self.path, data)
+        except OSError as error:
+            raise OverflyError(
+                f"Cannot store the model as {error.filename}: {error.strerror}. "
+                "Free some space, or keep the model in a folder that the daemon may write to."
+            ) from error
+        self.problem = None

@@ -1,0 +1,61 @@
+"""What an installation does ahead of time, so that power-on compiles nothing whatever the model."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+
+import overfly.onboard
+from overfly.onboard.daemon.warmup import ready_recognizer
+from overfly.shared.kernels.bits import words_for
+from overfly.shared.kernels.cells import FEATURES
+from overfly.shared.model import model_file
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.learned import Learned
+from overfly.shared.model.model import Description, Model
+from overfly.shared.model.rings import Rings, feature_count
+from overfly.shared.model.scenes.classic import Classic
+from overfly.shared.model.scenes.description import Keypoints
+from overfly.shared.model.scenes.found import COLOURED_BITS, ORB_BITS
+from overfly.shared.model.scenes.kinds import Kinds
+from overfly.shared.model.scenes.places import Places, ReferenceView
+
+_TILE, _WIDTH = 32, 64
+_IMPORTED_LATE = ("av", "serial", "PIL.JpegImagePlugin", "pymavlink.mavextra", "overfly.shared.outlines")
+_GROUND_ONLY = {"overfly.onboard.pose.logs.ulog"}
+
+
+def blank_models() -> list[Model]:
+    """One of each method. Kernels depend on the types of a model's arrays, not on their sizes or values."""
+    square = np.zeros((_WIDTH + 1, _WIDTH), np.float16)
+    traits = np.zeros((FEATURES + 1, _WIDTH), np.float32)
+    views = tuple(ReferenceView(owner, np.zeros(2, np.int16), np.zeros((2, 4), np.uint8)) for owner in (0, 1))
+    descriptions: list[Description] = [
+        Learned(traits, square, square, np.zeros(_WIDTH, np.float32)),
+        Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
+        Keypoints(20, Places(1.0, views)),
+        Keypoints(20, Kinds(np.zeros((2, 2 + COLOURED_BITS + 1), np.int16), 0)),
+        Keypoints(20, Classic("c", np.zeros((2, ORB_BITS), np.int16))),
+    ]
+    return [_model_of(description) for description in descriptions]
+
+
+def _model_of(description: Description) -> Model:
+    centres = np.zeros((2, words_for(description.bits)), np.uint64)
+    containers = Containers(centres, np.arange(2, dtype=np.uint8), np.full(2, _WIDTH // 2, np.int32))
+    names = ("one", "other")
+    model = Model(classes=names, interest=names, tile=_TILE, description=description, containers=containers)
+    return model_file.decode(model_file.encode(model))  # arrays as a file gives them
+
+
+def prepare() -> None:
+    """Fill the kernel cache, and leave bytecode for all that flies: the service cannot write any."""
+    for model in blank_models():
+        ready_recognizer(model, threads=1)
+    import_what_flies()
+
+
+def import_what_flies() -> None:
+    modules = pkgutil.walk_packages(overfly.onboard.__path__, "overfly.onboard.")
+    for name in sorted({module.name for module in modules}.union(_IMPORTED_LATE) - _GROUND_ONLY):
+        importlib.import_module(name)

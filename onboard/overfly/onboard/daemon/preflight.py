@@ -1,0 +1,196 @@
+"""The preflight check: each part that a flight depends on, tried for real, with a remedy for each fault."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+import zmq
+
+from overfly.onboard.config import Config
+from overfly.onboard.daemon import vitals
+from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
+from overfly.onboard.daemon.model_store import ModelStore
+from overfly.onboard.daemon.status import REMEDIES
+from overfly.onboard.daemon.warmup import ready_recognizer
+from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.view import Unlocated
+from overfly.onboard.pose.autopilot import Autopilot
+from overfly.onboard.recorder import check_disk
+from overfly.onboard.sources import open_source
+from overfly.shared.errors import OverflyError
+from overfly.shared.link.endpoint import LinkError
+from overfly.shared.link.sockets import attach, new_socket
+from overfly.shared.model.grid import UNKNOWN
+from overfly.shared.pixels import size_of
+from overfly.shared.recognizer import Recognizer
+
+Verdict: TypeAlias = tuple[Literal["ok", "warn", "fail"], str]
+
+_ROOM_MB = 2000  # about half an hour at the default rate of frames
+_CLOCK_ERROR = 0.05  # seconds: under a metre at survey speed
+
+
+class Finding(NamedTuple):
+    check: str
+    verdict: str
+    text: str
+
+
+class Preflight:
+    def __init__(self, config: Config, wait: float) -> None:
+        """`wait` is how long the camera and the autopilot each have to answer."""
+        self._config, self._wait = config, wait
+        self._recognizer: Recognizer | None = None
+        self._frame: Frame | None = None
+        self._frame_age: float | None = None  # of a live one, when it was handed over
+        self._autopilot: Autopilot | None = None
+
+    def __iter__(self) -> Iterator[Finding]:
+        checks: tuple[Callable[[], Verdict], ...] = (
+            self.model,
+            *([self.scenes] if self._config.scenes.model else []),
+            *(self.camera, self.pose, self.clock, self.view),
+            *(self.disk, self.keys, self.board),
+        )
+        try:
+            for check in checks:
+                try:
+                    yield Finding(check.__name__, *check())
+                except (OverflyError, OSError) as error:
+                    yield Finding(check.__name__, "fail", str(error))
+        finally:
+            if self._autopilot:
+                self._autopilot.__exit__()
+
+    def model(self) -> Verdict:
+        store = ModelStore(Path(self._config.required("model")))
+        model = store.load()
+        model.require_tiles(str(store.path))
+        self._recognizer = ready_recognizer(model, self._config.threads)
+        if store.problem:
+            return "warn", store.problem
+        if self._config.link.uploads and not os.access(store.path.parent, os.W_OK):
+            return "warn", f"`overfly push` cannot write to {store.path.parent}. Keep the model elsewhere."
+        return "ok", f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
+
+    def scenes(self) -> Verdict:
+        store = ModelStore(Path(self._config.scenes.model or ""))
+        model = store.load()
+        model.require_scenes(str(store.path))
+        ready_recognizer(model, 1)
+        return ("warn", store.problem) if store.problem else ("ok", f"Looks for {', '.join(model.interest)}.")
+
+    def camera(self) -> Verdict:
+        with open_source(self._config.required("source"), self._config.camera) as source:
+            give_up = threading.Timer(self._wait, source.stop)
+            give_up.start()
+            with closing(iter(source)) as frames:  # type: ignore[type-var]
+                frame = next(frames, None)
+                give_up.cancel()
+                if frame is None:
+                    remedy = f"{source.name} gave no frame in {self._wait:g} s. Check its cable or address."
+                    return "fail", f"{source.problem or remedy} A running daemon holds its camera."
+                self._frame_age = time.monotonic() - frame.time if source.live else None
+                if log := subtitles_of(source, self._config.view):
+                    frame = replace(frame, pose=log.track.at(frame.time), lens=log.lens)
+                self._frame = frame
+        return "ok", "{} gives frames of {} × {}.".format(source.name, *size_of(frame.pixels))
+
+    def pose(self) -> Verdict:
+        if not self._config.autopilot.connection:
+            if self._frame and self._frame.pose:
+                return "ok", "The frames state their own."
+            return "warn", "Zones will be unlocated, and there will be no map. Set [autopilot] connection."
+        self._autopilot = autopilot = autopilot_of(self._config).__enter__()
+        deadline = time.monotonic() + self._wait
+        while (
+            (health := autopilot.health()).problem or health.clock_error is None or not health.position_rate
+        ):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        if health.problem:
+            return "warn" if health.state == "slow" else "fail", health.problem
+        return "ok", f"Autopilot {health.system} gives {health.position_rate or 0:.0f} positions a second."
+
+    def clock(self) -> Verdict:
+        latency = self._config.camera.latency or 0.0
+        if self._frame_age is not None and not -0.1 <= self._frame_age - latency <= 2:
+            return "fail", (
+                f"A frame was stamped {self._frame_age:.1f} s before it arrived; expected a fraction of a "
+                "second. Check the camera's driver, and [camera] latency."
+            )
+        if not self._autopilot:
+            return "ok", "There is no autopilot to keep time with."
+        error, utc = self._autopilot.health().clock_error, self._autopilot.utc_at(time.monotonic())
+        if error is None:
+            return "warn", (
+                "The autopilot does not answer TIMESYNC. Check the wire to its RX pin, and that the port "
+                "takes unsigned messages."
+            )
+        if error > _CLOCK_ERROR:
+            return "warn", f"The autopilot's clock is known to only {error:.2f} s. Use a faster link to it."
+        if utc is None:
+            return (
+                "warn",
+                "The autopilot has no GPS time, so a power cut would start a fresh map. Wait for it.",
+            )
+        return "ok", f"Within {error * 1000:.1f} ms of the autopilot's; its GPS gives the date."
+
+    def view(self) -> Verdict:
+        """One frame through the whole pipeline."""
+        if not (self._frame and self._recognizer):
+            return "warn", "Not tried, since it needs both the model and the camera."
+        pose = self._autopilot.at(time.monotonic() - 0.1) if self._autopilot else self._frame.pose
+        with pipeline_of(self._config, self._recognizer, None) as pipeline:
+            if self._autopilot and not (pipeline.camera.lens or self._frame.lens):
+                return "fail", REMEDIES[Unlocated.LENS]
+            result = pipeline.process(replace(self._frame, pose=pose))
+        if result.unlocated in REMEDIES:
+            return "fail", REMEDIES[result.unlocated]
+        if result.unlocated is Unlocated.HORIZON:
+            return "warn", "The camera sees no ground. Check the gimbal, and mount under [view]."
+        unknown = f"{(result.grid.labels == UNKNOWN).mean():.0%} of the frame is unknown"
+        if result.unlocated is not Unlocated.LOW and (result.grid.labels == UNKNOWN).mean() > 0.5:
+            return "warn", f"{unknown}. Check the lens cap, the focus, and that the model knows this ground."
+        return "ok", f"{unknown}; {result.unlocated or 'it has its place on the map'}."
+
+    def disk(self) -> Verdict:
+        health = check_disk(self._config.recorder)
+        if health.state == "off":
+            return "warn", "Nothing will be recorded. Set enabled = true under [recorder]."
+        if health.problem:
+            return "fail", health.problem
+        room = health.free_mb - self._config.recorder.keep_free_mb
+        if quota := self._config.recorder.quota_mb:
+            room = min(room, quota - health.used_mb)
+        found = f"{room:.0f} MB for recordings in {self._config.recorder.path}."
+        if room < _ROOM_MB and not self._config.recorder.delete_oldest:
+            return "warn", f"Only {found} Move earlier flights off the card."
+        return "ok", found
+
+    def keys(self) -> Verdict:
+        endpoint, keys = self._config.link.resolve()
+        if endpoint.listening:
+            with zmq.Context() as context, new_socket(context, zmq.XPUB, keys, 0) as socket:
+                try:
+                    attach(socket, endpoint)
+                except LinkError as error:
+                    return "fail", str(error)
+        if keys is None:
+            return "warn", (
+                f"Only this machine can reach {endpoint.address}. For a ground station, set publish or "
+                "dial under [link], with keys from `overfly pair`."
+            )
+        return "ok", f"{endpoint.address} admits {', '.join(keys.trusted)}."
+
+    def board(self) -> Verdict:
+        degrees = vitals.temperature()
+        if problem := vitals.board_problem(degrees, vitals.throttling()):
+            return "warn", problem
+        return "ok", "It reports no temperature." if degrees is None else f"{degrees:.0f} °C."

@@ -1,0 +1,60 @@
+"""Runs a model through every kernel that a flight needs, before any frame depends on it.
+
+Compiling leaves over 100 MB behind in a process. So kernels that are not in the cache yet are compiled
+by a child, which runs this module with the model on its standard input.
+"""
+
+import logging
+import subprocess
+import sys
+
+import numpy as np
+
+from overfly.onboard.daemon.memory import release_compiler
+from overfly.onboard.pipeline.pipeline import Pipeline
+from overfly.shared.kernels.cache import on_first_miss
+from overfly.shared.model import model_file
+from overfly.shared.model.model import Model
+from overfly.shared.pixels import Yuv420, to_bgr
+from overfly.shared.recognizer import Recognizer
+
+log = logging.getLogger(__name__)
+
+
+def ready_recognizer(model: Model, threads: int) -> Recognizer:
+    """One that is known to work, with its kernels loaded."""
+    recognizer = Recognizer(model, threads)
+    with on_first_miss(lambda: _compile_in_child(model)):
+        _rehearse(recognizer)
+    return recognizer
+
+
+def _compile_in_child(model: Model) -> None:
+    log.info("Compiling kernels. This is needed only once.")
+    # If it fails, the same work follows in this process, which can say what is wrong.
+    subprocess.run(
+        [sys.executable, "-P", "-m", __name__], input=model_file.encode(model), capture_output=True
+    )
+
+
+def _rehearse(recognizer: Recognizer) -> None:
+    recognizer.classify(np.zeros((64, 64, 3), np.uint8), scale=1.5)
+    release_compiler()  # lowers the peak: only the first kernel touches most of it
+    if recognizer.model.is_scene:  # a blank frame has no keypoints, and would reach no kernel
+        speckles = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
+        recognizer.recognise(speckles.repeat(8, axis=0).repeat(8, axis=1))
+        return
+    with Pipeline(recognizer) as pipeline:
+        pipeline.warm_up()
+    for padding in (0, 32):  # numba compiles anew for each layout in which a camera may lend its buffer
+        for writeable in (True, False):
+            planes = [np.full((side, side + padding), 128, np.uint8)[:, :side] for side in (64, 32, 32)]
+            for plane in planes:
+                plane.flags.writeable = writeable
+            frame = Yuv420(planes[0], planes[1], planes[2])
+            recognizer.classify(frame)
+            to_bgr(frame)
+
+
+if __name__ == "__main__":
+    _rehearse(Recognizer(model_file.decode(sys.stdin.buffer.read())))

@@ -1,0 +1,1 @@
+"""Corrects stated poses by comparing pictures."""

@@ -1,0 +1,1 @@
+"""Where a frame's pixels lie on the ground."""

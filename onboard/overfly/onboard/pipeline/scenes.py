@@ -1,0 +1,143 @@
+"""Runs a scene model beside the tile model, on some of the frames."""
+
+import logging
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from overfly.onboard.frame import Frame
+from overfly.onboard.newest import Newest
+from overfly.onboard.pipeline.alignment.keyframes import SAME_LEG
+from overfly.onboard.pipeline.geometry.view import View
+from overfly.onboard.pipeline.pipeline import Result
+from overfly.shared.geo.earth import wrap
+from overfly.shared.messages import Landmark
+from overfly.shared.pixels import size_of, to_bgr
+from overfly.shared.recognizer import Recognizer
+
+_LAST_LOOK = 5.0  # seconds that a shutdown waits for it
+_CORRECTION = 30.0  # degrees; the heading check makes none smaller
+log = logging.getLogger(__name__)
+
+
+class LandmarkTracker:
+    """Looks at a frame, and remembers each scene's clearest sighting. No threads, no clock."""
+
+    def __init__(self, recognizer: Recognizer, rate: float) -> None:
+        recognizer.model.require_scenes()
+        self.recognizer = recognizer
+        self.landmarks: dict[str, Landmark] = {}  # assign an empty one for a new flight
+        self._interval = 0.98 / rate  # frames come a little early too
+        self._last = -math.inf
+        # Landmarks seen on this leg: the stated heading, the view that placed it, and its pixel.
+        self._on_leg: dict[str, tuple[float, View, tuple[int, int]]] = {}
+
+    def due(self, time: float) -> bool:
+        """Whether the frame of this time is one to look at. Ask once for each."""
+        if 0 <= time - self._last < self._interval:
+            return False
+        self._last = time
+        return True
+
+    def look(self, frame: Frame, result: Result) -> dict[str, Any]:
+        """The fields of a Scene message."""
+        recognizer, landmarks = self.recognizer, self.landmarks
+        model, (width, height) = recognizer.model, size_of(frame.pixels)
+        resolution = result.view.ground_resolution if result.view else frame.ground_resolution
+        seen = recognizer.recognise(frame.pixels, scale=recognizer.scale_for(resolution))
+        stated = result.pose.heading if result.pose else None
+        if stated is not None and result.view:
+            self._follow_heading(stated, result.view, landmarks)
+        centre = width // 2, height // 2
+        for label, point in (seen.points or ({} if seen.label is None else {seen.label: centre})).items():
+            name, membership = model.classes[label], round(float(seen.memberships[label]), 3)
+            new, old = (
+                Landmark(name, membership, frame.index, _ground(result.view, point)),
+                landmarks.get(name),
+            )
+            if name in model.interest and (old is None or _worth(new) > _worth(old)):
+                landmarks[name] = new
+                if stated is not None and result.view:
+                    self._on_leg[name] = stated, result.view, point
+        return {
+            "label": None if seen.label is None else model.classes[seen.label],
+            "membership": round(float(seen.memberships.max()), 3),
+            "keypoints": seen.keypoints,
+            "point": seen.point,
+            "position": _ground(result.view, seen.point or centre),
+            "pose": result.pose,
+            "landmarks": tuple(landmarks.values()),
+        }
+
+    def _follow_heading(self, stated: float, now: View, landmarks: dict[str, Landmark]) -> None:
+        """A wrong heading is found out a few frames into a leg. What was seen before then moves too."""
+        for name, (then, view, pixel) in list(self._on_leg.items()):
+            if name not in landmarks or abs(wrap(stated - then)) > SAME_LEG:
+                del self._on_leg[name]
+            elif now.heading is not None and view.heading is not None:
+                turn = wrap((now.heading - stated) - (view.heading - then))
+                if abs(turn) > _CORRECTION:
+                    position = _ground(view.turned(turn), pixel)
+                    landmarks[name] = msgspec.structs.replace(landmarks[name], position=position)
+
+
+def _worth(sighting: Landmark) -> tuple[bool, float]:
+    return sighting.position is not None, sighting.membership
+
+
+def _ground(view: View | None, pixel: tuple[int, int]) -> tuple[float, float] | None:
+    if view is None:
+        return None
+    longitude, latitude = view.to_degrees(view.offsets(np.array([pixel], float)))[0].tolist()
+    return (round(wrap(longitude), 7), round(latitude, 7)) if math.isfinite(longitude + latitude) else None
+
+
+class SceneThread:
+    """Keeps a tracker off the frames' thread. It takes no frame while it is busy, so none waits for it."""
+
+    def __init__(
+        self, tracker: LandmarkTracker, publish: Callable[[Frame, dict[str, Any], float], None]
+    ) -> None:
+        self.tracker = tracker
+        self.problem: str | None = None
+        self._publish = publish
+        self._busy = False
+        self._jobs: Newest[tuple[Frame, Result, float]] = Newest()
+        self._thread = threading.Thread(target=self._run, name="scenes", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def offer(self, frame: Frame, result: Result, captured: float) -> None:
+        if not self._busy and self.tracker.due(captured):
+            self._busy = True
+            self._jobs.put((frame, result, captured))
+
+    def close(self) -> None:
+        self._jobs.close()
+        self._thread.join(_LAST_LOOK)
+
+    def _run(self) -> None:
+        while job := self._jobs.take():
+            frame, result, captured = job
+            del job
+            try:
+                # The camera wants its buffer back long before ORB is done.
+                frame = replace(frame, pixels=np.require(to_bgr(frame.pixels), requirements="O"))
+                self._publish(frame, self.tracker.look(frame, result), captured)
+                self.problem = None
+            except Exception as error:  # the map matters more, and must go on
+                if not self.problem:
+                    log.exception("Scenes are not being recognised.")
+                self.problem = f"Scenes are not being recognised: {error}"
+            del frame
+            self._busy = False

@@ -1,0 +1,69 @@
+"""What a replay had to assume, and which options would put more of the flight on the map."""
+
+from collections import Counter
+
+from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera, Unlocated
+from overfly.onboard.pipeline.pipeline import Result
+from overfly.onboard.pose.logs import FlightLog
+from overfly.onboard.sources.source import Kind
+from overfly.shared.geo.pose import STRAIGHT_DOWN, Mount
+
+
+class ReplayAdvice:
+    def __init__(self, camera: Camera, log: FlightLog | None, source: Kind) -> None:
+        self._camera, self._log, self._source = camera, log, source
+        self._lens, self._level, self._gimbal = camera.lens is not None, False, False
+
+    def see(self, frame: Frame, result: Result) -> None:
+        self._lens |= frame.lens is not None
+        if (pose := result.pose) and result.unlocated in (None, Unlocated.HEADING):
+            self._level |= pose.gimbal is None and (
+                not pose.states_tilt or pose.mount == Mount(stabilised=True)
+            )
+            self._gimbal |= pose.gimbal is not None
+
+    def notes(self, unlocated: Counter[Unlocated], frames: int) -> list[str]:
+        notes = list(self._log.notes) if self._log else []
+        for reason, count in unlocated.most_common():
+            notes.append(f"{count} of {frames} frames are unlocated ({reason}): {self._remedy(reason)}.")
+        if not self._lens and Unlocated.LENS not in unlocated:  # so that one more try is enough
+            notes.append(f"No lens is stated either: {self._remedy(Unlocated.LENS)}.")
+        # A recording states the mounting that it was flown with, the default one included.
+        if self._level and self._camera.mount == STRAIGHT_DOWN and self._source != "recording":
+            notes.append(
+                "No camera angle is stated, so it was taken to look straight down. If not, give --pitch."
+            )
+        if self._gimbal and self._camera.mount != STRAIGHT_DOWN:
+            notes.append(
+                "The gimbal's own angles are stated, and were used in place of --pitch, --yaw and --roll."
+            )
+        return notes
+
+    def _remedy(self, reason: Unlocated) -> str:
+        match reason:
+            case Unlocated.POSE if self._log is None:
+                subtitles = (
+                    ", or put the DJI .srt of the same name beside the video"
+                    if self._source == "video"
+                    else ""
+                )
+                return f"give the flight's log with --log and --time-offset{subtitles}"
+            case Unlocated.POSE if self._log and "position" in self._log.lacks:
+                return f"{self._log.path.name} holds none, so give another log with --log"
+            case Unlocated.POSE:
+                return "the log does not cover them; check --time-offset"
+            case Unlocated.HEIGHT:
+                return "give --height, in metres above the ground"
+            case Unlocated.WILD:
+                return "they state many times the height of the others; if that is wrong, give --height"
+            case Unlocated.LOW:
+                return (
+                    f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height"
+                )
+            case Unlocated.LENS:
+                return "give --field-of-view or --calibration"
+            case Unlocated.HEADING:
+                return "none is stated or was found from the pictures; if the flight held one, give --heading"
+            case Unlocated.HORIZON:
+                return "the camera looked at the horizon; check --pitch"

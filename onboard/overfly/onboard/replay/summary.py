@@ -1,0 +1,75 @@
+"""What came of a replay."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from overfly.onboard.pipeline.geometry.view import Unlocated
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import UnlocatedZones
+from overfly.shared.messages import Landmark
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    map: ZoneMap
+    frames: int  # that were read
+    failed: int
+    shortfall: str | None  # a sentence, when part of the flight could not be read
+    unlocated: Counter[Unlocated]  # frames left off the map
+    unlocated_zones: list[UnlocatedZones]  # what those frames showed
+    corrected: int  # frames whose stated heading the pictures overruled
+    supplied: int  # frames that took their heading from the pictures
+    notes: list[str]  # assumptions made, and the options that would place more frames
+    landmarks: list[Landmark] | None = None  # None without a scene model
+
+    @property
+    def located(self) -> int:
+        return self.frames - self.unlocated.total()
+
+    def facts(self) -> dict[str, Any]:
+        zones, areas = Counter[str](), Counter[str]()
+        for zone in self.map.zones.values():
+            zones[zone.name] += 1
+            areas[zone.name] += zone.area_dm2
+        return {
+            "frames": self.frames,
+            "failed": self.failed,
+            "partial": self.shortfall is not None,
+            "located": self.located,
+            "unlocated": dict(self.unlocated),
+            "headings_corrected": self.corrected,
+            "headings_supplied": self.supplied,
+            "covered_m2": round(self.map.area_covered()),
+            "classes": {
+                name: {"zones": zones[name], "area_m2": round(areas[name] / 100)} for name in self.map.classes
+            },
+            **({} if self.landmarks is None else {"landmarks": msgspec.to_builtins(self.landmarks)}),
+            "notes": [*self.notes, *filter(None, [self.shortfall])],
+        }
+
+    def lines(self) -> list[str]:
+        facts = self.facts()
+        lines = [f"Located {self.located} of {self.frames} frames, covering {facts['covered_m2']:,} m²."]
+        width = max(map(len, self.map.classes), default=0)
+        for name, found in facts["classes"].items():
+            noun = "zone " if found["zones"] == 1 else "zones"
+            lines.append(f"  {name:{width}} {found['zones']:5} {noun} {found['area_m2']:10,} m²")
+        for seen in self.landmarks or ():
+            where = "at {1:.6f}, {0:.6f}".format(*seen.position) if seen.position else "unlocated"
+            lines.append(f"Saw {seen.name}, best in frame {seen.frame}, {where}.")
+        if self.landmarks == []:
+            lines.append("Saw none of the scene model's scenes.")
+        if self.corrected:
+            lines.append(
+                f"Corrected the heading of {self.corrected} frames, which the pictures contradicted."
+            )
+        if self.supplied:
+            lines.append(f"Worked out the heading of {self.supplied} frames from the pictures.")
+        return [
+            *lines,
+            *self.notes,
+            *([f"The result is partial. {self.shortfall}"] if self.shortfall else []),
+        ]

@@ -1,0 +1,1 @@
+"""Places and poses on the earth, and the map of zones."""

@@ -1,0 +1,1 @@
+"""Picture files, what they say of themselves, and overlays on them."""

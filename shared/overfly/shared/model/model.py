@@ -1,0 +1,74 @@
+"""A model: everything that inference needs."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from overfly.shared.errors import ModelError
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.learned import Learned
+from overfly.shared.model.rings import Rings
+from overfly.shared.model.scenes.description import Keypoints
+
+Description: TypeAlias = Learned | Rings | Keypoints
+
+MAX_CLASSES = 64
+MAX_NAME_LENGTH = 100
+MAX_TILE = 1024
+
+
+class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, kw_only=True):
+    classes: tuple[str, ...]
+    interest: tuple[str, ...]  # the classes that become zones
+    tile: int  # r*, in pixels of the training images
+    description: Description
+    containers: Containers
+    colour_order: Literal["BGR"] = "BGR"
+    image_size: tuple[int, int] | None = None  # the training images' usual width and height
+    ground_resolution: float | None = None  # metres a pixel of the training images
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(set(self.classes)) == len(self.classes) <= MAX_CLASSES:
+            raise ModelError(
+                f"it has {len(self.classes)} classes; expected 2 to {MAX_CLASSES} different ones"
+            )
+        if not all(0 < len(name) <= MAX_NAME_LENGTH for name in self.classes):
+            raise ModelError(f"a class name is empty or longer than {MAX_NAME_LENGTH} characters")
+        if not set(self.interest) <= set(self.classes):
+            raise ModelError("a class of interest is not one of its classes")
+        if not 1 <= self.tile <= MAX_TILE:
+            raise ModelError(f"its tile is {self.tile} px; expected 1 to {MAX_TILE}")
+        if self.image_size and not all(0 < side < 1 << 24 for side in self.image_size):
+            raise ModelError(f"its image size is {self.image_size}; expected positive sides")
+        if self.ground_resolution is not None and not 1e-5 <= self.ground_resolution <= 1e4:
+            raise ModelError(
+                f"its ground resolution is {self.ground_resolution} m; expected 0.00001 to 10000"
+            )
+        self.containers.validate(len(self.classes), self.description.bits)
+        if isinstance(self.description, Keypoints):
+            self.description.validate(self.containers)
+        else:
+            self.description.validate(self.tile)
+
+    @property
+    def is_scene(self) -> bool:
+        """Whether it names a picture as a whole, by its keypoints, and has no tiles."""
+        return isinstance(self.description, Keypoints)
+
+    def require_tiles(self, name: str = "The model") -> None:
+        if self.is_scene:
+            raise ModelError(
+                f"{name} recognises whole scenes; expected a tile model, which maps ground cover. Train one "
+                "without --method keypoints. To fly or replay a scene model beside it, use --scene-model."
+            )
+
+    def require_scenes(self, name: str = "The model") -> Keypoints:
+        if not isinstance(self.description, Keypoints):
+            raise ModelError(
+                f"{name} is a tile model; expected a scene model. Train one with --method keypoints."
+            )
+        return self.description
+
+    @property
+    def method(self) -> str:
+        return str(self.description.__struct_config__.tag)

@@ -1,0 +1,79 @@
+"""The paper's description: the mean of each ring round a tile's centre, within ±δ of the base class's."""
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from overfly.shared.errors import ModelError
+from overfly.shared.kernels.bits import tolerance_bits
+from overfly.shared.kernels.rings import ring_means
+from overfly.shared.model.arrays import check_array
+from overfly.shared.pixels import Bytes, Pixels, to_bgr
+
+FINEST_UP_TO = 90  # larger tiles get wider rings, so that there are never more than 64
+
+
+class Rings(
+    msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method", tag="paper"
+):
+    base: np.ndarray  # int32, the base class's mean features
+    delta: int
+
+    @property
+    def bits(self) -> int:
+        return len(self.base)
+
+    def validate(self, tile: int) -> None:
+        check_array("base", self.base, np.int32, (feature_count(tile),), within=(0, 255))
+        if not 0 <= self.delta <= 255:
+            raise ModelError(f"its tolerance is {self.delta}; expected 0 to 255")
+
+    def working_tile(self, tile: int) -> int:
+        return tile
+
+    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
+        """Rows × columns × words."""
+        features = describe(to_bgr(pixels), tile, threads)
+        return self.code_features(features.reshape(-1, self.bits)).reshape(*features.shape[:2], -1)
+
+    def code_features(self, features: Bytes) -> np.ndarray:
+        """Tiles × words, for tiles × features."""
+        return tolerance_bits(features, self.base - self.delta, self.base + self.delta)
+
+
+def feature_count(tile: int) -> int:
+    return 3 * len(_layout(tile)[1])
+
+
+def describe(image: Bytes, tile: int, threads: int = 1) -> Bytes:
+    """Rows × columns × features: the mean B, G and R of each ring, from the centre out to the corners."""
+    if image.strides[1:] != (3, 1) or image.strides[0] < 0:
+        image = image.copy()
+    (height, width, _), stride = image.shape, image.strides[0]
+    frame = as_strided(image, ((height - 1) * stride + 3 * width,), (1,), writeable=False)
+    means = np.empty((-(-height // tile), -(-width // tile), feature_count(tile)), np.uint8)
+    share = -(-len(means) // threads)
+
+    def band(row: int) -> None:
+        top = row * tile
+        ring_means(frame[top * stride :], stride, width, height - top, *_layout(tile), means[row:][:share])
+
+    if share == len(means):
+        band(0)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(band, range(0, len(means), share)))
+    return means
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(tile: int) -> tuple[Bytes, np.ndarray]:
+    """Each pixel's ring, and each ring's size. Distances are in half pixels, to stay in integers."""
+    offsets = (2 * np.arange(tile, dtype=np.int64) + 1 - tile) ** 2
+    ring_width = 2 * -(-tile // FINEST_UP_TO)
+    edges = (ring_width * np.arange(1, tile + 1, dtype=np.int64)) ** 2
+    rings = np.searchsorted(edges, offsets[:, None] + offsets, side="right").astype(np.uint8)
+    return rings, np.bincount(rings.ravel())

@@ -1,0 +1,1 @@
+"""`overfly bench`: the real daemon on a synthetic camera."""

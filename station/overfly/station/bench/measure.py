@@ -1,0 +1,106 @@
+"""Measures this board by running the real daemon, with its map, its recorder and one subscriber."""
+
+import platform
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import closing
+from typing import Any
+
+import cv2
+from msgspec.structs import replace
+
+from overfly.onboard.config import Config, ViewOptions
+from overfly.onboard.daemon import vitals
+from overfly.onboard.daemon.daemon import Daemon
+from overfly.onboard.daemon.warmup import ready_recognizer
+from overfly.onboard.link.options import LinkOptions
+from overfly.onboard.pose.autopilot import AutopilotOptions
+from overfly.onboard.sources import SourceError, open_source
+from overfly.shared.model import model_file
+from overfly.shared.pixels import Bytes, to_bgr
+from overfly.station import Subscriber
+from overfly.station.bench.synthetic_camera import SyntheticCamera
+from overfly.station.simulator.landscape import render
+
+_CAMERA_WAIT = 15.0
+_CROSSING = 4.0  # seconds for the ground to cross the frame, as in a typical survey
+
+
+def measure(config: Config, seconds: float) -> dict[str, Any]:
+    model = model_file.load(config.required("model"))
+    model.require_tiles(config.required("model"))
+    recognizer = ready_recognizer(model, config.threads)
+    cv2.setNumThreads(config.threads)
+    picture = _picture(config)
+    resolution = min(model.ground_resolution or 0.05, 200 / picture.shape[1])
+    speed = picture.shape[0] * resolution / _CROSSING
+    times, deadline = [], time.monotonic() + seconds / 3
+    for frame in SyntheticCamera(picture, resolution, None, speed):
+        start = time.perf_counter()
+        recognizer.classify(frame.pixels)
+        times.append(time.perf_counter() - start)
+        if time.monotonic() > deadline:
+            break
+    paced = _fly(config, SyntheticCamera(picture, resolution, config.camera.frame_rate, speed), seconds / 3)
+    flat_out = _fly(config, SyntheticCamera(picture, resolution, None, speed), seconds / 3)
+    return {
+        "machine": platform.machine(),
+        "picture": "from the source" if config.source else "synthetic",
+        "size": list(picture.shape[1::-1]),
+        "threads": config.threads,
+        "classify_ms": round(1000 * statistics.median(times), 2),
+        "camera_rate": config.camera.frame_rate,
+        **paced,
+        "highest_frame_rate": flat_out.get("frame_rate"),
+        "temperature": vitals.temperature(),
+        "throttled": vitals.throttling(),
+    }
+
+
+def _picture(config: Config) -> Bytes:
+    """The source's first frame, or else a synthetic landscape, at the size set for the camera."""
+    size = [side // 2 * 2 for side in config.camera.size]
+    if not config.source:
+        return cv2.resize(render(0, 960, 540).image, size)
+    with open_source(config.source, config.camera) as source, closing(iter(source)) as frames:  # type: ignore[type-var]
+        give_up = threading.Timer(_CAMERA_WAIT, source.stop)
+        give_up.daemon = True
+        give_up.start()
+        if (frame := next(frames, None)) is None:
+            raise SourceError(source.problem or f"{source.name} gave no frame. Try `overfly check`.")
+        return cv2.resize(to_bgr(frame.pixels), size, interpolation=cv2.INTER_AREA)
+
+
+def _fly(config: Config, camera: SyntheticCamera, seconds: float) -> dict[str, Any]:
+    report: dict[str, Any] = {}
+    began: list[tuple[float, float, Subscriber]] = []
+
+    def started() -> None:
+        subscriber = Subscriber(daemon.publisher.address)
+        began.append((time.monotonic(), time.process_time(), subscriber))
+
+    def stopping() -> bool:
+        frames = daemon.meter.frames  # read first, so that the last report covers them
+        now, (start, cpu, _) = time.monotonic(), began[0]
+        report.update(
+            daemon.meter.report(now), cores_used=round((time.process_time() - cpu) / (now - start), 2)
+        )
+        return now > start + seconds and frames > 2
+
+    with tempfile.TemporaryDirectory(prefix="overfly-bench-") as folder:
+        isolated = replace(
+            config,
+            view=ViewOptions(scale=1.0),
+            autopilot=AutopilotOptions(),
+            recorder=replace(config.recorder, folder=folder),
+            link=LinkOptions(publish="tcp://127.0.0.1:0", uploads=False),
+        )
+        daemon = Daemon(isolated, camera)
+        try:
+            daemon.run(stopping, started)
+        finally:
+            for *_, subscriber in began:
+                subscriber.close()
+    return report

@@ -1,0 +1,232 @@
+"""Typed messages from a daemon, across its restarts and the link's failures."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Literal, Self, TypeAlias
+
+import msgspec
+
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapError
+from overfly.shared.link.endpoint import DEFAULT_ENDPOINT, Endpoint, LinkError
+from overfly.shared.link.keys import keys_for
+from overfly.shared.link.packets import Receipt
+from overfly.shared.messages import (
+    DEFAULT_TOPICS,
+    FINAL_STATES,
+    TOPICS,
+    Message,
+    Preview,
+    Status,
+    Thumbnail,
+    Update,
+    topic_of,
+)
+from overfly.station.client.connection import Connection
+from overfly.station.mirror import Mirror
+
+MAX_UNREAD = 1000
+_RETRY = 0.5  # seconds between attempts to listen again
+
+
+class Link(msgspec.Struct, frozen=True, tag="link"):
+    """News of the link itself. The subscriber makes these; they do not come from the aircraft."""
+
+    state: Literal["lost", "restored", "restarted", "refused"]
+    text: str
+
+
+Event: TypeAlias = Message | Link
+
+
+class Subscriber:
+    """Connects at once, in a thread of its own, and waits for a daemon that is not up yet.
+
+    with Subscriber("tcp://127.0.0.1:5555") as subscriber:
+        for message in subscriber:
+            ...
+
+    Iteration ends on `close`, after `timeout` seconds without a message, or, with `until_end`, when the
+    daemon exits. `map`, `track`, `thumbnails` and `latest` are current whether or not anyone iterates.
+    """
+
+    def __init__(
+        self,
+        endpoint: str = DEFAULT_ENDPOINT,
+        *,
+        topics: Iterable[str] = DEFAULT_TOPICS,
+        keys: str | os.PathLike[str] | None = None,
+        listen: bool = False,
+        until_end: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        self.topics = [topics] if isinstance(topics, str) else list(topics)
+        for topic in self.topics:
+            if topic not in TOPICS:
+                raise LinkError(f"There is no topic {topic!r}; expected one of {', '.join(TOPICS)}.")
+        self.connected = False
+        self.ended = False  # whether the daemon has said that it is exiting
+        self.session: str | None = None
+        self.latest: dict[str, Message] = {}  # by topic
+        self._until_end, self._timeout = until_end, timeout
+        self._mirror = Mirror()
+        self._unread: deque[Event] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._failure: Exception | None = None
+        self._refusal: str | None = None
+        self._malformed = 0
+        self._offset = 0.0
+        self._endpoint = Endpoint.parse(endpoint, listening=listen)
+        self._keys = keys_for(self._endpoint, "ground", keys)
+        self._connection = self._connect()
+        self.address = self._connection.address
+        self._endpoint = Endpoint.parse(self.address, listening=listen)  # keeps a port that the system chose
+        self._thread = threading.Thread(target=self._run, name="subscriber", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Event]:
+        return self
+
+    def __next__(self) -> Event:
+        if (event := self.receive(self._timeout)) is None:
+            raise StopIteration
+        return event
+
+    def receive(self, timeout: float | None = None) -> Event | None:
+        """The next message; None after `timeout` seconds, or when no more will come."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._unread or self._closed, timeout)
+            if self._failure and not self._unread:
+                raise self._failure
+            return self._unread.popleft() if self._unread else None
+
+    def close(self) -> None:
+        self._finish()
+        self._thread.join()
+
+    def age(self, message: Message) -> float:
+        """Seconds since it was captured, short by the link's least one-way delay. No wall clock is used."""
+        return time.monotonic() - self._offset - message.time
+
+    @property
+    def map(self) -> ZoneMap:
+        """A copy of the map as it stands. Once `caught_up`, it equals the aircraft's."""
+        with self._changed:
+            return ZoneMap.of(self._mirror.map.snapshot())
+
+    @property
+    def caught_up(self) -> bool:
+        return self._mirror.complete.get("map", False)
+
+    @property
+    def track(self) -> list[tuple[float, float]]:
+        with self._changed:
+            return self._mirror.track
+
+    @property
+    def thumbnails(self) -> dict[int, Thumbnail]:
+        with self._changed:
+            return dict(self._mirror.thumbnails)
+
+    @property
+    def malformed(self) -> int:
+        """Messages that were dropped because they could not be understood."""
+        return self._malformed + self._connection.malformed
+
+    def _connect(self) -> Connection:
+        return Connection(self._endpoint, self._keys, self.topics, lambda: dict(self._mirror.cursors))
+
+    def _run(self) -> None:
+        try:
+            while not self._closed:
+                for message in self._connection.poll(0.1):
+                    if not isinstance(message, Receipt):
+                        self._take(message)
+                if self._connection.refusal and not self.connected:
+                    self._refused(self._connection.refusal)
+                if self._connection.broken:
+                    self._reconnect()
+        except Exception as error:  # raised again in the thread that is reading
+            self._failure = error
+        finally:
+            self._connection.close()
+            self._finish()
+
+    def _reconnect(self) -> None:
+        if self.connected:
+            self.connected = False
+            self._mirror.complete.clear()
+            self._post(Link("lost", "The link is lost. Trying again."))
+        old = self._connection
+        old.close()
+        while not self._closed:
+            try:
+                self._connection = self._connect()
+            except LinkError as error:  # the address that we listen on went down with its network
+                self._refused(str(error))
+                time.sleep(_RETRY)
+            else:
+                self._malformed += old.malformed
+                return
+
+    def _refused(self, reason: str) -> None:
+        if reason != self._refusal:
+            self._refusal = reason
+            self._post(Link("refused", reason))
+
+    def _take(self, message: Message) -> None:
+        with self._changed:
+            if self.session not in (None, message.session):
+                self.latest = {}
+                self._mirror.complete.clear()
+                self._post(Link("restarted", "The daemon has restarted."))
+            elif self.session and not self.connected and not self.ended:
+                self._post(Link("restored", "The link is back."))
+            if isinstance(message, Status):
+                self.ended = message.state in FINAL_STATES
+            self.session, self.connected, self._refusal = message.session, not self.ended, None
+            self._offset = self._connection.offset
+            if isinstance(message, Update):
+                try:
+                    self._mirror.apply(message)
+                except MapError:
+                    self._malformed += 1
+                    self._mirror.cursors.pop(topic_of(message), None)  # so that it is sent whole
+                    self._connection.broken = True
+                    return
+            self.latest[topic_of(message)] = message
+            if topic_of(message) in self.topics:
+                self._post(message)
+            if self.ended and self._until_end:
+                self._finish()
+
+    def _post(self, event: Event) -> None:
+        with self._changed:
+            if isinstance(event, Preview):  # large, and only the newest is of use
+                self._unread = deque(unread for unread in self._unread if not isinstance(unread, Preview))
+            self._unread.append(event)
+            if len(self._unread) > MAX_UNREAD:
+                self._shed()
+            self._changed.notify_all()
+
+    def _shed(self) -> None:
+        """For a reader who has fallen behind: the newer half, with each topic's changes rolled into one."""
+        newer = [event for event in self._unread if not isinstance(event, Update)][-MAX_UNREAD // 2 :]
+        changed = {topic_of(event): event for event in self._unread if isinstance(event, Update)}
+        rolled: list = [self._mirror.whole(latest) for latest in changed.values()]
+        self._unread = deque(rolled + newer)
+
+    def _finish(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

@@ -1,0 +1,62 @@
+"""A daemon without keys, and the other users and programs of its computer."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from tests.support.daemons import ANY_PORT
+from tests.support.users import NOBODY, as_another_user, needs_another_user
+from tests.support.waiting import until
+
+from overfly.onboard.link.publisher import Publisher
+from overfly.shared.link.endpoint import LinkError
+from overfly.station import Subscriber
+
+
+@needs_another_user
+@pytest.mark.parametrize("endpoint", [ANY_PORT, "tcp://[::1]:0", "ipc://@overfly-test-PID"])
+def test_without_keys_another_user_gets_nothing_unless_they_started_it(endpoint, monkeypatch):
+    read = """
+plain = zmq.Context().socket(zmq.SUB)
+plain.ipv6, plain.linger = True, 0
+plain.subscribe(b"status")
+events = plain.get_monitor_socket(zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED)
+plain.connect(sys.argv[1])
+admitted = recv_monitor_message(events)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED
+print(plain.recv().decode() if admitted else "nothing", flush=True)
+os._exit(0)
+"""
+    imports = "import zmq; from zmq.utils.monitor import recv_monitor_message"
+    monkeypatch.delenv("SUDO_UID", raising=False)
+    try:
+        publisher = Publisher(endpoint.replace("PID", str(os.getpid())))
+    except LinkError:
+        pytest.skip("this computer has no IPv6")
+    with publisher, Subscriber(publisher.address) as owner:
+        assert as_another_user(imports, read, publisher.address) == "nothing"
+        until(lambda: "status" in owner.latest and owner.latest["status"].refused)
+        monkeypatch.setenv("SUDO_UID", str(NOBODY))
+        assert as_another_user(imports, read, publisher.address) == "status"
+
+
+def test_a_peer_that_says_much_and_vanishes_at_a_busy_moment_does_not_abort_the_daemon():
+    script = """
+import time, zmq
+from overfly.onboard.link import server
+from overfly.onboard.link.publisher import Publisher
+server._HEARTBEAT_MS = 200
+with Publisher("tcp://127.0.0.1:0") as publisher, zmq.Context() as context:
+    peer = context.socket(zmq.XSUB)
+    peer.linger, peer.sndhwm = 0, 0
+    peer.connect(publisher.address)
+    peer.send(b"\\1status")
+    peer.recv_multipart()
+    with publisher._server.lock:
+        for _ in range(3000):
+            peer.send(b"\\x80")
+        time.sleep(0.1)
+        peer.close()
+        time.sleep(0.6)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,0 +1,103 @@
+import hashlib
+import os
+
+import msgpack
+import numpy as np
+import pytest
+from tests.support.learned import random_model
+
+from overfly.shared.errors import ModelError
+from overfly.shared.model import model_file
+from overfly.shared.model.arrays import store_array
+
+MODEL = random_model(
+    classes=("road", "вода", "c"), interest=("вода",), image_size=(640, 480), ground_resolution=0.05
+)
+BLOB = model_file.encode(MODEL)
+
+
+def resealed(path, value):
+    """The blob with one field changed and a checksum to match, as a faulty writer would leave it."""
+    envelope = msgpack.unpackb(BLOB)
+    place = body = msgpack.unpackb(envelope["body"])
+    *parents, last = path.split(".")
+    for parent in parents:
+        place = place[parent]
+    place[last] = store_array(value) if isinstance(value, np.ndarray) else value
+    packed = msgpack.packb(body)
+    return msgpack.packb({**envelope, "body": packed, "sha256": hashlib.sha256(packed).digest()})
+
+
+def test_round_trip(tmp_path):
+    model_file.save(MODEL, tmp_path / "model.ofm")
+    model = model_file.load(tmp_path / "model.ofm")
+    assert (model.classes, model.interest, model.tile) == (("road", "вода", "c"), ("вода",), 32)
+    assert (model.image_size, model.ground_resolution, model.method) == ((640, 480), 0.05, "learned")
+    np.testing.assert_array_equal(model.description.probe, MODEL.description.probe)
+    assert model_file.encode(model) == BLOB
+
+
+def test_truncation_and_alteration_are_noticed():
+    for place in [*range(120), *range(120, len(BLOB), 997), len(BLOB) - 1]:
+        with pytest.raises(ModelError, match="truncated"):
+            model_file.decode(BLOB[:place])
+        with pytest.raises(ModelError):
+            model_file.decode(BLOB[:place] + bytes([BLOB[place] ^ 4]) + BLOB[place + 1 :])
+
+
+def test_a_newer_file_asks_for_an_upgrade():
+    with pytest.raises(ModelError, match=r"version 2.*Upgrade"):
+        model_file.decode(msgpack.packb({**msgpack.unpackb(BLOB), "version": 2}))
+
+
+@pytest.mark.parametrize(
+    "content", [b"\xff\xd8\xff\xe0 a photo", BLOB + bytes(model_file.MAX_BYTES)], ids=["other", "huge"]
+)
+def test_another_file_is_named(tmp_path, content):
+    (tmp_path / "thing.bin").write_bytes(content)
+    with pytest.raises(ModelError, match=r"thing\.bin is not an Overfly model"):
+        model_file.load(tmp_path / "thing.bin")
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("tile", 0),
+        ("tile", 3),
+        ("tile", 10**6),
+        ("classes", ["a", "a", "вода"]),
+        ("classes", ["a", "вода"]),
+        ("interest", ["lava"]),
+        ("colour_order", "RGB"),
+        ("ground_resolution", float("nan")),
+        ("surprise", 1),
+        ("description.method", "magic"),
+        ("description.traits", np.zeros((61, 64), np.float32)),
+        ("description.traits", np.zeros((62, 63), np.float32)),
+        ("description.traits", np.full((62, 64), np.nan, np.float32)),
+        ("description.traits.shape", [62, 128]),
+        ("description.traits.dtype", "|O"),
+        ("description.blend", np.zeros((129, 32), np.float16)),
+        ("description.probe", np.zeros((33, 96), np.float16)),
+        ("description.tolerances", np.ones(64, np.float32)),
+        ("containers.centres", np.zeros((9, 1), np.uint64)),
+        ("containers.owners", np.arange(9, dtype=np.uint8)),
+        ("containers.owners", np.zeros(9, np.uint8)),
+        ("containers.radii", np.array([1, 2, -1], np.int32)),
+    ],
+)
+def test_every_shape_and_bound_is_checked(path, value):
+    with pytest.raises(ModelError, match="not a valid model"):
+        model_file.decode(resealed(path, value))
+
+
+def test_a_failed_save_keeps_the_old_model(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model.ofm"
+    path.write_bytes(BLOB)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"model\.ofm"):
+        model_file.save(random_model(seed=1), path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [BLOB]

@@ -1,0 +1,1 @@
+"""Labelled images in memory: their pixels, names, scale and split."""

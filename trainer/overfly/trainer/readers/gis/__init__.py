@@ -1,0 +1,1 @@
+"""Polygons drawn in a GIS over an orthophoto."""

@@ -1,0 +1,117 @@
+"""Polygons drawn in a GIS over a GeoTIFF. Each window of the raster that they touch becomes an image."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyproj
+import shapely
+from rasterio.windows import Window
+
+from overfly.shared.errors import DataError
+from overfly.shared.pixels import Bytes
+from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
+from overfly.trainer.data.names import fold, listed
+from overfly.trainer.readers.gis.geojson import Layer, read_layers
+from overfly.trainer.readers.gis.raster import Raster
+from overfly.trainer.readers.jobs import Job, check_classes, note
+from overfly.trainer.readers.photos import count_areas
+from overfly.trainer.readers.shapes import FARTHEST, blank, fill
+
+WINDOW = 1024  # px, at most
+
+
+def plan(files: Sequence[Path], tiffs: Sequence[Path]) -> list[Job]:
+    jobs: list[Job] = []
+    layers = read_layers(files, jobs)
+    rasters = [Raster.open(tiff) for tiff in tiffs]
+    usable = [raster for raster in rasters if raster.crs and raster.bits]
+    unfit = listed([str(raster.path) for raster in rasters if not (raster.crs and raster.bits)])
+    if not usable:
+        raise DataError(
+            f"{files[0]} needs a GeoTIFF with a CRS and pixels of 8 or 16 unsigned bits, which {unfit} "
+            "is not. In QGIS, export the orthophoto as a rendered image."
+        )
+    if unfit:
+        jobs.append(note(f"Left out, for want of a CRS or of 8 or 16 bits a pixel: {unfit}."))
+    placed: dict[int, list[tuple[str, Any]]] = defaultdict(list)
+    for layer in layers:
+        # A layer with a raster's name belongs to it alone: another may show the same ground in flood.
+        own = [k for k, raster in enumerate(usable) if fold(raster.path.stem) == fold(layer.path.stem)]
+        found = {k: _in_pixels(layer, usable[k]) for k in own or range(len(usable))}
+        if not any(found.values()):
+            raise DataError(
+                f"No polygon of {layer.path} lies on {listed([str(usable[k].path) for k in found])}. They "
+                f"were read as {(layer.crs or usable[0].crs).name}, east before north. "  # type: ignore[union-attr]
+                "Check in QGIS that the layers line up, and export the polygons again."
+            )
+        for k, polygons in found.items():
+            placed[k] += polygons
+    for k, polygons in sorted(placed.items()):
+        if polygons:
+            jobs += _windows(usable[k], polygons)
+    return jobs
+
+
+def _in_pixels(layer: Layer, raster: Raster) -> list[tuple[str, Any]]:
+    """The layer's polygons that touch the raster."""
+    try:
+        move = pyproj.Transformer.from_crs(layer.crs or raster.crs, raster.crs, always_xy=True).transform
+    except pyproj.exceptions.ProjError as error:
+        raise DataError(
+            f"{layer.path} cannot be brought to the CRS of {raster.path}. Export both in one CRS."
+        ) from error
+
+    def to_pixels(points: np.ndarray) -> np.ndarray:
+        # A point outside the CRS's domain becomes infinite; put it far away instead.
+        return raster.to_pixels(np.nan_to_num(np.column_stack(move(*points.T)), posinf=1e12, neginf=1e12))
+
+    moved = shapely.transform(layer.polygons, to_pixels)
+    frame = shapely.box(0, 0, *raster.size)
+    return [
+        (name, polygon)
+        for name, polygon in zip(layer.names, moved, strict=True)
+        if max(map(abs, polygon.bounds)) < FARTHEST and polygon.intersects(frame)
+    ]
+
+
+def _windows(raster: Raster, polygons: Sequence[tuple[str, Any]]) -> list[Job]:
+    raster.check_range()
+    classes = list(dict.fromkeys(name for name, _ in polygons))
+    check_classes(classes, raster.path)
+    # Equal windows, so that none at the edge is a sliver.
+    xs, ys = (np.linspace(0, side, -(-side // WINDOW) + 1).round().astype(int) for side in raster.size)
+    touching = defaultdict(list)
+    for name, polygon in polygons:
+        rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
+        left, top, right, bottom = polygon.bounds
+        columns = np.flatnonzero((xs[1:] > left) & (xs[:-1] < right)).tolist()
+        rows = np.flatnonzero((ys[1:] > top) & (ys[:-1] < bottom)).tolist()
+        for row, column in product(rows, columns):
+            if polygon.intersects(shapely.box(xs[column], ys[row], xs[column + 1], ys[row + 1])):
+                touching[row, column].append((classes.index(name), rings))
+    resolution = raster.ground_resolution
+
+    def read(row: int, column: int) -> Dataset:
+        left, top = int(xs[column]), int(ys[row])
+        size = int(xs[column + 1]) - left, int(ys[row + 1]) - top
+        window = Window(left, top, *size)
+
+        def draw() -> Bytes:
+            mask = blank(size)
+            for label, rings in touching[row, column]:  # a later feature covers an earlier one, as in QGIS
+                # Rounding keeps the last digits of a reprojection from moving an edge across a pixel.
+                fill(mask, [(ring - (left, top)).round(3) for ring in rings], label)
+            if raster.has_gaps:
+                mask[raster.gaps(window)] = UNLABELLED
+            return mask
+
+        name, areas = f"{raster.path} at {left},{top}", count_areas(draw(), len(classes))
+        example = Example(name, size, areas, partial(raster.read, window), draw, resolution)
+        return Dataset(tuple(classes), (example,))
+
+    return [partial(read, *place) for place in sorted(touching)]

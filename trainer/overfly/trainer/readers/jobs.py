@@ -1,0 +1,31 @@
+"""A step of reading labels, and the checks that every format makes."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from overfly.shared.errors import DataError
+from overfly.shared.model.model import MAX_CLASSES
+from overfly.trainer.data.dataset import UNLABELLED, Dataset
+
+# Reads a little, such as one image's labels, with class names of its own. Jobs are the steps of progress.
+Job: TypeAlias = Callable[[], Dataset]
+
+
+def note(text: str) -> Job:
+    return lambda: Dataset((), (), (text,))
+
+
+def check_classes(classes: Sequence[str], source: Path) -> None:
+    if len(classes) > UNLABELLED:
+        raise DataError(
+            f"{source} uses {len(classes)} classes; expected at most {MAX_CLASSES}. "
+            "Give ground of one kind one name."
+        )
+
+
+def boxes_left_out(boxes: int, outlines: int, source: Path) -> list[Job]:
+    """A box around an object also holds other ground, which must not be learned as that class."""
+    if boxes and not outlines:
+        raise DataError(f"{source} has only bounding boxes; expected outlines. Export it for segmentation.")
+    return [note(f"Left out of {source}: {boxes} bounding boxes that have no outline.")] if boxes else []

@@ -1,0 +1,1 @@
+"""Labels stored as pictures, with a legend."""

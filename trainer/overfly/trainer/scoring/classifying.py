@@ -1,0 +1,116 @@
+"""Classifies picture files, a record each."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from overfly.shared.errors import FrameError, OverflyError
+from overfly.shared.imaging.images import SUFFIXES, find_images
+from overfly.shared.model.grid import UNKNOWN
+from overfly.shared.recognizer import Recognizer
+from overfly.trainer.data.decoding import at_full_size, read_reduced
+from overfly.trainer.data.names import listed
+from overfly.trainer.readers.photos import Photo
+from overfly.trainer.scoring.outputs import Writer, claim, is_output, output_stems
+from overfly.trainer.workers import in_order
+
+
+def classify_files(
+    recognizer: Recognizer,
+    paths: Sequence[Path],
+    masks: Path | None = None,
+    overlays: Path | None = None,
+    best_guess: bool = False,
+    scale: float | None = None,
+) -> Iterator[dict[str, Any]]:
+    """An image that cannot be used gives a record with "error", and the rest go on."""
+    classes = recognizer.model.classes
+    if recognizer.model.is_scene and (masks or overlays):
+        raise OverflyError(
+            "--masks and --overlays draw tiles, and this model recognises whole scenes. Leave them out."
+        )
+    images = _inputs(paths, [folder for folder in (masks, overlays) if folder])
+    stems = output_stems(images)
+    for folder, suffix in ((masks, ".png"), (overlays, ".jpg")):
+        if folder:
+            claim(folder, [stem + suffix for stem in stems], images)
+    writer = Writer(classes)
+
+    def classify(path: Path, photo: Photo, stem: str) -> dict[str, Any]:
+        factor = scale or recognizer.scale_for(photo.ground_resolution)
+        bgr, reduce = read_reduced(photo.read, factor)
+        if recognizer.model.is_scene:
+            seen = recognizer.recognise(bgr, scale=factor * reduce, best_guess=best_guess)
+            return {
+                "image": str(path),
+                "label": None if seen.label is None else classes[seen.label],
+                "memberships": {
+                    n: round(float(m), 4) for n, m in zip(classes, seen.memberships, strict=True)
+                },
+                "places": {classes[c]: [x * reduce, y * reduce] for c, (x, y) in seen.points.items()},
+                "keypoints": seen.keypoints,
+                "size": photo.header.size,
+                "scale": round(factor, 4),
+            }
+        try:
+            grid = recognizer.classify(bgr, scale=factor * reduce, best_guess=best_guess)
+        except FrameError as error:
+            raise FrameError(f"{path}: {error}") from error
+        grid = at_full_size(grid, reduce, photo.header.size)
+        label = grid.label(best_guess)
+        shares = (np.bincount(grid.labels.ravel(), minlength=256) / grid.labels.size).round(4)
+        record = {
+            "image": str(path),
+            "label": None if label is None else classes[label],
+            "cover": dict(zip(classes, shares[: len(classes)].tolist(), strict=True)),
+            "unknown": float(shares[UNKNOWN]),
+            "size": photo.header.size,
+            "scale": round(factor, 4),
+        }
+        if masks or overlays:
+            mask = grid.mask(best_guess)
+        if masks:
+            writer.write_mask(target := masks / f"{stem}.png", mask)
+            record["mask"] = str(target)
+        if overlays:
+            writer.write_overlay(target := overlays / f"{stem}.jpg", bgr, mask)
+            record["overlay"] = str(target)
+        return record
+
+    def attempt(job: tuple[Path, Photo | OverflyError, str]) -> dict[str, Any]:
+        path, photo, stem = job
+        try:
+            if isinstance(photo, OverflyError):
+                raise photo
+            return classify(path, photo, stem)
+        except OverflyError as error:
+            return {"image": str(path), "label": None, "error": str(error)}
+
+    jobs = zip(images, map(_open, images), stems, strict=True)
+    return in_order(attempt, jobs, lambda job: job[1].pixels if isinstance(job[1], Photo) else 0)
+
+
+def _open(path: Path) -> Photo | OverflyError:
+    try:
+        return Photo.open(path)
+    except OverflyError as error:
+        return error
+
+
+def _inputs(paths: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
+    """The pictures, less earlier results in an output folder that lies among them."""
+    images = [image for path in paths for image in (find_images([path]) if path.is_dir() else [path])]
+    images = list(dict.fromkeys(images))
+    results = {folder.resolve() for folder in outputs}
+    mixed = {folder for folder in {image.parent for image in images} if folder.resolve() in results}
+    named = set(paths)
+    if mixed:
+        images = [i for i in images if i in named or i.parent not in mixed or not is_output(i)]
+    if not images:
+        raise FrameError(
+            f"There are no pictures in {listed([str(path) for path in paths])}; "
+            f"expected files that end in {', '.join(SUFFIXES)}."
+        )
+    return images

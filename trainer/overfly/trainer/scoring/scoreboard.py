@@ -1,0 +1,96 @@
+"""Scores as plain text, which reads the same in a terminal, a log and a pipe."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from overfly.shared.text import printable
+from overfly.trainer.data.names import counted, fold
+from overfly.trainer.scoring.scores import Scores
+
+_SUMMARY = {"accuracy": "accuracy", "mean recall": "mean_recall", "mIoU": "miou", "unknown": "unknown"}
+
+
+def print_scores(scores: Scores) -> None:
+    recall, iou, support = map(scores.by_name, (scores.recall, scores.iou, scores.support))
+    summary = [[title, f"{getattr(scores, key):.3f}"] for title, key in _SUMMARY.items()]
+    classes = [[name, f"{recall[name]:.3f}", f"{iou[name]:.3f}", f"{support[name]:,}"] for name in recall]
+    blocks = [_heading(scores), _table(summary), _table([["class", "recall", "IoU", scores.unit], *classes])]
+    print(*blocks, _confusion(scores), *_remarks(scores, "The model"), sep="\n\n")
+
+
+def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> None:
+    def row(title: str, a: float, b: float) -> list[str]:
+        return [title, f"{a:.3f}", f"{b:.3f}", f"{b - a:+z.3f}"]
+
+    rows = [["", "A", "B", "B - A"]]
+    rows += [row(title, getattr(first, key), getattr(second, key)) for title, key in _SUMMARY.items()]
+    for title, figure in (("recall", "recall"), ("IoU", "iou")):
+        a, b = (_by_key(scores, figure) for scores in (first, second))
+        rows += [row(f"{title} of {a[key][0]}", a[key][1], b[key][1]) for key in a]
+    better, worse = count_changes(first, second)
+    print(
+        f"A: {printable(names[0])}\nB: {printable(names[1])}",
+        _heading(first),
+        _table(rows),
+        f"B is better on {counted(better, 'image')} and worse on {worse:,}.",
+        "A. " + _confusion(first),
+        "B. " + _confusion(second),
+        *_remarks(first, "A"),
+        *_remarks(second, "B"),
+        sep="\n\n",
+    )
+
+
+def _by_key(scores: Scores, figure: str) -> dict[str, tuple[str, float]]:
+    """Two models may spell a class differently."""
+    return {fold(name): (name, value) for name, value in scores.by_name(getattr(scores, figure)).items()}
+
+
+def count_changes(first: Scores, second: Scores) -> tuple[int, int]:
+    """On how many images the second model does better, and worse."""
+    changes = [b.error - a.error for a, b in zip(first.images, second.images, strict=True)]
+    return sum(change < 0 for change in changes), sum(change > 0 for change in changes)
+
+
+def _heading(scores: Scores) -> str:
+    how = "labelled pixels" if scores.unit == "pixels" else "whole images"
+    answer = "best guess" if scores.best_guess else "unknown counts as wrong"
+    return f"Scored on {counted(len(scores.images), 'image')}, by {how}; {answer}."
+
+
+def _confusion(scores: Scores) -> str:
+    answers = [*range(len(scores.classes) - len(scores.missing)), -1]
+    rows = [["", *(str(k + 1) for k in answers[:-1]), "unknown"]]
+    for k, name in enumerate(scores.classes):
+        counts = scores.confusion[k, answers]
+        if scores.unit == "pixels":
+            cells = [f"{100 * n / counts.sum():.1f}" if n else "." for n in counts]
+        else:
+            cells = [str(n or ".") for n in counts]
+        rows.append([f"{k + 1:>2} {name}", *cells])
+    unit = "% of each row" if scores.unit == "pixels" else "images"
+    return f"Confusion ({unit}): a row is the label, a column the answer\n{_table(rows)}"
+
+
+def _remarks(scores: Scores, model: str) -> list[str]:
+    remarks = []
+    if scores.missing:
+        remarks.append(f"{model} lacks these classes, which score 0: {', '.join(scores.missing)}.")
+    if unseen := [name for name, n in zip(scores.classes, scores.support, strict=True) if not n]:
+        remarks.append(
+            f"{model} has classes that the labels lack, left out of the means: {', '.join(unseen)}."
+        )
+    return [printable(remark) for remark in remarks]
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    """Names to the left, figures to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        name
+        + " " * (widths[0] - cell_len(name))
+        + "".join(map(str.rjust, figures, (w + 2 for w in widths[1:])))
+        for name, *figures in cells
+    )
