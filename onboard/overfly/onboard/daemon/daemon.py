@@ -20,7 +20,6 @@ from overfly.onboard.daemon.playback import Playback
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.publisher import Publisher
-from overfly.onboard.pipeline.pipeline import Result
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source, open_source
 from overfly.shared.errors import FrameError, OverflyError
@@ -155,12 +154,10 @@ class Daemon:
             frame = replace(frame, pose=self._subtitles.track.at(frame.time), lens=self._subtitles.lens)
         if utc is None and self._source.live:
             utc = time.time() - (time.monotonic() - captured)
-
-        def publish_zones(result: Result) -> None:
-            self.meter.add(result, captured, self.publisher.zones(frame, result, captured, utc))
-
         try:
-            result = self._pipeline.process(frame, publish_zones)
+            result = self._pipeline.classify(frame)
+            self.meter.add(result, captured, self.publisher.zones(frame, result, captured, utc))
+            result = self._pipeline.add_to_map(frame, result)
         except OverflyError as error:
             if not self.meter.problem:
                 log.warning("Skipping frames: %s", error)

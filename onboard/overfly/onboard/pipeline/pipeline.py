@@ -1,7 +1,6 @@
 """Frame in; zones and map changes out. Flight, replay and simulation all run this. No sockets, no clock."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -101,8 +100,12 @@ class Pipeline:
         with Pipeline(self.recognizer, camera=Camera(scale=1.0), check_heading=False) as rehearsal:
             rehearsal.process(frame).pixel_of(1.0, 1.0)
 
-    def process(self, frame: Frame, early: Callable[[Result], None] | None = None) -> Result:
-        """`early` is given the result as soon as it has its zones, before the map is worked on."""
+    def process(self, frame: Frame) -> Result:
+        """Both steps at once: the frame's zones, its place on the ground and any changes to the map."""
+        return self.add_to_map(frame, self.classify(frame))
+
+    def classify(self, frame: Frame) -> Result:
+        """The first step: the frame's zones and footprint, to be published before the map is worked on."""
         pose = self._pose_of(frame)
         view = view_of(frame, pose, self.camera)
         model = self.recognizer.model
@@ -113,9 +116,11 @@ class Pipeline:
         scale = self.camera.scale or frame.scale or self.scale_for(resolution)
         grid = self.recognizer.classify(frame.pixels, scale=scale)
         zones = frame_zones(grid, model.classes, model.interest)
-        result = self._placed(Result(grid, zones, pose, None, None), view)
-        if early:
-            early(result)
+        return self._placed(Result(grid, zones, pose, None, None), view)
+
+    def add_to_map(self, frame: Frame, result: Result) -> Result:
+        """The second step: takes what `classify` gave, and adds the map's changes and notes to it."""
+        view, grid, model = view_of(frame, result.pose, self.camera), result.grid, self.recognizer.model
         if isinstance(view, Unlocated):
             self._unlocated[view] += 1
         elif result.unlocated is Unlocated.HORIZON or (result.unlocated and not self._check_heading):
