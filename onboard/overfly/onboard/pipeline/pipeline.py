@@ -9,8 +9,7 @@ import numpy as np
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.alignment.heading import HeadingCheck
 from overfly.onboard.pipeline.frame_zones import frame_zones
-from overfly.onboard.pipeline.fusion.evidence import Sighting, sight_of
-from overfly.onboard.pipeline.fusion.kernels import project
+from overfly.onboard.pipeline.fusion.evidence import Sighting
 from overfly.onboard.pipeline.fusion.mapper import Mapper
 from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, View, blurred, view_of
 from overfly.onboard.pose.track import PoseSource
@@ -18,7 +17,7 @@ from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude, Pose
 from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import FrameZone, MapChanges, MapGrid
+from overfly.shared.geo.zones import FrameZone, MapChanges
 from overfly.shared.model.grid import TileGrid
 from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
@@ -42,9 +41,8 @@ class Result:
         """Where the frame shows that point of the ground, if it does."""
         if self.view is None:
             return None
-        grid = MapGrid(self.view.latitude, self.view.longitude, 1.0)
-        x, y, shown = project(sight_of(self.view, grid), *grid.to_cells(longitude, latitude))
-        return (x, y) if shown else None
+        x, y = self.view.pixels_of(np.array([(longitude, latitude)]))[0].tolist()
+        return None if np.isnan(x) else (x, y)
 
 
 class Pipeline:

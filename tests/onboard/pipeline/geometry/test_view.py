@@ -5,12 +5,11 @@ from msgspec.structs import replace
 from tests.support.flights import rotation, to_degrees, to_metres
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.pipeline.fusion.evidence import sight_of
-from overfly.onboard.pipeline.fusion.kernels import project
+from overfly.onboard.pipeline.fusion.evidence import cells_in_view
 from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, view_of
 from overfly.shared.geo.lens import Lens, LensError
 from overfly.shared.geo.pose import Attitude, Pose
-from overfly.shared.geo.zones import MapGrid
+from overfly.shared.geo.zones import PATCH, MapGrid
 
 LEVEL = Pose(latitude=47.0, longitude=8.0, height=100.0, attitude=Attitude(0.0))
 SQUARE = Lens(field_of_view=90)
@@ -72,17 +71,22 @@ def test_both_directions_agree_with_opencv_and_proj(home, seed):
     assert shown.sum() > 50
     located = np.column_stack(to_metres(*seen.to_degrees(seen.offsets(pixels[shown])).T, home))
     assert located == pytest.approx(ground[shown], abs=0.01)
+    projected = seen.pixels_of(np.column_stack(to_degrees(*ground.T, home)))
+    assert projected[shown] == pytest.approx(pixels[shown], abs=0.1)
+    assert np.isfinite(projected[:, 0]).tolist() == shown.tolist()
     grid = MapGrid(home[1] + 0.2, home[0] - 0.3, 0.8)  # a map that began 30 km away
-    cells = np.column_stack(grid.to_cells(*to_degrees(*ground.T, home)))
-    projected = np.array([project(sight_of(seen, grid), *cell) for cell in cells])
-    assert projected[shown, :2] == pytest.approx(pixels[shown], abs=0.1)
-    assert projected[:, 2].astype(bool).tolist() == shown.tolist()
+    for keys, cells in cells_in_view(seen, grid):
+        for key, patch in zip(keys, cells, strict=True):
+            y, x = np.mgrid[:PATCH, :PATCH].reshape(2, -1) + 0.5
+            wanted = seen.pixels_of(np.column_stack(grid.to_degrees(key[0] * PATCH + x, key[1] * PATCH + y)))
+            found = np.where(patch[:, 2:] >= 0, patch[:, :2], np.nan)
+            np.testing.assert_allclose(found, wanted, atol=0.1)
 
 
 def test_distortion_does_not_fold_far_ground_into_the_frame():
     seen = view(size=(1280, 720), lens=Lens.of_calibration(MATRIX, [-0.2, 0, 0, 0], (1280, 720)))
-    sight = sight_of(seen, MapGrid(47.0, 8.0, 1.0))
-    assert project(sight, 50.0, 0.0)[2] and not project(sight, 220.0, 0.0)[2]
+    near, far = seen.pixels_of(seen.to_degrees(np.array([[50.0, 0], [220, 0]])))
+    assert np.isfinite(near).all() and np.isnan(far).all()
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -8,7 +8,8 @@ import numpy as np
 
 from overfly.onboard.pipeline.fusion import kernels
 from overfly.onboard.pipeline.fusion.kernels import ERROR, FIELDS, MAX_WEIGHT, SIGHTINGS, VOTES, WEIGHT
-from overfly.onboard.pipeline.geometry.view import POSITION_ERROR, REACH, View
+from overfly.onboard.pipeline.geometry.projection import ground_to_pixels
+from overfly.onboard.pipeline.geometry.view import POSITION_ERROR, View
 from overfly.shared.geo.earth import metres_per_degree
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import FIRST_PIECE, NO_ZONE, NOT_SEEN, PATCH, UNRECOGNISED, Key, MapGrid, Patch
@@ -16,6 +17,7 @@ from overfly.shared.kernels.regions import join
 
 SLOTS = 96  # patches, at 36 kB each; more are added only if that many are in view at once
 _SEEN, _ZONES = np.arange(256) != NOT_SEEN, np.arange(256) >= FIRST_PIECE
+_MIDDLES = np.column_stack(np.divmod(np.arange(PATCH * PATCH), PATCH)[::-1]) + 0.5
 _BLANK = bytes(PATCH * PATCH)
 
 
@@ -46,20 +48,26 @@ class Draft:
     shared: list[list[int]]  # [new piece][old piece]: the cells that were the one's and are the other's
 
 
-def sight_of(view: View, grid: MapGrid) -> np.ndarray:
-    """A view as the kernels take it: grid position and scale, rotation, lens, limits."""
-    (east, north), (across, along) = grid.steps, metres_per_degree(view.latitude)
-    optics = view.optics
-    place = (
-        *grid.to_cells(view.longitude, view.latitude),
-        east * across / view.height,
-        north * along / view.height,
-    )
-    limits = optics.widest, REACH**2, *optics.size
-    return np.concatenate([place, view.rotation.ravel(), optics.to_pixels.ravel(), optics.distortion, limits])
+def cells_in_view(view: View, grid: MapGrid) -> Iterator[tuple[list[Key], np.ndarray]]:
+    """A row at a time, the patches with a cell in view, and `ground_to_pixels` of their cells' middles."""
+    if (border := view.border()) is None:
+        return
+    camera = grid.to_cells(view.longitude, view.latitude)
+    metres = np.multiply(grid.steps, metres_per_degree(view.latitude))
+    corners = border / metres + camera
+    margin = 0.05 * np.ptp(corners, axis=0).max()  # the border bulges between its points
+    (west, south), (east, north) = np.array([corners.min(0) - margin, corners.max(0) + margin]) // PATCH
+    for y in range(int(south), int(north) + 1):
+        keys = np.array([(x, y) for x in range(int(west), int(east) + 1)])
+        offsets = ((keys * PATCH - camera)[:, None] + _MIDDLES) * metres
+        seen = ground_to_pixels(view.projection, offsets.reshape(-1, 2)).reshape(len(keys), -1, 3)
+        shown = seen[..., 2].max(axis=1) >= 0
+        yield list(map(tuple, keys[shown].tolist())), seen[shown]
 
 
 class Evidence:
+    """Takes sightings' votes on the cells of `zone_map`, and says what each patch should now hold."""
+
     def __init__(self, zone_map: ZoneMap) -> None:
         self.unsettled: dict[Key, None] = {}  # patches with votes that the map does not show yet
         self.in_view = 0  # patches that the last frame showed
@@ -69,18 +77,14 @@ class Evidence:
 
     def add(self, sighting: Sighting, candidates: np.ndarray, weight: float) -> None:
         """`candidates` says whom each label votes for."""
-        view, grid = sighting.view, self._map.grid
-        if grid is None or (border := view.border()) is None:
-            return
-        sight = sight_of(view, grid)
-        keys = kernels.patches_in_view(sight, border, float(view.height))
-        self.in_view = len(keys)
-        if keys:
-            places = np.array([(*key, self._slot(key)) for key in keys])
-            position = float(np.hypot(view.position_error, sighting.tile_on_ground / 2))
-            errors = position, view.tilt_error * view.height, float(view.height)
-            labels, tile = sighting.labels, float(sighting.tile)
-            kernels.vote(self._pool, places, sight, labels, candidates, tile, weight, errors)
+        view, tile, self.in_view = sighting.view, float(sighting.tile), 0
+        assert self._map.grid is not None
+        position = float(np.hypot(view.position_error, sighting.tile_on_ground / 2))
+        errors = position, view.tilt_error * view.height, view.height
+        for keys, seen in cells_in_view(view, self._map.grid):
+            self.in_view += len(keys)
+            slots = np.array([self._slot(key) for key in keys], np.int64)
+            kernels.vote(self._pool, slots, seen, sighting.labels, candidates, tile, weight, errors)
 
     def put(self, key: Key, evidence: np.ndarray) -> None:
         slot = self._slot(key)

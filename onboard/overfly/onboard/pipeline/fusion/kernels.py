@@ -18,74 +18,26 @@ _HEADING_ERROR = math.radians(4)
 
 
 @kernel
-def _project(sight: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
-    """The pixel that shows grid position (x, y), and tan² of its angle from straight down, or −1 if unseen.
-
-    `sight` is laid out by Evidence.add.
-    """
-    east, north = (x - sight[0]) * sight[2], (y - sight[1]) * sight[3]  # in heights
-    slope = east * east + north * north
-    forward = sight[4] * north + sight[7] * east + sight[10]
-    if slope > sight[28] or forward <= 0:
-        return 0.0, 0.0, -1.0
-    u = (sight[5] * north + sight[8] * east + sight[11]) / forward
-    v = (sight[6] * north + sight[9] * east + sight[12]) / forward
-    r = u * u + v * v
-    if r > sight[27]:
-        return 0.0, 0.0, -1.0
-    k1, k2, p1, p2, k3, k4, k5, k6 = (
-        sight[19], sight[20], sight[21], sight[22], sight[23], sight[24], sight[25], sight[26],
-    )  # fmt: skip
-    radial = (1 + r * (k1 + r * (k2 + r * k3))) / (1 + r * (k4 + r * (k5 + r * k6)))
-    u, v = (
-        u * radial + 2 * p1 * u * v + p2 * (r + 2 * u * u),
-        v * radial + p1 * (r + 2 * v * v) + 2 * p2 * u * v,
-    )
-    column, row = sight[13] * u + sight[14] * v + sight[15], sight[16] * u + sight[17] * v + sight[18]
-    return column, row, slope if 0 <= column < sight[29] and 0 <= row < sight[30] else -1.0
-
-
-@kernel
-def project(sight: np.ndarray, x: float, y: float) -> tuple[float, float, bool]:
-    column, row, slope = _project(sight, x, y)
-    return column, row, slope >= 0
-
-
-@kernel
-def patches_in_view(sight: np.ndarray, border: np.ndarray, height: float) -> list[tuple[int, int]]:
-    """Those with the middle of a cell in view. `border` holds metres east and north round the footprint."""
-    xs, ys = sight[0] + border[:, 0] / height / sight[2], sight[1] + border[:, 1] / height / sight[3]
-    margin = 0.05 * max(xs.max() - xs.min(), ys.max() - ys.min())  # the border bulges between its points
-    found = []
-    for y in range(math.floor((ys.min() - margin) / PATCH), math.floor((ys.max() + margin) / PATCH) + 1):
-        for x in range(math.floor((xs.min() - margin) / PATCH), math.floor((xs.max() + margin) / PATCH) + 1):
-            for cell in range(PATCH * PATCH):
-                if _project(sight, x * PATCH + cell % PATCH + 0.5, y * PATCH + cell // PATCH + 0.5)[2] >= 0:
-                    found.append((x, y))
-                    break
-    return found
-
-
-@kernel
 def vote(
     pool: np.ndarray,
-    places: np.ndarray,
-    sight: np.ndarray,
+    slots: np.ndarray,
+    seen: np.ndarray,
     labels: np.ndarray,
     candidates: np.ndarray,
     tile: float,
     weight: float,
     errors: tuple[float, float, float],
 ) -> None:
-    """Each cell in view, of each patch (x, y, slot), takes a vote shared among the four nearest tiles.
+    """Each cell in view, of the patch in each slot, takes a vote shared among the four nearest tiles.
 
+    `seen` is patches × cells × 3, as `ground_to_pixels` gives it.
     `errors` are those of position, of the ground point for tilt at nadir, and the height.
     """
     rows, columns = labels.shape
     position, tilt, height = errors
-    for x, y, slot in places:
+    for patch, slot in enumerate(slots):
         for cell in range(PATCH * PATCH):
-            u, v, slope = _project(sight, x * PATCH + cell % PATCH + 0.5, y * PATCH + cell // PATCH + 0.5)
+            u, v, slope = seen[patch, cell, 0], seen[patch, cell, 1], seen[patch, cell, 2]
             if slope < 0:
                 continue
             # Slanting views count for less: there, trees hide the ground and errors of tilt grow.

@@ -21,6 +21,8 @@ _PROOF = 3  # frames in a row that must be coarse before the grid follows them
 
 
 class Mapper:
+    """Fuses sightings into `map`. Zones under `min_area` square metres are not listed."""
+
     _classes_sent: tuple[str, ...]
     _first_new: int  # the first zone id that subscribers have not heard of
 

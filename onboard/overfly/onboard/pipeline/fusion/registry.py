@@ -23,6 +23,8 @@ class _Totals(msgspec.Struct, gc=False):
 
 
 class ZoneRegistry:
+    """Writes drafts of patches into `zone_map`, and gives the changes that subscribers need to follow."""
+
     def __init__(self, zone_map: ZoneMap) -> None:
         self._map = zone_map
         self._totals: dict[int, _Totals] = {}

@@ -10,14 +10,14 @@ import msgspec
 import numpy as np
 
 from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.projection import REACH, Projection, ground_to_pixels, rays_to_ground
 from overfly.shared.geo.earth import MAX_LATITUDE, metres_per_degree, wrap
-from overfly.shared.geo.lens import MAX_OBLIQUITY, Lens
+from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import STRAIGHT_DOWN, Attitude, Mount, Pose
-from overfly.shared.kernels.jit import kernel
 from overfly.shared.pixels import size_of
 
 MIN_HEIGHT, MAX_HEIGHT = 2.0, 20_000.0  # metres; lower down, the height's own error is as large as it is
-REACH = math.tan(math.radians(MAX_OBLIQUITY))  # how far out the ground is mapped, in heights
+
 
 # One standard deviation of what a small drone states, where it does not say.
 POSITION_ERROR = 2.0  # metres
@@ -134,6 +134,12 @@ class View:
     def ground_resolution(self) -> float:
         return self.optics.lens.ground_resolution(self.optics.stored_width, self.height, self.rotation)
 
+    @property
+    def projection(self) -> Projection:
+        optics = self.optics
+        lens = optics.distortion, optics.to_pixels, optics.widest, optics.size
+        return Projection(self.height, self.rotation, *lens)
+
     def turned(self, degrees: float) -> "View":
         """With its heading moved clockwise."""
         rotation = Attitude(degrees).matrix() @ self.rotation
@@ -143,13 +149,19 @@ class View:
 
     def offsets(self, pixels: np.ndarray) -> np.ndarray:
         """Of pixels (x, y); NaN for those near or above the horizon."""
-        offsets, within = _meet_ground(self.optics.rays(pixels), self.rotation, self.height)
+        offsets, within = rays_to_ground(self.projection, self.optics.rays(pixels))
         offsets[~within] = np.nan
         return offsets
 
+    def pixels_of(self, places: np.ndarray) -> np.ndarray:
+        """The pixel (x, y) that shows each (longitude, latitude); NaN for those out of view."""
+        offsets = wrap(places - (self.longitude, self.latitude)) * metres_per_degree(self.latitude)
+        seen = ground_to_pixels(self.projection, offsets)
+        return np.where(seen[:, 2:] >= 0, seen[:, :2], np.nan)
+
     def border(self) -> np.ndarray | None:
         """Offsets round the ground that is mapped; None when no ground is near enough."""
-        offsets, within = _meet_ground(self.optics.border, self.rotation, self.height)
+        offsets, within = rays_to_ground(self.projection, self.optics.border)
         return offsets if within.any() or self.rotation[2, 0] > 1 / math.hypot(1, REACH) else None
 
     def to_degrees(self, offsets: np.ndarray) -> np.ndarray:
@@ -174,7 +186,7 @@ def _position_error(pose: Pose) -> float:
 
 
 def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated:
-    """`pose` has been completed by `camera`. A view may still lack its heading."""
+    """The view from `pose`, which `camera` has completed, or why there is none. It may lack a heading."""
     lens = camera.lens or frame.lens
     if pose is None or not (abs(pose.latitude) <= MAX_LATITUDE and abs(pose.longitude) <= 180):
         return Unlocated.POSE
@@ -197,17 +209,3 @@ def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated
         _position_error(pose),
         _TILT_ERROR if pose.states_tilt else _UNSTATED_TILT_ERROR,
     )
-
-
-@kernel
-def _meet_ground(rays: np.ndarray, rotation: np.ndarray, height: float) -> tuple[np.ndarray, np.ndarray]:
-    """Where each ray lands, drawn in to REACH if it lands further off or never; and whether it was within."""
-    offsets, within = np.empty((len(rays), 2)), np.empty(len(rays), np.bool_)
-    for i in range(len(rays)):
-        north = rotation[0, 0] + rotation[0, 1] * rays[i, 1] + rotation[0, 2] * rays[i, 2]
-        east = rotation[1, 0] + rotation[1, 1] * rays[i, 1] + rotation[1, 2] * rays[i, 2]
-        down = rotation[2, 0] + rotation[2, 1] * rays[i, 1] + rotation[2, 2] * rays[i, 2]
-        least = math.sqrt(north * north + east * east) / REACH + 1e-12
-        within[i] = down >= least
-        offsets[i, 0], offsets[i, 1] = east * height / max(down, least), north * height / max(down, least)
-    return offsets, within

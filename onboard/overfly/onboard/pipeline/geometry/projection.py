@@ -1,0 +1,58 @@
+"""The kernels between a frame's pixels and the ground. Offsets are metres east and north of the camera."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from overfly.shared.geo.lens import MAX_OBLIQUITY
+from overfly.shared.kernels.jit import kernel
+
+REACH = math.tan(math.radians(MAX_OBLIQUITY))  # how far out the ground is mapped, in heights
+
+
+class Projection(NamedTuple):
+    """A view as the kernels take it."""
+
+    height: float  # metres above the ground
+    rotation: np.ndarray  # turns a ray (forward, right, down) into north, east, down
+    distortion: np.ndarray  # OpenCV's k1, k2, p1, p2, k3, k4, k5, k6
+    to_pixels: np.ndarray  # 2 × 3: takes a distorted (right, down, 1) to pixels
+    widest: float  # right² + down² of the frame's outermost ray
+    size: tuple[int, int]
+
+
+@kernel
+def ground_to_pixels(view: Projection, offsets: np.ndarray) -> np.ndarray:
+    """For each offset: the pixel's x and y, and tan² of its angle from straight down, or −1 if unseen."""
+    seen, turn, matrix = np.empty((len(offsets), 3)), view.rotation, view.to_pixels
+    k1, k2, p1, p2, k3, k4, k5, k6 = view.distortion
+    for i in range(len(offsets)):
+        east, north = offsets[i, 0] / view.height, offsets[i, 1] / view.height
+        forward = turn[0, 0] * north + turn[1, 0] * east + turn[2, 0]
+        u = (turn[0, 1] * north + turn[1, 1] * east + turn[2, 1]) / forward
+        v = (turn[0, 2] * north + turn[1, 2] * east + turn[2, 2]) / forward
+        r, slope = u * u + v * v, east * east + north * north
+        radial = (1 + r * (k1 + r * (k2 + r * k3))) / (1 + r * (k4 + r * (k5 + r * k6)))
+        right = u * radial + 2 * p1 * u * v + p2 * (r + 2 * u * u)
+        down = v * radial + p1 * (r + 2 * v * v) + 2 * p2 * u * v
+        x = matrix[0, 0] * right + matrix[0, 1] * down + matrix[0, 2]
+        y = matrix[1, 0] * right + matrix[1, 1] * down + matrix[1, 2]
+        shown = slope <= REACH**2 and forward > 0 and r <= view.widest
+        shown = shown and 0 <= x < view.size[0] and 0 <= y < view.size[1]
+        seen[i, 0], seen[i, 1], seen[i, 2] = x, y, slope if shown else -1.0
+    return seen
+
+
+@kernel
+def rays_to_ground(view: Projection, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each ray lands, drawn in to REACH if it lands further off or never; and whether it was within."""
+    offsets, within, turn = np.empty((len(rays), 2)), np.empty(len(rays), np.bool_), view.rotation
+    for i in range(len(rays)):
+        north = turn[0, 0] + turn[0, 1] * rays[i, 1] + turn[0, 2] * rays[i, 2]
+        east = turn[1, 0] + turn[1, 1] * rays[i, 1] + turn[1, 2] * rays[i, 2]
+        down = turn[2, 0] + turn[2, 1] * rays[i, 1] + turn[2, 2] * rays[i, 2]
+        least = math.sqrt(north * north + east * east) / REACH + 1e-12
+        within[i], length = down >= least, view.height / max(down, least)
+        offsets[i, 0], offsets[i, 1] = east * length, north * length
+    return offsets, within
