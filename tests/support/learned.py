@@ -15,9 +15,9 @@ def random_model(tile=32, surroundings=True, seed=0, **fields):
         return (weights - weights.mean(axis=0)).astype(dtype)
 
     description = Learned(
-        traits=layer(61, 64, np.float32),
-        blend=layer(192 if surroundings else 64, 32, np.float16),
-        probe=layer(32, 128, np.float16, 6),
+        cell_layer=layer(61, 64, np.float32),
+        tile_layer=layer(192 if surroundings else 64, 32, np.float16),
+        bit_layer=layer(32, 128, np.float16, 6),
         tolerances=rng.uniform(0.5, 1.5, 128).astype(np.float32),
     )
     centres = rng.integers(0, 2**64, (9, 2), np.uint64)

@@ -19,6 +19,8 @@ FINAL_STATES = ("ended", "stopped", "failed")
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """The rules for sending one kind of message: how often, how urgently, and how many may wait."""
+
     name: str
     rate: float | None  # messages a second at most; None where the camera or the configuration decides
     priority: int  # on a slow link a lower number goes first, and equals take turns
@@ -46,7 +48,7 @@ DEFAULT_TOPICS = ("status", "zones", "map", "track", "scene")  # pictures are se
 
 
 class Header(msgspec.Struct, kw_only=True, tag=str.lower):
-    """`type`, the class's name in lower case, is also the message's topic."""
+    """The fields that every message has. `type`, the class's name in lower case, is also its topic."""
 
     version: Literal[1]
     session: str  # drawn anew each time the daemon starts
@@ -55,6 +57,8 @@ class Header(msgspec.Struct, kw_only=True, tag=str.lower):
 
 
 class ModelSummary(msgspec.Struct, frozen=True):
+    """Which model the daemon is running."""
+
     classes: tuple[str, ...]
     interest: tuple[str, ...]
     tile: int
@@ -62,6 +66,8 @@ class ModelSummary(msgspec.Struct, frozen=True):
 
 
 class Status(Header, kw_only=True):
+    """The daemon's state, health and counts, sent at a steady rate."""
+
     state: State
     model: ModelSummary | None = None
     utc: float | None = None  # Unix time
@@ -160,6 +166,8 @@ class Update(Header, kw_only=True):
 
 
 class Map(Update, kw_only=True):
+    """Changes to the map: zones and patches that are new or replaced, and zones that are gone."""
+
     revision: Count  # the aircraft's map's own
     next_id: Count
     grid: MapGrid | None
@@ -170,21 +178,29 @@ class Map(Update, kw_only=True):
 
 
 class Leg(msgspec.Struct, frozen=True, array_like=True):
+    """A numbered stretch of the path that the aircraft has flown."""
+
     number: Count  # the legs in this order are the whole track
     points: tuple[tuple[int, int], ...]  # longitude and latitude × 10⁷
 
 
 class Track(Update, kw_only=True):
+    """Legs of the flown path that are new or have grown."""
+
     legs: tuple[Leg, ...]
 
 
 class Thumbnail(msgspec.Struct, frozen=True):
+    """A small picture of one zone, cut from a frame that showed it."""
+
     zone: Count
     frame: Count
     jpeg: bytes  # centred on the zone's position, unless that is near the frame's edge
 
 
 class Thumbnails(Update, kw_only=True):
+    """Thumbnails that are new or replaced, and the zones whose thumbnails are gone."""
+
     thumbnails: tuple[Thumbnail, ...]
     withdrawn: tuple[Count, ...]
 
@@ -196,4 +212,5 @@ decode = msgspec.msgpack.Decoder(Message).decode
 
 
 def topic_of(message: msgspec.Struct) -> str:
+    """The name of the topic that a message belongs to."""
     return str(message.__struct_config__.tag)

@@ -15,7 +15,10 @@ _SEEN = bytes(value != NOT_SEEN for value in range(256))
 
 
 def outline(zone_map: ZoneMap, zone: int) -> Polygon | MultiPolygon:
-    """In longitude and latitude, outer rings counter-clockwise, cut at the antimeridian."""
+    """The polygon of the zone with this id.
+
+    In longitude and latitude, outer rings counter-clockwise, cut at the antimeridian.
+    """
 
     def inside(patch: Patch) -> bytes:
         return (bytes(FIRST_PIECE) + bytes(piece.zone == zone for piece in patch.pieces)).ljust(256, b"\0")
@@ -24,7 +27,7 @@ def outline(zone_map: ZoneMap, zone: int) -> Polygon | MultiPolygon:
 
 
 def coverage(zone_map: ZoneMap) -> Polygon | MultiPolygon:
-    """The ground that some frame showed, in the same form."""
+    """The ground that any frame showed, as a polygon in the same form as `outline` gives."""
     return _outline(zone_map, zone_map.patches, lambda _: _SEEN)
 
 

@@ -27,13 +27,13 @@ Pixels: TypeAlias = Bytes | Yuv420
 
 
 def size_of(pixels: Pixels) -> tuple[int, int]:
-    """Width and height."""
+    """A frame's width and height in pixels."""
     height, width = (pixels.y if isinstance(pixels, Yuv420) else pixels).shape[:2]
     return width, height
 
 
 def check_pixels(pixels: Pixels) -> None:
-    """Kernels do not check bounds, so every frame passes through here first."""
+    """Raise FrameError unless this is a well-formed frame. Kernels do not check bounds themselves."""
     if isinstance(pixels, Yuv420):
         planes = (pixels.y, pixels.u, pixels.v)
         if not all(isinstance(p, np.ndarray) and p.dtype == np.uint8 and p.ndim == 2 for p in planes):

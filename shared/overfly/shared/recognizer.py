@@ -32,7 +32,10 @@ def _check(frame: Pixels, scale: float) -> None:
 
 
 class Recognizer:
-    """Safe to share among threads. With `threads`, each frame is itself split; the result is the same."""
+    """Runs a model on frames, which are BGR arrays or Yuv420 planes.
+
+    Safe to share among threads. With `threads`, each frame is itself split; the result is the same.
+    """
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         self.model = model
@@ -40,6 +43,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], threads: int = 1) -> Self:
+        """A recogniser for the model file at `path`. Raises ModelError if the file cannot be used."""
         return cls(model_file.load(path), threads)
 
     def scale_for(self, ground_resolution: float | None) -> float:
@@ -53,7 +57,11 @@ class Recognizer:
         return description.decide(description.look(frame, scale), self.model.containers, best_guess)
 
     def classify(self, frame: Pixels, *, scale: float = 1.0, best_guess: bool = False) -> TileGrid:
-        """Label every tile. `scale` enlarges the frame to the scale of the training images."""
+        """Label every tile of a frame, or raise FrameError.
+
+        `scale` enlarges the frame to the scale of the training images. With `best_guess`, a tile that fits no
+        class gets the likeliest one instead of UNKNOWN.
+        """
         _check(frame, scale)
         model, size = self.model, size_of(frame)
         if isinstance(model.description, Keypoints):  # the whole frame is its one tile

@@ -7,7 +7,7 @@ import webbrowser
 
 
 def available() -> bool:
-    """On a desktop, and run from a terminal. A text browser, which would take that over, is of no use."""
+    """Whether to open a browser: only on a desktop, and when run from a terminal."""
     desktop = sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
     if not (
         (desktop or os.environ.get("BROWSER")) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
@@ -20,5 +20,5 @@ def available() -> bool:
 
 
 def show(url: str) -> None:
-    """Returns at once: some browsers' commands last as long as their window."""
+    """Open the URL in the user's browser, without waiting for it."""
     threading.Thread(target=webbrowser.open, args=(url,), name="browser", daemon=True).start()

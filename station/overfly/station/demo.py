@@ -45,7 +45,10 @@ def run(
     progress: Progress = silent,
     before_flight: Callable[[Scenery, str], None] | None = None,
 ) -> Report:
-    """Leaves FILES in the folder. `before_flight` is told the ground, and where the daemon will publish."""
+    """Train on synthetic ground, fly over it, and return the flight's report.
+
+    Leaves FILES in the folder. `before_flight` is told the ground, and where the daemon will publish.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     overlay, picture, zones, model = (folder / name for name in FILES)
     model_file.save(train(_photos(seed + 1, progress), tile=TILE, seed=seed, progress=progress).model, model)

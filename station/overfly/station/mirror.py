@@ -8,7 +8,7 @@ from overfly.shared.messages import Cursor, Leg, Map, Thumbnail, Thumbnails, Tra
 
 
 class Mirror:
-    """Give it every Map, Track and Thumbnails message, in order."""
+    """Rebuilds the map, track and thumbnails from every Map, Track and Thumbnails message, in order."""
 
     def __init__(self) -> None:
         self.map = ZoneMap()
@@ -52,7 +52,10 @@ class Mirror:
 
 
 def changes_of(update: Map, revision: int) -> MapChanges:
-    """One message may stand for many of the aircraft's revisions, so the reader numbers it."""
+    """A Map message as the changes that bring a ZoneMap to `revision`.
+
+    One message may stand for many of the aircraft's revisions, so the reader numbers it.
+    """
     return MapChanges(
         revision=revision,
         next_id=update.next_id,

@@ -8,7 +8,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def reserved_port() -> Iterator[int]:
-    """On loopback. Linux gives it to nobody who asks for any port, yet lets a server listen on it by name."""
+    """Hold a free loopback port.
+
+    Linux gives it to nobody who asks for any port, yet lets a server listen on it by number.
+    """
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))

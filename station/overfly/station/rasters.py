@@ -24,6 +24,8 @@ class RasterError(OverflyError):
 
 
 class RasterPicture(NamedTuple):
+    """A raster's pixels on a chosen grid, as 8-bit BGR."""
+
     bgr: Bytes
     shown: np.ndarray  # the pixels that the raster has data for
     white: float | None  # the value that became 255, for bands deeper than 8 bits
@@ -31,6 +33,7 @@ class RasterPicture(NamedTuple):
 
 @contextmanager
 def opened(path: Path, **options: Any) -> Iterator[Any]:
+    """Open a GeoTIFF or PNG with rasterio. Whatever goes wrong in reading it becomes a RasterError."""
     path.stat()  # a plain message for a missing file, and no GDAL address such as /vsicurl/
     driver = "PNG" if path.suffix.lower() == ".png" else "GTiff"
     try:
@@ -44,6 +47,7 @@ def opened(path: Path, **options: Any) -> Iterator[Any]:
 
 
 def check_placed(raster: Any, path: Path) -> None:
+    """Raise RasterError unless the open raster is georeferenced."""
     if not raster.crs or raster.transform.is_identity:
         raise RasterError(f"{path} does not say where it lies. Give a georeferenced GeoTIFF.")
 
@@ -57,7 +61,10 @@ def placement(raster: Any) -> dict[str, Any]:
 
 
 def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> RasterPicture:
-    """`grid` has crs, transform, width and height. Pass one picture's `white` to make another match it."""
+    """Warp an open raster onto a grid.
+
+    `grid` has crs, transform, width and height. Pass one picture's `white` to make another match it.
+    """
     indexes, palette = colour_bands(raster)
     with WarpedVRT(
         raster,

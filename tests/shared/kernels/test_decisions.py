@@ -24,10 +24,10 @@ def slow_margins(description, image, span):
 
     cells = Cells(image)
     features = cells.features(0, cells.rows)[:, :, : cells.columns].transpose(0, 2, 1)
-    traits = mix(features, description.traits).clip(0)
+    activations = mix(features, description.cell_layer).clip(0)
     tiles = np.array(
         [
-            [traits[y : y + span, x : x + span].mean(axis=(0, 1)) for x in range(0, cells.columns, span)]
+            [activations[y : y + span, x : x + span].mean(axis=(0, 1)) for x in range(0, cells.columns, span)]
             for y in range(0, cells.rows, span)
         ]
     )
@@ -36,9 +36,11 @@ def slow_margins(description, image, span):
         means = [
             tiles[max(y - n, 0) : y + n + 1, max(x - n, 0) : x + n + 1].mean(axis=(0, 1)) for n in (0, 1, 2)
         ]
-        blended = mix(np.concatenate(means)[: len(description.blend) - 1], description.blend).clip(-1, 1)
+        mixed = mix(np.concatenate(means)[: len(description.tile_layer) - 1], description.tile_layer).clip(
+            -1, 1
+        )
         margins[y, x] = description.tolerances - abs(
-            mix(blended / np.linalg.norm(blended), description.probe)
+            mix(mixed / np.linalg.norm(mixed), description.bit_layer)
         )
     return margins
 

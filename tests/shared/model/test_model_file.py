@@ -33,7 +33,7 @@ def test_round_trip(tmp_path):
     model = model_file.load(tmp_path / "model.ofm")
     assert (model.classes, model.interest, model.tile) == (("road", "вода", "c"), ("вода",), 32)
     assert (model.image_size, model.ground_resolution, model.method) == ((640, 480), 0.05, "learned")
-    np.testing.assert_array_equal(model.description.probe, MODEL.description.probe)
+    np.testing.assert_array_equal(model.description.bit_layer, MODEL.description.bit_layer)
     assert model_file.encode(model) == BLOB
 
 

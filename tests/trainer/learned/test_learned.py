@@ -68,7 +68,7 @@ def trained():
 
 @pytest.fixture(scope="module")
 def well_labelled():
-    """A patch smaller than a tile teaches its class at any heading, but in other light only by luck."""
+    """A patch smaller than a tile teaches its class at any embedding, but in other light only by luck."""
     return train(sparse_photos(rare=False))
 
 
@@ -137,25 +137,25 @@ def test_gradients_match_finite_differences(monkeypatch, surroundings):
     net, batch = network.Network(batches, surroundings, rng), next(batches.draw(2, surroundings, rng))
 
     def loss():
-        headings = net.headings(batch).astype(float)
-        bits = np.tanh(net.now.tolerances - abs(headings @ net.directions() - net.now.middles))
+        embeddings = net.embeddings(batch).astype(float)
+        bits = np.tanh(net.now.tolerances - abs(embeddings @ net.directions() - net.now.middles))
         bars = network.NO_CLASS * (1 - 1.5 * batch.targets[:, -1:])
         logits = network.TEMPERATURE * (bits @ np.sign(net.now.centres).T / network.BITS - bars)
         logits = np.pad(logits, ((0, 0), (0, 1)))
         named = np.log(np.exp(logits).sum(axis=1)) - (logits * batch.targets).sum(axis=1)
         if not surroundings:
-            return named.mean() + network.RECALL * recall_error(headings)
+            return named.mean() + network.RECALL * recall_error(embeddings)
         loose = bits[:, network.STEERED :]
         crowd = network.SPREAD_TEMPERATURE * loose @ loose.T / loose.shape[1]
         return (named + network.SPREAD * (np.log(np.exp(crowd).sum(axis=1)) - crowd.diagonal())).mean()
 
-    def recall_error(headings):
+    def recall_error(embeddings):
         features = (batches.pool.features[batch.cells].mean(axis=0) - net._mean) @ net._whiten
         features /= np.linalg.norm(features, axis=1, keepdims=True)
-        ridge = (network.RIDGE * len(headings)) ** 0.5 * np.eye(network.BLEND, network.BLEND + 1)
-        given = np.vstack([np.pad(headings, ((0, 0), (0, 1)), constant_values=1), ridge])
-        wanted = np.pad(features, ((0, network.BLEND), (0, 0)))
-        return np.linalg.lstsq(given, wanted, rcond=None)[1].sum() / len(headings)
+        ridge = (network.RIDGE * len(embeddings)) ** 0.5 * np.eye(network.EMBEDDING, network.EMBEDDING + 1)
+        given = np.vstack([np.pad(embeddings, ((0, 0), (0, 1)), constant_values=1), ridge])
+        wanted = np.pad(features, ((0, network.EMBEDDING), (0, 0)))
+        return np.linalg.lstsq(given, wanted, rcond=None)[1].sum() / len(embeddings)
 
     net.learn(batch, 1, rng)
     start = 0

@@ -53,7 +53,10 @@ def _error_rates(own: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np
 
 
 def best_of(x: np.ndarray, criterion: np.ndarray, working: np.ndarray) -> Curve:
-    """The curve, choosing the middle of the widest plateau at its working maximum; 0 if nothing works."""
+    """A Curve of the criterion against `x`, with the best `x` that is `working` chosen (0 if none is).
+
+    Of equal maxima it takes the middle of the widest plateau.
+    """
     if not working.any():
         return Curve(x, criterion, working, 0)
     top = working & (criterion >= criterion[working].max() - 1e-12)  # equal errors can round differently

@@ -13,7 +13,7 @@ Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, ste
 
 
 def silent(task: str, done: int, total: int) -> None:
-    """Progress that nobody watches."""
+    """A progress callback that shows nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,8 @@ class Curve:
 
 @dataclass(frozen=True, slots=True)
 class Fit:
+    """What a training method learned, and the criterion's curves that the report plots."""
+
     tile: int
     description: Description
     containers: Containers

@@ -36,6 +36,8 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Training:
+    """The result of `train`: the model, and all that the report says of it."""
+
     model: Model  # learned from every image
     fit: Fit
     trial: Trial | None  # None when no image could be spared
@@ -53,6 +55,12 @@ def train(
     scenes: SceneOptions | None = None,
     progress: Progress = silent,
 ) -> Training:
+    """Learn a model from labelled images, and score a trial of it on images that were held out.
+
+    `method` is "learned", "paper" or "keypoints", which `scenes` tunes. Without `tile`, the size is searched
+    for. `interest` names the classes that become zones. Raises DataError for data or options that cannot be
+    used.
+    """
     zones = _classes_named(interest, dataset.classes)
     if tile is not None and not MIN_TILE <= tile <= MAX_TILE:
         raise DataError(

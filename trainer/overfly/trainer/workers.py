@@ -14,7 +14,10 @@ SMALL = 200_000  # pixels
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], pixels: Callable[[T], int]) -> Iterator[R]:
-    """Small images stay in this thread: passing the GIL around costs more than their kernels do."""
+    """Yield `work(item)` for each item in order, using threads. `pixels` gives an item's size.
+
+    Small images stay in this thread: passing the GIL around costs more than their kernels do.
+    """
     pool = ThreadPoolExecutor(WORKERS)
     waiting: deque[Callable[[], R]] = deque()
     try:

@@ -28,10 +28,10 @@ _GROUND_ONLY = {"overfly.onboard.pose.logs.ulog"}
 def blank_models() -> list[Model]:
     """One of each method. Kernels depend on the types of a model's arrays, not on their sizes or values."""
     square = np.zeros((_WIDTH + 1, _WIDTH), np.float16)
-    traits = np.zeros((FEATURES + 1, _WIDTH), np.float32)
+    cell_layer = np.zeros((FEATURES + 1, _WIDTH), np.float32)
     views = tuple(ReferenceView(owner, np.zeros(2, np.int16), np.zeros((2, 4), np.uint8)) for owner in (0, 1))
     descriptions: list[Description] = [
-        Learned(traits, square, square, np.zeros(_WIDTH, np.float32)),
+        Learned(cell_layer, square, square, np.zeros(_WIDTH, np.float32)),
         Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
         Keypoints(20, Places(1.0, views)),
         Keypoints(20, Kinds(np.zeros((2, 2 + COLOURED_BITS + 1), np.int16), 0)),

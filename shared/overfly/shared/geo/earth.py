@@ -10,7 +10,7 @@ _RADIUS, _ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3  # WGS 84
 
 @lru_cache(maxsize=16)
 def metres_per_degree(latitude: float) -> tuple[float, float]:
-    """Of longitude and of latitude."""
+    """The metres in one degree of longitude, and in one of latitude, at this latitude."""
     angle = math.radians(latitude)
     w = 1 - _ECCENTRICITY_SQUARED * math.sin(angle) ** 2
     across = math.radians(_RADIUS) / math.sqrt(w)

@@ -38,6 +38,8 @@ class Mount(msgspec.Struct, frozen=True):
 
 
 class Pose(msgspec.Struct, frozen=True, kw_only=True):
+    """The aircraft's position, height and attitude at one moment, and the way its camera points."""
+
     latitude: float  # WGS 84, degrees
     longitude: float
     height: float | None  # metres above the ground, taken as flat; None when unknown

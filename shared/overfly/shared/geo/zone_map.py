@@ -21,7 +21,10 @@ from overfly.shared.geo.zones import (
 
 
 class ZoneMap:
-    """Not thread-safe, but all it holds is immutable: a snapshot can be handed to any thread."""
+    """The zones on the ground and the cells that they cover, kept current by applying MapChanges.
+
+    Not thread-safe, but all it holds is immutable: a snapshot can be handed to any thread.
+    """
 
     def __init__(self) -> None:
         self._clear()
@@ -49,6 +52,7 @@ class ZoneMap:
         return isinstance(other, ZoneMap) and all(getattr(self, n) == getattr(other, n) for n in names)
 
     def snapshot(self) -> MapChanges:
+        """The whole map as one set of changes, from which `of` rebuilds it."""
         return MapChanges(
             revision=self.revision,
             next_id=self.next_id,
@@ -64,7 +68,10 @@ class ZoneMap:
         return changes.whole or changes.revision == self.revision + 1
 
     def apply(self, changes: MapChanges) -> None:
-        """Raises MapError, and changes nothing, if they are damaged or do not follow."""
+        """Update the map.
+
+        Raises MapError, and changes nothing, if the changes are damaged or do not follow.
+        """
         self._check(changes)
         if changes.whole:
             self._clear()
@@ -85,6 +92,7 @@ class ZoneMap:
         return iter(self._places.get(zone, ()))
 
     def piece_at(self, longitude: float, latitude: float) -> Piece | None:
+        """The piece, and so the zone and class, at a position; None if there is none."""
         return self.piece_in(*map(math.floor, self.grid.to_cells(longitude, latitude))) if self.grid else None
 
     def piece_in(self, x: int, y: int) -> Piece | None:
@@ -105,6 +113,7 @@ class ZoneMap:
         return total
 
     def put(self, patch: Patch) -> None:
+        """Add a patch, or replace the one at its place."""
         key = patch.key
         before = {piece.zone for piece in self.patches[key].pieces} if key in self.patches else set()
         after = {piece.zone for piece in patch.pieces}
@@ -120,6 +129,7 @@ class ZoneMap:
         self.patches[key] = patch
 
     def merge(self, ended: int, heir: int) -> None:
+        """Remove the zone `ended`, and give its pieces to the zone `heir`."""
         self.zones.pop(ended, None)
         for key in list(self.places(ended)):
             patch = self.patches[key]

@@ -115,7 +115,7 @@ class Piece(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Patch(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Its south-west cell is (x × PATCH, y × PATCH)."""
+    """A square of PATCH × PATCH map cells, whose south-west cell is (x × PATCH, y × PATCH)."""
 
     x: Place
     y: Place
@@ -156,7 +156,10 @@ def _unpack(packed: bytes) -> bytes:
 
 
 class MapGrid(msgspec.Struct, frozen=True, array_like=True):
-    """Cells run east (x) and north (y) from an origin, in equal steps of longitude and latitude."""
+    """Converts between the map's cells and longitude and latitude.
+
+    Cells run east (x) and north (y) from an origin, in equal steps of longitude and latitude.
+    """
 
     latitude: Annotated[float, Meta(ge=-MAX_LATITUDE, le=MAX_LATITUDE)]
     longitude: Annotated[float, Meta(ge=-180, le=180)]

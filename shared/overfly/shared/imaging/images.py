@@ -35,6 +35,8 @@ _READ_FLAGS = {
 
 @dataclass(frozen=True, slots=True)
 class ImageHeader:
+    """What is known of a picture file before its pixels are decoded."""
+
     size: tuple[int, int]  # width and height, upright
     orientation: int  # EXIF's 1 to 8
     has_metadata: bool  # EXIF or XMP, which may state a ground resolution
@@ -43,6 +45,7 @@ class ImageHeader:
 
 
 def is_image(name: str) -> bool:
+    """Whether a file name ends in the suffix of a picture, in any letter case."""
     return name.lower().endswith(SUFFIXES)
 
 
@@ -82,9 +85,10 @@ def find_images(paths: Iterable[Path], recursive: bool = True) -> list[Path]:
 
 
 def read_image(path: Path, reduce: int = 1, header: ImageHeader | None = None) -> Bytes:
-    """Upright 8-bit BGR. Grey is repeated, alpha is dropped, and 16 bits keep their top eight.
+    """Read a picture file as an upright 8-bit BGR array, or raise FrameError.
 
-    `reduce` (1, 2, 4 or 8) divides the sides, which saves most of a JPEG's decoding.
+    Grey is repeated, alpha is dropped, and 16 bits keep their top eight. `reduce` (1, 2, 4 or 8) divides the
+    sides, which saves most of a JPEG's decoding.
     """
     try:
         data = Path(path).read_bytes()
@@ -151,6 +155,7 @@ def open_picture(source: Path | bytes, name: str) -> Iterator["Image"]:
 
 
 def orientation_of(picture: "Image") -> int:
+    """The EXIF orientation (1 to 8) that must still be applied to an open picture's pixels."""
     # Both libraries turn a TIFF by themselves; asking a PNG for EXIF that it lacks would decode it.
     if picture.format == "TIFF" or "exif" not in picture.info:
         return 1

@@ -29,7 +29,7 @@ _ANTARCTIC = -60.0  # degrees; further south the table of declinations wraps rou
 
 @dataclass(frozen=True, slots=True)
 class PhotoMeta:
-    """Each is None when the photo does not state it."""
+    """What a photo's tags say of its place, time and lens. A field is None when they do not say."""
 
     pose: Pose | None = None
     lens: Lens | None = None  # of the picture as it is stored, before `orientation` turns it
@@ -41,7 +41,10 @@ class PhotoMeta:
 
 
 def read_photo_meta(path: Path) -> PhotoMeta:
-    """Reads headers only. A file that is no image, or has damaged metadata, states nothing."""
+    """Read a photo's tags, and none of its pixels.
+
+    A file that is no image, or has damaged tags, gives an empty result.
+    """
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             size, packet = image.size, image.info.get("xmp", b"")

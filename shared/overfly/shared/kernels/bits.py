@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.simd import cast, load, minimum, pair_sums, popcount, store, view
-from overfly.shared.model.grid import UNKNOWN
 
 NEVER = -1000.0  # membership of a class whose radius is 0
 _BLOCK = 32  # codes compared with a centre at once
@@ -14,6 +14,7 @@ _GROUP = 128  # centres whose numbers fit in a 16-bit lane beside a distance
 
 
 def words_for(bits: int) -> int:
+    """How many 64-bit words hold this many bits."""
     return (bits + 63) // 64
 
 
@@ -93,7 +94,10 @@ def winners(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def decide(distances: np.ndarray, radii: np.ndarray, best_guess: bool) -> tuple[np.ndarray, np.ndarray]:
-    """μ = 1 − distance/radius. The first largest μ wins, if it is positive or a guess is wanted."""
+    """Each tile's class and memberships, from tiles × classes of distances and each class's radius.
+
+    μ = 1 − distance/radius. The first largest μ wins, if it is positive or a guess is wanted.
+    """
     count, classes = distances.shape
     labels = np.empty(count, np.uint8)
     memberships = np.empty((count, classes), np.float32)

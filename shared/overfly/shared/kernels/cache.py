@@ -40,6 +40,8 @@ def on_first_miss(fill: Callable[[], None]) -> Iterator[None]:
 
 
 class KernelCache(NullCache):
+    """Loads and saves the compiled forms of one function, in place of numba's own cache."""
+
     def __init__(self, function: Any) -> None:
         self._function = function
         self._source = Path(function.__code__.co_filename)

@@ -7,7 +7,10 @@ from overfly.shared.kernels.jit import kernel
 
 @kernel
 def yuv_to_bgr(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """`terms` is `pixels.colour_terms`, which leads to full-range BT.601; JPEG's matrix does the rest."""
+    """A BGR image from the three planes of a YUV420 frame.
+
+    `terms` is `pixels.colour_terms`, which leads to full-range BT.601; JPEG's matrix does the rest.
+    """
     height, width = luma.shape
     black, yy, yu, yv, uu, uv, vu, vv = terms
     bgr = np.empty((height, 3 * width), np.uint8)

@@ -14,6 +14,7 @@ PLANE = numba.types.Array(numba.types.uint8, 2, "A", readonly=True)
 
 
 def kernel(function: F) -> F:
+    """Decorator: compile a function with numba at its first call, and keep the result on disk."""
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
     dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.model.grid import UNKNOWN
 
 
 @kernel

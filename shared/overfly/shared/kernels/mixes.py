@@ -1,4 +1,4 @@
-"""The learned mixes: cell features to cell traits, to tiles with their surroundings, to tolerance bits.
+"""The learned network's layers: cell features to activations, to tile embeddings, to tolerance bits.
 
 Every sum runs in one fixed order with fused multiply-adds, so the bits are the same on any CPU, at
 any vector width and however the rows are shared among threads.
@@ -45,24 +45,24 @@ def _mix(inputs: np.ndarray, layer: np.ndarray, floor: float, ceiling: float, ou
 
 
 @kernel
-def pool_traits(features: np.ndarray, columns: int, layer: np.ndarray, span: int, tiles: np.ndarray) -> None:
-    """tiles[row, column] = the mean trait of its span × span cells, or of those that the frame has."""
+def pool_cells(features: np.ndarray, columns: int, layer: np.ndarray, span: int, tiles: np.ndarray) -> None:
+    """tiles[row, column] = the mean activations of its span × span cells, or of those that the frame has."""
     width = layer.shape[1]
-    traits = np.empty((columns, width), np.float32)
+    activations = np.empty((columns, width), np.float32)
     for row in range(len(tiles)):
         top, bottom = row * span, min((row + 1) * span, len(features))
         sums = tiles[row]
         for cell_row in range(top, bottom):
-            _mix(features[cell_row, :, :columns].T, layer, 0.0, np.inf, sums if span == 1 else traits)
+            _mix(features[cell_row, :, :columns].T, layer, 0.0, np.inf, sums if span == 1 else activations)
             for column in range(len(sums) if span > 1 else 0):
                 left, right = column * span, min((column + 1) * span, columns)
                 share = np.float32(1) / np.float32(
                     (bottom - top) * (right - left) if cell_row == bottom - 1 else 1
                 )
                 for i in range(0, width, _LANES):
-                    total = load(traits, left, i, _LANES)
+                    total = load(activations, left, i, _LANES)
                     for cell in range(left + 1, right):
-                        total = total + load(traits, cell, i, _LANES)
+                        total = total + load(activations, cell, i, _LANES)
                     if cell_row > top:
                         total = total + load(sums, column, i, _LANES)
                     store(sums, column, i, total * share)
@@ -110,29 +110,29 @@ def _normalise(rows: np.ndarray) -> None:
 @kernel
 def code_tiles(
     tiles: np.ndarray,
-    blend: np.ndarray,
-    probe: np.ndarray,
+    tile_layer: np.ndarray,
+    bit_layer: np.ndarray,
     tolerances: np.ndarray,
     first: int,
     codes: np.ndarray,
 ) -> None:
-    """Fill `codes` for the rows of tiles from `first` on: bit j is |probe_j(blend(tile))| ≤ tolerances[j].
+    """Fill `codes` for the rows of tiles from `first` on: bit j is |output j of `bit_layer`| ≤ tolerances[j].
 
-    A `blend` with three inputs to a trait takes the near and far surroundings after the tile itself.
+    A `tile_layer` with three inputs a channel takes the near and far surroundings after the tile itself.
     """
     _, columns, width = tiles.shape
-    inputs = np.empty((columns, len(blend) - 1), np.float32)
+    inputs = np.empty((columns, len(tile_layer) - 1), np.float32)
     strip = np.empty((1, columns * width), np.float32)
-    blended = np.empty((columns, blend.shape[1]), np.float32)
-    offsets = np.empty((columns, probe.shape[1]), np.float32)
+    mixed = np.empty((columns, tile_layer.shape[1]), np.float32)
+    offsets = np.empty((columns, bit_layer.shape[1]), np.float32)
     limits = tolerances.reshape(1, -1)
     for row in range(first, first + len(codes)):
         for part, reach in enumerate((0, NEAR, FAR)):
             if part * width < inputs.shape[1]:
                 _surroundings(tiles, row, reach, strip, inputs, part * width)
-        _mix(inputs, blend, -1.0, 1.0, blended)
-        _normalise(blended)
-        _mix(blended, probe, -np.inf, np.inf, offsets)
+        _mix(inputs, tile_layer, -1.0, 1.0, mixed)
+        _normalise(mixed)
+        _mix(mixed, bit_layer, -np.inf, np.inf, offsets)
         for column in range(columns):
             for word in range(codes.shape[2]):
                 bits = np.uint64(0)

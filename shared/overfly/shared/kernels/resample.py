@@ -14,7 +14,7 @@ _STEP = _WINDOW // 2  # the most bytes that it gives
 
 
 def resample(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Of a grey or colour uint8 image."""
+    """A grey or colour uint8 image resized to `width` × `height`, by bilinear interpolation."""
     channels = image.shape[2] if image.ndim == 3 else 1
     if not image[0].flags.c_contiguous:
         image = np.ascontiguousarray(image)

@@ -23,6 +23,8 @@ REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES 
 
 
 class Vector(types.Type):
+    """The numba type of `lanes` numbers of one `dtype` that are computed on together."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         self.is_float = isinstance(dtype, types.Float)
@@ -195,6 +197,7 @@ def within(_: Any, vector: Any, limits: Any) -> Any:
 
 @intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
     return vector(vector), lambda context, builder, _, args: _call(builder, "sqrt", vector, args[0])
 
 

@@ -17,6 +17,8 @@ class LinkError(OverflyError):
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """A checked ZeroMQ address, and whether this end listens on it or connects to it."""
+
     address: str  # as ZeroMQ takes it
     local: bool  # whether only this machine can reach it
     listening: bool

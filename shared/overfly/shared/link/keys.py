@@ -20,6 +20,8 @@ _REMEDY = "Make keys with `overfly pair`, and copy aircraft.key to the aircraft.
 
 
 class Keys(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The contents of a key file: one end's secret key and the public keys that it trusts."""
+
     version: Literal[1]
     role: Role
     secret: Key
@@ -34,6 +36,7 @@ class Keys(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def default_folder() -> Path:
+    """The folder that holds this user's keys unless another is named."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "overfly")  # noqa: PTH111
 
 
@@ -53,7 +56,7 @@ def keys_for(endpoint: Endpoint, role: Role, path: str | os.PathLike[str] | None
 
 
 def load(path: Path, role: Role) -> Keys:
-    """From a key file, or from the folder that `overfly pair` filled."""
+    """Read the keys of a role from a key file, or from the folder that `overfly pair` filled."""
     if path.is_dir():
         path /= f"{role}.key"
     try:
@@ -84,6 +87,7 @@ def add_station(folder: Path, name: str) -> None:
 
 
 def revoke_station(folder: Path, name: str) -> None:
+    """Take a ground station off the allow-list in the folder's aircraft.key. The last one must stay."""
     aircraft = load(folder, "aircraft")
     others = {other: key for other, key in aircraft.trusted.items() if other != name}
     if name not in aircraft.trusted:

@@ -28,12 +28,16 @@ class _Part(msgspec.Struct, tag=str.lower, omit_defaults=True):
 
 
 class Welcome(_Part, omit_defaults=False):
+    """Daemon to subscriber: the answer to Hello, which starts a new stream."""
+
     session: str
     sent: float  # the daemon's clock
     version: int = VERSION
 
 
 class Packet(_Part):
+    """Daemon to subscriber: one compressed message of a topic, or a part of one."""
+
     lane: str  # the topic. Each lane is one raw deflate stream, flushed after every message
     sent: float
     data: bytes
@@ -41,6 +45,8 @@ class Packet(_Part):
 
 
 class Receipt(_Part):
+    """Daemon to subscriber: how far the upload of a model has got."""
+
     upload: bytes
     state: Literal["receiving", "checking", "installed", "refused"]
     received: Count = 0
@@ -48,16 +54,20 @@ class Receipt(_Part):
 
 
 class Hello(_Part):
+    """Subscriber to daemon: asks for a stream of these topics."""
+
     topics: list[str]
     cursors: dict[str, Cursor] = {}  # how far it got with each topic that catches up
 
 
 class Ack(_Part):
+    """Subscriber to daemon: how many packets have arrived, by which the daemon paces the stream."""
+
     packets: Count  # received in this stream so far
 
 
 class Upload(_Part):
-    """Sent without data, it asks how the upload stands."""
+    """Subscriber to daemon: a part of a model file. Without data, it asks how far the upload has got."""
 
     upload: Digest  # a random name, under which it resumes after a lost connection
     sha256: Digest
@@ -72,6 +82,6 @@ Request: TypeAlias = Hello | Ack | Upload
 
 
 def prove(token: bytes, upload: Upload) -> bytes:
-    """Shows that the sender can read the local token, without giving it away."""
+    """A proof, for this upload, that the sender knows the local token. It does not reveal the token."""
     claim = msgspec.msgpack.encode([upload.stream, upload.upload, upload.sha256, upload.size])
     return hmac.digest(token, claim, "sha256")

@@ -16,6 +16,7 @@ _CREDENTIALS = struct.Struct("iII")  # process, user, group
 
 @cache
 def can_tell() -> bool:
+    """Whether this system reveals which user owns a local connection."""
     try:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             return _owner(socket.AF_INET, probe.getsockname(), ("0.0.0.0", 0)) == os.geteuid()

@@ -11,7 +11,10 @@ from overfly.shared.link.keys import Keys
 
 
 def new_socket(context: zmq.Context, kind: int, keys: Keys | None, largest: int) -> zmq.Socket:
-    """The aircraft is the CURVE server, whichever end listens."""
+    """A socket of this `kind`, encrypted if there are `keys`, that takes messages up to `largest` bytes.
+
+    The aircraft is the CURVE server, whichever end listens.
+    """
     socket = context.socket(kind)
     socket.linger = 0
     socket.maxmsgsize = largest

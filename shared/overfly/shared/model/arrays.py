@@ -16,10 +16,12 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def store_array(array: np.ndarray) -> dict[str, Any]:
+    """An array as the dtype, shape and bytes that a model file holds."""
     return {"dtype": array.dtype.str, "shape": list(array.shape), "data": array.tobytes()}
 
 
 def restore_array(_: type, stored: Any) -> np.ndarray:
+    """The array that `store_array` stored. Raises ValueError if its bytes do not fit its shape."""
     fields = msgspec.convert(stored, _Stored, builtin_types=(bytes,))
     if math.prod(fields.shape) * np.dtype(fields.dtype).itemsize != len(fields.data):
         raise ValueError(f"{len(fields.data)} bytes cannot be a {fields.dtype} array of shape {fields.shape}")
@@ -33,7 +35,10 @@ def check_array(
     shape: tuple[int | range, ...],
     within: tuple[float, float] | None = None,
 ) -> None:
-    """Each entry of `shape` is the length that axis must have, or a range of lengths."""
+    """Raise ModelError unless the array has this dtype and shape, and all its values are `within`.
+
+    Each entry of `shape` is the length that axis must have, or a range of lengths.
+    """
     allowed = [range(side, side + 1) if isinstance(side, int) else side for side in shape]
     fits = array.ndim == len(allowed) and all(map(range.__contains__, allowed, array.shape))
     if array.dtype != dtype or not fits:

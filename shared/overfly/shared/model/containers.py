@@ -11,6 +11,8 @@ MAX_CENTRES = 4096
 
 
 class Containers(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """The classes as balls in Hamming space: one or more centres and one radius for each."""
+
     centres: np.ndarray  # uint64, centres × words
     owners: np.ndarray  # uint8, the class of each centre
     radii: np.ndarray  # int32, one a class; 0 for a class that is never recognised

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-UNKNOWN = 255
+from overfly.shared.kernels import UNKNOWN as UNKNOWN
 
 
 @dataclass(frozen=True, slots=True)
 class TileGrid:
-    """Tile (row, column) starts at (column × tile, row × tile); the last ones stop at the frame's edge."""
+    """The class, and the membership of every class, for each tile of one frame.
+
+    Tile (row, column) starts at (column × tile, row × tile); the last ones stop at the frame's edge.
+    """
 
     labels: NDArray[np.uint8]  # rows × columns: an index into the model's classes, or UNKNOWN
     memberships: NDArray[np.float32]  # rows × columns × classes: μ = 1 − distance/radius
@@ -39,7 +42,7 @@ class TileGrid:
 
         Memberships are interpolated between tile centres, so borders are finer than the tiles.
         """
-        from overfly.shared.kernels.masks import pixel_classes
+        from overfly.shared.kernels.masks import pixel_classes  # only now, as it loads numba
 
         known = np.full(self.labels.shape, True) if best_guess else self.memberships.max(axis=2) > 0
         return pixel_classes(self.memberships, known, float(self.tile), *self.size)

@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL, FEATURES
-from overfly.shared.kernels.mixes import WIDTH_STEP, code_tiles, pool_traits
+from overfly.shared.kernels.mixes import WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import check_array
 from overfly.shared.model.cells import Cells
 from overfly.shared.pixels import Pixels, size_of
@@ -21,7 +21,10 @@ _BAND_CELLS = 2048  # so many cells' features stay in cache until they are mixed
 
 
 def cells_across(tile: int) -> int:
-    """A tile is resampled to this many cells a side, rounding down rather than enlarge a frame by much."""
+    """How many cells a side a tile of this many pixels is resampled to.
+
+    It rounds down, rather than enlarge a frame by much.
+    """
     return max(1, (tile + CELL // 4) // CELL)
 
 
@@ -33,12 +36,16 @@ class Learned(
     forbid_unknown_fields=True,
     tag_field="method",
     tag="learned",
+    rename={"cell_layer": "traits", "tile_layer": "blend", "bit_layer": "probe"},  # the model file's keys
 ):
-    """Each layer is a matrix of inputs × outputs, with the bias as one more row."""
+    """A small network that turns a frame's pixels into a binary code for each tile.
 
-    traits: np.ndarray  # float32: a cell's features to its traits
-    blend: np.ndarray  # float16: the traits of a tile, and perhaps of its surroundings
-    probe: np.ndarray  # float16: the blend to w·x − c, one for each bit
+    Each layer is a matrix of inputs × outputs, with the bias as one more row.
+    """
+
+    cell_layer: np.ndarray  # float32: a cell's features to its activations
+    tile_layer: np.ndarray  # float16: a tile's mean activations, and any of its surroundings, to an embedding
+    bit_layer: np.ndarray  # float16: the embedding to w·x − c, one for each bit
     tolerances: np.ndarray  # float32: δ of each bit
 
     @property
@@ -48,24 +55,24 @@ class Learned(
     def validate(self, tile: int) -> None:
         if tile < MIN_TILE:
             raise ModelError(f"its tile is {tile} px; expected {MIN_TILE} or more")
-        check_array("traits", self.traits, np.float32, (FEATURES + 1, _WIDTHS), _BOUNDS)
-        width = self.traits.shape[1]
-        check_array(
-            "blend", self.blend, np.float16, (range(width + 1, 3 * width + 2, 2 * width), _WIDTHS), _BOUNDS
-        )
-        check_array("probe", self.probe, np.float16, (self.blend.shape[1] + 1, range(64, 513, 64)), _BOUNDS)
-        check_array("tolerances", self.tolerances, np.float32, (self.probe.shape[1],), (0, _BOUNDS[1]))
+        check_array("traits", self.cell_layer, np.float32, (FEATURES + 1, _WIDTHS), _BOUNDS)
+        width = self.cell_layer.shape[1]
+        inputs = range(width + 1, 3 * width + 2, 2 * width)
+        check_array("blend", self.tile_layer, np.float16, (inputs, _WIDTHS), _BOUNDS)
+        shape = (self.tile_layer.shape[1] + 1, range(64, 513, 64))
+        check_array("probe", self.bit_layer, np.float16, shape, _BOUNDS)
+        check_array("tolerances", self.tolerances, np.float32, (self.bit_layer.shape[1],), (0, _BOUNDS[1]))
 
     def working_tile(self, tile: int) -> int:
         """The side that a tile must have in the frames given to `code`."""
         return CELL * cells_across(tile)
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
-        """Rows × columns × words."""
+        """The packed code of every tile of `tile` pixels in a frame: rows × columns × words."""
         cells, span = Cells(pixels), tile // CELL
         columns, rows = (-(-side // tile) for side in size_of(pixels))
-        traits, blend, probe = self._layers
-        tiles = np.empty((rows, columns, traits.shape[1]), np.float32)
+        cell_layer, tile_layer, bit_layer = self._layers
+        tiles = np.empty((rows, columns, cell_layer.shape[1]), np.float32)
         codes = np.empty((rows, columns, self.bits // 64), np.uint64)
         band = max(1, _BAND_CELLS // (cells.columns * span))
 
@@ -73,10 +80,10 @@ class Learned(
             for top in range(first, stop, band):
                 bottom = min(top + band, stop)
                 features = cells.features(top * span, min(bottom * span, cells.rows))
-                pool_traits(features, cells.columns, traits, span, tiles[top:bottom])
+                pool_cells(features, cells.columns, cell_layer, span, tiles[top:bottom])
 
         def code(first: int, stop: int) -> None:
-            code_tiles(tiles, blend, probe, self.tolerances, first, codes[first:stop])
+            code_tiles(tiles, tile_layer, bit_layer, self.tolerances, first, codes[first:stop])
 
         shares = min(threads, -(-rows // band))
         _share_rows(pool, rows, shares)
@@ -85,7 +92,7 @@ class Learned(
 
     @cached_property
     def _layers(self) -> list[np.ndarray]:
-        return [_on_cache_line(layer) for layer in (self.traits, self.blend, self.probe)]
+        return [_on_cache_line(layer) for layer in (self.cell_layer, self.tile_layer, self.bit_layer)]
 
 
 def _on_cache_line(layer: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ MAX_TILE = 1024
 
 
 class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, kw_only=True):
+    """A trained model: its classes, the description that codes pixels, and the containers that decide."""
+
     classes: tuple[str, ...]
     interest: tuple[str, ...]  # the classes that become zones
     tile: int  # r*, in pixels of the training images
@@ -56,6 +58,7 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
         return isinstance(self.description, Keypoints)
 
     def require_tiles(self, name: str = "The model") -> None:
+        """Raise ModelError, calling the model `name`, unless it is a tile model."""
         if self.is_scene:
             raise ModelError(
                 f"{name} recognises whole scenes; expected a tile model, which maps ground cover. Train one "
@@ -63,6 +66,7 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
             )
 
     def require_scenes(self, name: str = "The model") -> Keypoints:
+        """The description of a scene model. Raises ModelError, using `name`, for a tile model."""
         if not isinstance(self.description, Keypoints):
             raise ModelError(
                 f"{name} is a tile model; expected a scene model. Train one with --method keypoints."
@@ -71,4 +75,5 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
 
     @property
     def method(self) -> str:
+        """The `--method` that trained it."""
         return str(self.description.__struct_config__.tag)

@@ -20,6 +20,7 @@ _REMEDY = "Copy it again from where it was trained, or make one with `overfly tr
 
 
 def encode(model: Model) -> bytes:
+    """The bytes of a model's file."""
     body = msgpack.packb(msgspec.to_builtins(model, builtin_types=(bytes,), enc_hook=store_array))
     return msgpack.packb(
         {"format": FORMAT, "version": VERSION, "sha256": hashlib.sha256(body).digest(), "body": body}
@@ -27,7 +28,7 @@ def encode(model: Model) -> bytes:
 
 
 def decode(blob: bytes, name: str = "The model") -> Model:
-    """The model in a blob from anywhere; every shape and bound in it has been checked."""
+    """The model in a file's bytes, with every shape and bound checked; or ModelError, which uses `name`."""
     if len(blob) > MAX_BYTES:
         raise ModelError(f"{name} is not an Overfly model: it is over {MAX_BYTES >> 10} kB. {_REMEDY}")
     if not _START.startswith(blob[1 : 1 + len(_START)]):
@@ -56,6 +57,7 @@ def decode(blob: bytes, name: str = "The model") -> Model:
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write a model's file, whole or not at all."""
     write_atomically(Path(path), encode(model))
 
 
@@ -68,6 +70,7 @@ def replaceable(path: Path) -> bool:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
+    """Read and check a model's file. Raises ModelError if it is missing, damaged or too new."""
     try:
         with Path(path).open("rb") as file:
             blob = file.read(MAX_BYTES + 1)

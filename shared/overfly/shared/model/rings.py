@@ -19,6 +19,8 @@ FINEST_UP_TO = 90  # larger tiles get wider rings, so that there are never more 
 class Rings(
     msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method", tag="paper"
 ):
+    """Codes a tile with one bit for each ring and colour: is its mean within `delta` of `base`?"""
+
     base: np.ndarray  # int32, the base class's mean features
     delta: int
 
@@ -35,16 +37,17 @@ class Rings(
         return tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
-        """Rows × columns × words."""
+        """The packed code of every tile of `tile` pixels in a frame: rows × columns × words."""
         features = describe(to_bgr(pixels), tile, threads)
         return self.code_features(features.reshape(-1, self.bits)).reshape(*features.shape[:2], -1)
 
     def code_features(self, features: Bytes) -> np.ndarray:
-        """Tiles × words, for tiles × features."""
+        """Packed codes (tiles × words) from ring means (tiles × features)."""
         return tolerance_bits(features, self.base - self.delta, self.base + self.delta)
 
 
 def feature_count(tile: int) -> int:
+    """How many features a tile of this side has: three colours for each ring."""
     return 3 * len(_layout(tile)[1])
 
 

@@ -29,6 +29,7 @@ _CROSSING = 4.0  # seconds for the ground to cross the frame, as in a typical su
 
 
 def measure(config: Config, seconds: float) -> dict[str, Any]:
+    """Run the configured model and daemon for about `seconds`, and return the figures of `overfly bench`."""
     model = model_file.load(config.required("model"))
     model.require_tiles(config.required("model"))
     recognizer = ready_recognizer(model, config.threads)

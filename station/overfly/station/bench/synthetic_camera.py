@@ -18,7 +18,7 @@ LATITUDE, LONGITUDE, HEIGHT = 47.0, 8.0, 50.0
 
 
 class SyntheticCamera(Source):
-    """Its frames are views of one YUV420 buffer, as a Pi camera's are. They state pose and lens."""
+    """A source of frames with pose and lens, which are views of one YUV420 buffer as a Pi camera's are."""
 
     kind = "stream"
     live = True

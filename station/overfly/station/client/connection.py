@@ -53,6 +53,8 @@ class _Reception:
 
 
 class Connection:
+    """One socket to a daemon, which asks for `topics` and turns its packets back into messages."""
+
     def __init__(
         self,
         endpoint: Endpoint,

@@ -12,7 +12,7 @@ from overfly.station.client.subscriber import Event
 
 
 def as_json_line(event: Event, age: float | None) -> str:
-    """The message's own fields and its `age`. Bytes are base64, and zones on the map are spelled out."""
+    """A message as one line of JSON, with its `age`. Bytes are base64, and map zones are spelled out."""
     fields = msgspec.json.decode(msgspec.json.encode(event))  # which also turns NaN into null
     if isinstance(event, Map):
         fields["zones"] = [zone.properties() for zone in event.zones]
@@ -22,6 +22,7 @@ def as_json_line(event: Event, age: float | None) -> str:
 
 
 def as_text(event: Event, age: float | None) -> str:
+    """A message as one line for a terminal: its topic, its age in seconds and a summary."""
     return printable(f"{topic_of(event):<10} {'' if age is None else f'{age:.1f} s':>7}  {_summary(event)}")
 
 

@@ -26,9 +26,10 @@ def push(
     timeout: float = 30.0,
     progress: Callable[[int], None] = lambda received: None,
 ) -> str:
-    """Returns what the daemon runs now. An empty `model` asks for the previous one.
+    """Send a model file's bytes to the daemon at `endpoint`, and return its account of what it now runs.
 
-    A lost connection resumes where it stopped. It gives up after `timeout` seconds without an answer.
+    An empty `model` asks for the previous one. A lost connection resumes where it stopped. It gives up after
+    `timeout` seconds without an answer.
     """
     where = Endpoint.parse(endpoint, listening=listen)
     secret = keys_for(where, "ground", keys)

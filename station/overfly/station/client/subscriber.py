@@ -43,7 +43,9 @@ Event: TypeAlias = Message | Link
 
 
 class Subscriber:
-    """Connects at once, in a thread of its own, and waits for a daemon that is not up yet.
+    """An iterator over the messages of the daemon at an endpoint.
+
+    Connects at once, in a thread of its own, and waits for a daemon that is not up yet.
 
     with Subscriber("tcp://127.0.0.1:5555") as subscriber:
         for message in subscriber:
@@ -111,6 +113,7 @@ class Subscriber:
             return self._unread.popleft() if self._unread else None
 
     def close(self) -> None:
+        """Disconnect, and end any iteration."""
         self._finish()
         self._thread.join()
 
@@ -126,15 +129,18 @@ class Subscriber:
 
     @property
     def caught_up(self) -> bool:
+        """Whether all of the aircraft's map has arrived."""
         return self._mirror.complete.get("map", False)
 
     @property
     def track(self) -> list[tuple[float, float]]:
+        """The path flown so far, as longitudes and latitudes."""
         with self._changed:
             return self._mirror.track
 
     @property
     def thumbnails(self) -> dict[int, Thumbnail]:
+        """The latest thumbnail of each zone, by the zone's id."""
         with self._changed:
             return dict(self._mirror.thumbnails)
 

@@ -28,18 +28,21 @@ FORMATS = {
 
 
 def encode(zone_map: ZoneMap, suffix: str, unlocated: Sequence[UnlocatedZones] = ()) -> bytes:
-    """GeoJSON and CSV list the `unlocated` too, with no position."""
+    """A map as the bytes of a file in the format that `suffix` names, such as ".kml".
+
+    GeoJSON and CSV list the `unlocated` too, with no position.
+    """
     return bytes(import_module(_module(suffix, suffix)).encode(zone_map, unlocated))
 
 
 def export(zone_map: ZoneMap, path: Path, unlocated: Sequence[UnlocatedZones] = ()) -> None:
-    """The suffix picks the format. The file is replaced whole or not at all."""
+    """Write a map to a file, whole or not at all, in the format that the path's suffix names."""
     check([path])
     write_atomically(path, encode(zone_map, path.suffix, unlocated))
 
 
 def check(paths: Iterable[Path]) -> None:
-    """Refuse now, and not after a long replay, what cannot be written."""
+    """Raise an error if a map could not be exported to one of these paths. Call it before a long replay."""
     for path in paths:
         import_module(_module(path.suffix, str(path)))
         if path.is_dir() or not path.parent.is_dir():

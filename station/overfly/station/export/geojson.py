@@ -13,6 +13,7 @@ from overfly.station.export.shapes import outlined, rounded
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+    """A GeoJSON file's bytes: a feature for each zone, then the `unlocated` ones with no geometry."""
     features: list[dict[str, Any]] = [
         {"type": "Feature", "id": zone.id, "properties": zone.properties(), "geometry": _geometry(shape)}
         for zone, shape in outlined(zone_map)

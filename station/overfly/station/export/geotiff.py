@@ -25,6 +25,7 @@ _LONGEST = 1 << 18  # cells; the file's table of blocks grows with the extent, h
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+    """A GeoTIFF's bytes, with a class for each cell. Raises ExportError if the map spans too much."""
     extent = Extent.of(zone_map)
     width, height = extent.size
     if width * height > _LONGEST**2:

@@ -16,6 +16,7 @@ _TYPES = {"id": "int", "class": "string", "sightings": "int"}
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+    """A KML file's bytes, with a placemark for each zone."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = SubElement(root, "Document")
     _text(document, "name", "Overfly map")

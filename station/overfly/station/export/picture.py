@@ -17,6 +17,7 @@ _NUMBERED = 30  # the largest zones carry their ids
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+    """A PNG's bytes, showing the classes and the ids of the largest zones."""
     raster, extent, step = class_raster(zone_map, longest=2048)
     colours, grid = palette(zone_map), extent.grid
     west, north, side = extent.west * PATCH * grid.cell, extent.north * PATCH * grid.cell, step * grid.cell

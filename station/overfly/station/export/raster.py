@@ -41,14 +41,17 @@ class Extent:
 
 
 def classes_of(zone_map: ZoneMap, patch: Patch) -> np.ndarray:
-    """Specks count as NO_ZONE, so that the raster agrees with the outlines."""
+    """The class of each cell of a patch. Specks are NO_ZONE, so that rasters agree with outlines."""
     labels = [piece.label if piece.zone in zone_map.zones else NO_ZONE for piece in patch.pieces]
     table = np.array([NOT_SEEN, UNRECOGNISED, NO_ZONE, *labels], np.uint8)
     return table[np.frombuffer(patch.cells(), np.uint8)].reshape(PATCH, PATCH)[::-1]
 
 
 def class_raster(zone_map: ZoneMap, longest: int = 8192) -> tuple[np.ndarray, Extent, int]:
-    """Every nth cell each way, where it lies, and n: the least that keeps both sides within `longest`."""
+    """The map as an array of classes, its extent, and the step n between the cells that it samples.
+
+    n is the least that keeps both sides within `longest`.
+    """
     extent = Extent.of(zone_map)
     step = -(-max(extent.size) // longest)
     raster = np.full([-(-side // step) for side in extent.size[::-1]], NOT_SEEN, np.uint8)
@@ -61,7 +64,7 @@ def class_raster(zone_map: ZoneMap, longest: int = 8192) -> tuple[np.ndarray, Ex
 
 
 def palette(zone_map: ZoneMap) -> np.ndarray:
-    """Red, green and blue for each value."""
+    """The red, green and blue of each value that a class raster can hold."""
     colours = np.zeros((256, 3), np.uint8)
     colours[: len(zone_map.classes)] = np.reshape(class_colours(zone_map.classes), (-1, 3))
     colours[[NO_ZONE, UNRECOGNISED, NOT_SEEN]] = (222, 222, 216), (170, 170, 170), (255, 255, 255)
@@ -69,4 +72,5 @@ def palette(zone_map: ZoneMap) -> np.ndarray:
 
 
 def legend_of(zone_map: ZoneMap) -> dict[int, str]:
+    """The name of each value in a class raster."""
     return {**dict(enumerate(zone_map.classes)), NO_ZONE: "no zone", UNRECOGNISED: "unrecognised"}

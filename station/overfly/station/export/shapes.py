@@ -12,12 +12,12 @@ from overfly.shared.outlines import outline
 
 
 def outlined(zone_map: ZoneMap) -> Iterator[tuple[GroundZone, Polygon | MultiPolygon]]:
-    """Every zone in order of id."""
+    """Each zone with its polygon, in order of id."""
     for zone in sorted(zone_map.zones):
         yield zone_map.zones[zone], rounded(zone_map, outline(zone_map, zone))
 
 
 def rounded(zone_map: ZoneMap, shape: Polygon | MultiPolygon) -> Polygon | MultiPolygon:
-    """To few decimals, but enough that no ring comes to cross another."""
+    """The shape with its coordinates rounded to few decimals, but enough that no rings come to cross."""
     decimals = 2 - int(np.floor(np.log10(min(zone_map.grid.steps)))) if zone_map.grid else 7
     return shapely.transform(shape, lambda points: points.round(decimals))

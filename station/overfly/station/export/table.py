@@ -10,6 +10,7 @@ from overfly.shared.text import printable
 
 
 def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+    """A CSV file's bytes: a row for each zone, then the `unlocated` ones with no position."""
     rows = [zone_map.zones[zone].properties() for zone in sorted(zone_map.zones)]
     rows += [zones.properties() for zones in unlocated]
     text = io.StringIO()

@@ -22,7 +22,10 @@ _OUTLINE = 2048  # pixels along the picture that the coarse zooms are cut from
 
 
 class Background:
-    """Fine tiles are warped from a window of the file, so its size does not matter once it is open."""
+    """Serves map tiles from a GeoTIFF.
+
+    Fine tiles are warped from a window of the file, so its size does not matter once it is open.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path

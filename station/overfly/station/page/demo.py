@@ -16,6 +16,7 @@ from overfly.station.simulator.scenery import Scenery
 
 @contextmanager
 def demo_page(ground: Scenery, endpoint: str) -> Iterator[Page]:
+    """Serve a page that follows the daemon at `endpoint`, with `ground` as its background."""
     (east, north), (rows, columns) = ground.extent, ground.image.shape[:2]
     place = Affine(ground.resolution, 0, -east / 2, 0, -ground.resolution, north / 2)
     with tempfile.TemporaryDirectory(prefix="overfly-") as folder:

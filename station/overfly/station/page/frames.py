@@ -30,6 +30,7 @@ def colours_of(moment: Moment) -> dict[str, Rgb]:
 
 
 def small_picture(jpeg: bytes) -> Bytes | None:
+    """A JPEG decoded at the page's width; None if it is damaged."""
     try:
         header = read_header(jpeg, "frame")
         picture = decode_image(jpeg, "frame", reduction_for(WIDTH / max(header.size)), header)
@@ -39,7 +40,7 @@ def small_picture(jpeg: bytes) -> Bytes | None:
 
 
 def render(picture: Preview | ShownPicture, colours: dict[str, Rgb], overlay: bool) -> bytes | None:
-    """A JPEG; None if the frame is damaged."""
+    """The frame as a JPEG, with its classes tinted if `overlay`; None if the frame is damaged."""
     if (bgr := small_picture(picture.jpeg)) is None:
         return None
     if overlay:

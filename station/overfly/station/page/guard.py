@@ -10,6 +10,8 @@ from overfly.station.page.moment import PageError
 
 
 class Guard:
+    """Decides which requests the page answers when served at `host`, and under which path."""
+
     def __init__(self, host: str, tile_origin: str | None = None) -> None:
         try:
             address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))

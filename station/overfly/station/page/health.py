@@ -10,13 +10,15 @@ _STRANGE_GROUND = 0.5  # the share of unknown tiles at which the model is out of
 
 
 class Reading(NamedTuple):
+    """One line of the health panel, and whether its value is cause for concern."""
+
     label: str
     value: str
     poor: bool = False
 
 
 def readings(moment: Moment) -> list[Reading]:
-    """Only those that the aircraft states."""
+    """The lines of the health panel, for whatever the aircraft has reported."""
     if (status := moment.status) is None:
         return []
     pose = moment.zones.pose if moment.zones else status.pose
@@ -44,6 +46,7 @@ def readings(moment: Moment) -> list[Reading]:
 
 
 def problems(status: Status | None) -> list[str]:
+    """What is wrong with the aircraft now, a sentence each."""
     if status is None:
         return []
     found = list(status.problems)

@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 
 class LiveFlight:
+    """Subscribes to the daemon at `endpoint`, records what arrives, and gives the present Moment."""
+
     duration: float | None = None
 
     def __init__(

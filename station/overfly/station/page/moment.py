@@ -15,7 +15,7 @@ NO_MAP = MapChanges(revision=0, whole=True)
 
 
 def position(pose: Pose | None) -> Point | None:
-    """None also for one that is not on the earth, which would throw the map's view out."""
+    """A pose's longitude and latitude; None without a pose, or for one that is not on the earth."""
     sound = pose and abs(pose.latitude) <= MAX_LATITUDE and abs(pose.longitude) <= 180
     return (pose.longitude, pose.latitude) if pose and sound else None
 
@@ -34,7 +34,10 @@ class ShownPicture(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Moment:
-    """Nothing in it is changed afterwards, and what has not changed is the same object the next time."""
+    """The state of a flight at one time, as the page shows it.
+
+    Nothing in it is changed afterwards, and what has not changed is the same object the next time.
+    """
 
     link: LinkState
     map: MapChanges = NO_MAP  # a snapshot
@@ -53,7 +56,7 @@ class Moment:
 
 
 class ShownFlight(Protocol):
-    """Safe from any thread."""
+    """What the page needs of a flight, live or recorded. Safe to call from any thread."""
 
     name: str
     duration: float | None  # None while live

@@ -32,7 +32,7 @@ _UNPICTURED = 512  # zones that may be waiting for a frame that shows them
 
 
 def decode(record: Record) -> object:
-    """None for a record that makes no sense."""
+    """The message in a recording's record; None if it cannot be decoded."""
     try:
         return _DECODERS[record.topic].decode(record.data)
     except MALFORMED:
@@ -40,7 +40,10 @@ def decode(record: Record) -> object:
 
 
 class Overview:
-    """Read by a thread of its own, so that a long flight opens at once. Its lists only grow."""
+    """The track, statuses, scenes and thumbnails of a whole recording.
+
+    Read by a thread of its own, so that a long flight opens at once. Its lists only grow.
+    """
 
     def __init__(self, recording: Recording) -> None:
         self.statuses: list[tuple[float, Status]] = []

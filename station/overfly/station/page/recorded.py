@@ -27,7 +27,10 @@ _time = itemgetter(0)
 
 
 class RecordedFlight:
-    """Memory does not grow with the frames: only the chapters last looked at are held."""
+    """Opens a recording, and gives the Moment at any time in it.
+
+    Memory does not grow with the frames: only the chapters last looked at are held.
+    """
 
     def __init__(self, path: Path) -> None:
         self._recording = recording = Recording(path)

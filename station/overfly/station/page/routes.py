@@ -26,13 +26,15 @@ _FILES = {path.name: path for path in Path(__file__).with_name("web").iterdir() 
 
 
 class Ask(msgspec.Struct, frozen=True):
-    """The page asks for each update, so a slow or hidden one never has a backlog."""
+    """The browser's request for its next update. It asks for each, so a slow page has no backlog."""
 
     time: float = math.inf
     overlay: bool = True
 
 
 class Routes:
+    """The HTTP and WebSocket handlers that serve one flight."""
+
     def __init__(
         self, flight: ShownFlight, background: "Background | None", tiles: OnlineTiles | None
     ) -> None:

@@ -20,7 +20,9 @@ DEFAULT_PORT = 8555
 
 
 class Page:
-    """With no `port`, the default one, or any other if that is taken.
+    """Serves a flight's page at `url` until it is closed.
+
+    With no `port`, the default one, or any other if that is taken.
 
     with RecordedFlight(path) as flight, Page(flight) as page:
         print(page.url)

@@ -11,6 +11,8 @@ _ORIGIN = re.compile(r"https?://[a-z0-9.-]+(:\d{1,5})?(?=/)", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class OnlineTiles:
+    """A tile server's URL template, its origin, and the credit to show for it."""
+
     url: str
     origin: str
     credit: str

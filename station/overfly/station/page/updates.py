@@ -12,6 +12,8 @@ MOST_PATCHES = 2000  # in one update, about 3 MB; the rest follow
 
 
 class Updates:
+    """Remembers what one browser has been sent, and turns each Moment into the difference."""
+
     def __init__(self) -> None:
         self._map: MapChanges | None = None  # once all of it has been sent
         self._grid: MapGrid | None = None

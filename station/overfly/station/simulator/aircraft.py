@@ -20,7 +20,10 @@ TICK = Fraction(1, 1_000_000)
 
 
 class Aircraft:
-    """It hovers over the first waypoint until `set_off`, and over the last when the survey is done."""
+    """Serves a survey's video and MAVLink in real time.
+
+    It hovers over the first waypoint until `set_off`, and over the last when the survey is done.
+    """
 
     def __init__(self, survey: Survey, camera_port: int = 0, autopilot_port: int = 0) -> None:
         self.survey = survey

@@ -23,6 +23,8 @@ SHORTEST_INTERVAL = 0.01
 
 
 class SimulatedAutopilot:
+    """Reports a survey's positions and attitudes over MAVLink, at the rates that it is asked for."""
+
     def __init__(self, survey: Survey, survey_time: Callable[[float], float]) -> None:
         """`survey_time` turns a reading of time.monotonic into a time in the survey."""
         self._survey, self._survey_time = survey, survey_time

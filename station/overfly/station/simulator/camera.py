@@ -14,12 +14,12 @@ GAMMA = 2.2
 
 
 def focal_length(settings: Settings) -> float:
-    """In pixels."""
+    """The simulated camera's focal length in pixels."""
     return settings.size[0] / 2 / math.tan(math.radians(settings.field_of_view) / 2)
 
 
 def ground_resolution(settings: Settings) -> float:
-    """Metres a pixel, when level."""
+    """The metres of ground that a pixel covers when the aircraft is level."""
     return settings.height / focal_length(settings)
 
 
@@ -41,6 +41,8 @@ def as_gimbal(attitude: Attitude) -> Attitude:
 
 
 class SimulatedCamera:
+    """Renders the photo, and its true classes, from any position and attitude over the ground."""
+
     def __init__(self, ground: Scenery, settings: Settings) -> None:
         self._ground, self._settings = ground, settings
         image = ground.image

@@ -27,7 +27,10 @@ def read_ground(
     truth: Path | None = None,
     classes: tuple[str, ...] = (),
 ) -> Scenery:
-    """`area` metres about `origin` (by default the whole raster), no finer than `finest` metres a pixel."""
+    """Read a GeoTIFF, and any raster of its `truth`, as ground to fly over.
+
+    `area` metres about `origin` (by default the whole raster), no finer than `finest` metres a pixel.
+    """
     with rasters.opened(path) as raster:
         rasters.check_placed(raster, path)
         origin, area, resolution = _placement(raster, origin, area)

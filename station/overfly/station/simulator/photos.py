@@ -46,7 +46,7 @@ def record(
 
 
 def write_flight(survey: Survey, folder: Path, labelled: bool = False, progress: Progress = silent) -> Path:
-    """Returns the folder that holds the photos: `folder`, or its images/ when they are labelled."""
+    """Write a survey's photos, and return their folder: `folder`, or its images/ if they are `labelled`."""
     count = 1 + math.ceil(survey.duration * survey.settings.rate)
     if count > MAX_PHOTOS:
         raise SimulationError(

@@ -10,6 +10,8 @@ from overfly.station.simulator.survey import Survey
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What a simulated flight produced: a count of frames, and the map if one was made."""
+
     frames: int | None = None  # written or classified; None if the daemon was never heard
     map: ZoneMap | None = None
     interest: tuple[str, ...] = ()  # the classes that could become zones
@@ -17,6 +19,8 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """The figures of a simulated flight, and its map's score. `str` gives them as text."""
+
     lines: int
     length_m: int
     seconds: float

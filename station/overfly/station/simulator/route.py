@@ -6,12 +6,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Waypoint:
+    """A point on the route, in metres from the ground's centre, and the heading there."""
+
     east: float
     north: float
     heading: float  # degrees clockwise from north
 
 
 class Route:
+    """A survey's path. `at` gives the waypoint at any distance along it."""
+
     def __init__(self, extent: tuple[float, float], footprint: tuple[float, float], overlap: float) -> None:
         """Cover `extent` (east, north) with a camera that sees `footprint` (across, along), in metres."""
         self._northward = extent[1] > extent[0]

@@ -50,14 +50,17 @@ class Scenery:
 
 
 def centre_of(image: np.ndarray) -> np.ndarray:
+    """The (x, y) of an image's centre, in pixels."""
     return (np.array(image.shape[1::-1]) - 1) / 2
 
 
 def projection_about(origin: tuple[float, float]) -> pyproj.Proj:
+    """A projection to metres east and north of `origin`, which is a latitude and a longitude."""
     return pyproj.Proj(proj="aeqd", lat_0=origin[0], lon_0=origin[1], datum="WGS84")
 
 
 def check_origin(origin: tuple[float, float]) -> None:
+    """Raise SimulationError unless this latitude and longitude can be flown over."""
     # Nearer a pole, north turns noticeably from one side of a survey to the other.
     if not (abs(origin[0]) <= 85 and abs(origin[1]) <= 180):
         raise SimulationError(
@@ -69,6 +72,7 @@ def check_origin(origin: tuple[float, float]) -> None:
 def synthetic_ground(
     seed: int, origin: tuple[float, float] = ORIGIN, area: tuple[float, float] = AREA
 ) -> Scenery:
+    """A generated landscape of `area` metres, centred on `origin`. Each seed gives another."""
     if not all(SIDES[0] <= side <= SIDES[1] for side in area):
         raise SimulationError(
             f"--area is {area[0]:g}x{area[1]:g}; the synthetic landscape takes {SIDES[0]} to {SIDES[1]} "

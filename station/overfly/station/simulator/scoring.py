@@ -20,7 +20,7 @@ _SHIFT = 4  # bits of a pixel that outlines keep
 
 @dataclass(frozen=True, slots=True)
 class MapScore:
-    """By area, over all the labelled ground: ground that the map lacks counts as missed."""
+    """How well zones match the truth, by area. Labelled ground that the map lacks counts as missed."""
 
     accuracy: float  # the share of the scored classes' ground that lies in a zone of its class
     miou: float
@@ -46,7 +46,7 @@ def paint_zones(zone_map: ZoneMap, ground: Scenery, classes: Sequence[str]) -> B
 
 
 def score_map(zone_map: ZoneMap, ground: Scenery, interest: Sequence[str]) -> MapScore | None:
-    """Of the classes of interest that the truth shows, matched by name; None when there are none."""
+    """Score a map on the classes of `interest` that the ground's truth has; None if it has none."""
     if ground.truth is None:
         return None
     painted = paint_zones(zone_map, ground, interest)

@@ -23,6 +23,8 @@ _LIMITS = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
+    """The simulated aircraft and camera. Raises SimulationError for a value out of range."""
+
     height: float = 120.0  # metres above the ground
     speed: float = 15.0  # metres a second
     tilt: float = 0.0  # degrees that the aircraft leans, with its camera fixed to it

@@ -17,7 +17,10 @@ WAVES = 16  # a GPS error wanders: it is a sum of this many slow waves
 
 
 class Survey:
-    """Time is in seconds from the start. Before it and after `duration` the aircraft hovers."""
+    """A flight over some ground, which gives the photo and the pose at any time.
+
+    Time is in seconds from the start. Before it and after `duration` the aircraft hovers.
+    """
 
     def __init__(self, ground: Scenery, settings: Settings) -> None:
         self.ground, self.settings = ground, settings

@@ -33,6 +33,8 @@ _MOST_ENLARGEMENT = 8  # `train` takes nothing coarser
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
+    """One frame that was written out for labelling."""
+
     file: Path
     frame: str
     unknown: float  # the share of its tiles
@@ -40,6 +42,8 @@ class Suggestion:
 
 @dataclass(frozen=True, slots=True)
 class Suggestions:
+    """The result of `suggest`: the frames written, and what became of the rest."""
+
     written: list[Suggestion]  # the most useful first
     labels: Path  # the list for `labelme --labels`
     examined: int

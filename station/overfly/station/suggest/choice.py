@@ -16,6 +16,8 @@ _SPARE = 16
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
+    """A frame that might be suggested, with what is needed to rank it."""
+
     name: str  # for the user: a photo's file name, or a place in a video
     file_name: str
     file: Path  # the photo itself, or a still in a temporary folder
@@ -24,7 +26,7 @@ class Candidate:
 
 
 class Shortlist:
-    """`taken` are the pictures that are labelled, or waiting to be."""
+    """Keeps the candidates most worth labelling, given the pictures already `taken` for it."""
 
     def __init__(self, count: int, taken: Sequence[Impression]) -> None:
         self._count, self._taken = count, taken

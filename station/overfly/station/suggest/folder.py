@@ -32,7 +32,7 @@ def _shapes(file: Path) -> list[object] | None:
 
 
 class LabelFolder:
-    """Only ever added to. It need not exist yet."""
+    """The folder that suggestions go to. It need not exist yet, and is only ever added to."""
 
     def __init__(self, path: Path) -> None:
         if not (path.is_dir() or (path.parent.is_dir() and not path.exists())):

@@ -21,7 +21,10 @@ _SAME = 12  # grey levels by which no part of two thumbnails of one picture diff
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Impression:
-    """Looks come from the pixels: the model's own description is blind to what it was never taught."""
+    """The appearance of a frame's tiles, and how sure the model is of each.
+
+    Appearance comes from the pixels, since the model's description is blind to what it was never taught.
+    """
 
     looks: np.ndarray  # a number below LOOKS for each tile that shows something
     certainties: np.ndarray  # for each, a number below CERTAINTIES; only their order has meaning
@@ -34,7 +37,7 @@ class Impression:
 
 
 def impression(picture: Bytes, grid: TileGrid) -> Impression:
-    """`picture` is the frame that `grid` describes, reduced to SIDE."""
+    """Summarise a frame for ranking. `picture` is the frame that `grid` describes, reduced to SIDE."""
     height, width = picture.shape[:2]
     step = math.ceil(math.sqrt(grid.labels.size / _MOST_TILES))
     ranked = np.sort(grid.memberships[::step, ::step], axis=2)
@@ -61,7 +64,7 @@ def impression(picture: Bytes, grid: TileGrid) -> Impression:
 
 
 def fault(picture: Bytes) -> str | None:
-    """Why nobody could label it. Such frames are the ones that a model is least sure of."""
+    """Why nobody could label this picture, or None. Such frames are those that a model is least sure of."""
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
     if _exposed(grey[::4, ::4]).mean() < 0.2 or cv2.meanStdDev(grey)[1].item() < 1:
         return "blank"

@@ -19,7 +19,10 @@ _PACKET = (
 
 
 def still(frame: Frame, resolution: float | None, scale: float | None) -> bytes:
-    """A JPEG. A `scale` that the user gave is applied to the pixels, as no tag could carry it."""
+    """A frame as a JPEG's bytes.
+
+    A `scale` that the user gave is applied to the pixels, as no tag could carry it.
+    """
     pixels, size = frame.pixels, size_of(frame.pixels)
     exif, packet = Image.Exif(), ""
     if scale:

@@ -12,6 +12,8 @@ UNLABELLED = 255
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Example:
+    """One labelled image, with functions that read its pixels and its mask."""
+
     name: str  # the file, and the window of it if there is one, for messages
     size: tuple[int, int]  # width and height
     areas: np.ndarray  # labelled pixels of each class
@@ -27,6 +29,8 @@ class Example:
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
+    """Labelled images, and the names of the classes that their labels index."""
+
     classes: tuple[str, ...]
     examples: tuple[Example, ...]
     notes: tuple[str, ...] = ()  # what was left out or assumed, for the user

@@ -11,7 +11,7 @@ from overfly.shared.pixels import Bytes
 
 @dataclass(frozen=True, slots=True)
 class PictureFile:
-    """Call it for the pixels."""
+    """A picture on disk. Calling it decodes and returns the pixels."""
 
     path: Path
     header: ImageHeader
@@ -29,4 +29,5 @@ def read_reduced(read: Callable[[], Bytes], scale: float) -> tuple[Bytes, int]:
 
 
 def at_full_size(grid: TileGrid, reduce: int, size: tuple[int, int]) -> TileGrid:
+    """The grid of a picture that was decoded `reduce` times smaller, restated for its full `size`."""
     return replace(grid, tile=grid.tile * reduce, size=size) if reduce > 1 else grid

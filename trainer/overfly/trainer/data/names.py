@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
+    """The first `most` names joined by commas, then how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
@@ -15,4 +16,5 @@ def fold(name: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 image" and "1,200 images"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

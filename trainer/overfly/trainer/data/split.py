@@ -30,4 +30,5 @@ def hold_out(examples: Sequence[Example], share: float, rng: np.random.Generator
 
 
 def chosen(examples: Sequence[Example], which: np.ndarray) -> tuple[Example, ...]:
+    """The examples for which the boolean array `which` is true."""
     return tuple(examples[index] for index in np.flatnonzero(which).tolist())

@@ -29,6 +29,8 @@ _LANES = 16
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """Which neurons move for each element, and for how many epochs."""
+
     update: Update = "winner"
     epochs: int | None = None  # None: until the neurons settle
 

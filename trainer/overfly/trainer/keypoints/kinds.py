@@ -27,12 +27,14 @@ _FOLDS = 6
 
 @dataclass(frozen=True, slots=True)
 class Picture:
+    """A training picture's class and the keypoint descriptors of several views of it."""
+
     label: int
     views: list[np.ndarray]  # the descriptors of each; the first is the picture as it is
 
 
 def describe(example: Example, pictures: int, count: int, rng: np.random.Generator) -> Picture | None:
-    """None for a picture without keypoints."""
+    """The descriptors of an example and of altered views of it; None if it has no keypoints."""
     bgr = framed(example.read_image())
     sides = (bgr, mirrored(bgr))
     more = [another_view(sides[n % 2], rng, 0.25)[0] for n in range(2, min(_VIEWS // pictures, 24))]
@@ -52,6 +54,7 @@ def strangers(pictures: int, count: int, rng: np.random.Generator) -> list[Pictu
 def fit(
     pictures: list[Picture], others: list[Picture], classes: int, count: int, rng: np.random.Generator
 ) -> Fit:
+    """Learn words and class weights from labelled `pictures` and from `others`, which are of no class."""
     neurons = learn_words(np.vstack([view for picture in pictures for view in picture.views]), WORDS, rng)
     every = sorted(pictures, key=lambda picture: picture.label) + others  # so that folds share out each class
     sizes = [len(picture.views) for picture in every]

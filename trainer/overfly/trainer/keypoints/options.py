@@ -11,6 +11,8 @@ from overfly.trainer.keypoints.classic import MOST_EPOCHS, Update
 
 @dataclass(frozen=True, slots=True)
 class SceneOptions:
+    """The keypoint method's options. Raises DataError for values that are out of range or conflict."""
+
     variant: Literal["places", "kinds"] | Letter | None = None  # None: places if the pictures show them
     keypoints: int = 400
     epochs: int | None = None

@@ -29,6 +29,8 @@ _MOST_SPOTS = 20  # that a class may ask for
 
 @dataclass(frozen=True, slots=True)
 class Study:
+    """The keypoints of one reference picture under many simulated views."""
+
     label: int
     seen: Found  # the keypoints of many looks, each at its place in the reference
     trials: list[Found]  # further looks, which nothing is learned from
@@ -36,10 +38,12 @@ class Study:
 
 
 def views_a_class(classes: int) -> int:
+    """How many reference views each class may keep, in a model of this many classes."""
     return max(4, 24 // classes)
 
 
 def study(reference: Reference, rng: np.random.Generator) -> Study:
+    """Find a reference picture's keypoints as it is, in randomly altered views, and mirrored."""
     bgr, count = reference.bgr, reference.count
     looks = [reference.found]
     for _ in range(_LOOKS):
@@ -57,6 +61,7 @@ def study(reference: Reference, rng: np.random.Generator) -> Study:
 
 
 def fit(studies: list[Study], classes: int, zoom: float, count: int, rng: np.random.Generator) -> Fit:
+    """Learn words, reference views and each class's radius from the studies of its pictures."""
     neurons = learn_words(np.vstack([each.seen.descriptors for each in studies]), WORDS, rng)
     marks = min(_MARKS * max(classes, 10) // len(studies), _MARKS_A_VIEW)
     views = tuple(_view(each, neurons, marks) for each in studies)

@@ -12,6 +12,7 @@ UNKNOWN_SHARE = 0.02  # of familiar pictures that may fall outside every contain
 
 
 def curve_of(own: np.ndarray, others: np.ndarray) -> Curve:
+    """The criterion against radius, from the distances of a class's own pictures and of the others."""
     return radius_curve(cumulative(own, FAR), cumulative(others, FAR))
 
 

@@ -17,11 +17,15 @@ _LONGEST = 255 * STEP  # the side that a mark can span
 
 
 def usual_zoom(examples: tuple[Example, ...]) -> float:
-    """Large references are shrunk to a window. Small ones are enlarged little: frames would be too."""
+    """The zoom at which to study these pictures.
+
+    Large ones shrink to a window; small ones are enlarged little, since frames would be too.
+    """
     return min(max(float(np.median([orb.zoom_to(orb.WINDOW, e.size) for e in examples])), 1e-3), 1.25)
 
 
 def as_marks(points: np.ndarray) -> np.ndarray:
+    """Keypoint positions as the bytes that a reference view stores, with x and y in steps."""
     return np.column_stack([np.minimum((points[:, :2] + STEP // 2) // STEP, 255), points[:, 2:]]).astype(
         np.uint8
     )
@@ -29,6 +33,8 @@ def as_marks(points: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A picture of a place, whose pixels and keypoints are computed when first needed."""
+
     example: Example
     zoom: float  # the usual one
     count: int
@@ -64,7 +70,7 @@ def one_place(references: list[Reference]) -> bool | None:
 
 
 def most_varied(references: list[Reference], count: int) -> list[Reference]:
-    """The first, then each time the one that those before it match worst."""
+    """Up to `count` references: the first, then each time the one that those before it match worst."""
     kept, rest = references[:1], dict.fromkeys(references[1:], 0)
     while rest and len(kept) < count:
         rest = {each: max(spots, kept[-1].spots_in(each)) for each, spots in rest.items()}

@@ -13,6 +13,7 @@ SMALLEST = 64  # px; ORB finds next to nothing in less
 
 
 def as_scenes(dataset: Dataset) -> Dataset:
+    """The data set with each labelled region cut out as a picture of one class."""
     examples = tuple(scene for example in dataset.examples for scene in _scenes(example))
     if not examples:
         raise DataError(

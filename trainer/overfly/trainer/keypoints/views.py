@@ -7,7 +7,7 @@ from overfly.shared.pixels import Bytes, size_of
 
 
 def another_view(bgr: Bytes, rng: np.random.Generator, drift: float) -> tuple[Bytes, np.ndarray]:
-    """Turned, skewed and exposed anew, with the 2 × 3 matrix that takes it back.
+    """The picture turned, skewed and exposed at random, and the 2 × 3 matrix that takes it back.
 
     `drift` is how far it may slip and zoom, as a share of the picture.
     """
@@ -21,6 +21,7 @@ def another_view(bgr: Bytes, rng: np.random.Generator, drift: float) -> tuple[By
 
 
 def mirrored(bgr: Bytes) -> Bytes:
+    """The picture flipped left to right."""
     return cv2.flip(bgr, 1)
 
 

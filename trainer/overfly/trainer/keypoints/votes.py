@@ -13,6 +13,7 @@ def error_of(votes: np.ndarray) -> float:
 
 
 def print_votes(votes: np.ndarray, classes: Sequence[str]) -> None:
+    """Print the table of votes (true class × winning neuron) and its error."""
     names = [printable(name) for name in classes]
     left, width = max(map(len, names)) + 3, len(str(max(votes.max(), len(names)))) + 2
     print("\nVotes of each class's training elements (rows) for each class's neuron (columns):")

@@ -12,7 +12,10 @@ _REACHES = np.geomspace(1.0, 0.2, 8)  # the neighbourhood's σ in each epoch, in
 
 
 def learn_words(descriptors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each epoch moves a neuron to the bitwise majority of what it and, less, its neighbours have won."""
+    """Cluster packed descriptors into `count` packed words.
+
+    Each epoch moves a neuron to the bitwise majority of what it and, less, its neighbours have won.
+    """
     sample = descriptors[rng.permutation(len(descriptors))[:_SAMPLE]]
     neurons = sample[np.arange(count) % len(sample)]
     rows, columns = np.divmod(np.arange(count, dtype=np.float32), _WIDTH)

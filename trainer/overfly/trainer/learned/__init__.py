@@ -101,7 +101,7 @@ class _Run:
         return code, *place_centres(self.network, code, tiles, self.rng)
 
     def description(self, code: Code) -> Learned:
-        return self.network.description(code.probe, code.tolerances)
+        return self.network.description(code.bit_layer, code.tolerances)
 
     def radii(self, seen: Batches, unseen: Batches | None) -> tuple[Learned, Radii]:
         code, centres, owners = self.settle(seen)

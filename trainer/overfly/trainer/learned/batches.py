@@ -17,6 +17,8 @@ _TILES = 32 * BATCH  # drawn at once
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """The tiles of one training step: which pooled cells make up each, and its target."""
+
     cells: np.ndarray  # draws × tiles: rows of the pool
     parts: tuple[int, ...]  # how many draws are of the tile, of its near and of its far surroundings
     targets: np.ndarray  # tiles × (classes + 1): each class's share, then that of no ground

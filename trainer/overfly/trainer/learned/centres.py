@@ -12,8 +12,8 @@ _LEAN = 0.7  # toward the class's core, for tiles cut from masks: those on borde
 def place_centres(
     network: Network, code: Code, tiles: Tiles, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The packed centres, and the class of each."""
-    codes = np.where(code.bits(tiles.headings), np.float32(1), np.float32(-1))
+    """Cluster each class's coded tiles, and return the packed centres and the class of each."""
+    codes = np.where(code.bits(tiles.embeddings), np.float32(1), np.float32(-1))
     cores = np.sign(network.now.centres)
     learned = slice(None if network.surroundings else STEERED)  # the bits that are still the cores' own
     # A centre among mixed or mislabelled tiles would claim another class's ground.
@@ -30,6 +30,7 @@ def place_centres(
 
 
 def pack(bits: np.ndarray) -> np.ndarray:
+    """Rows of booleans packed into rows of 64-bit words."""
     return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
 
 

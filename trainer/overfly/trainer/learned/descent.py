@@ -13,6 +13,8 @@ SHARPEST = 4.0
 
 
 class DescentSchedule(NamedTuple):
+    """The optimiser's peak learning rate and its weight decay."""
+
     rate: float
     decay: float
 
@@ -27,6 +29,7 @@ def descend(
     rng: np.random.Generator,
     report: Callable[[int, int], None],
 ) -> None:
+    """Train the network in place on `steps` batches, calling `report(step, steps)` now and then."""
     pace = AREAS if network.surroundings else WHOLE_IMAGES
     mean, square = np.zeros((2, len(network.values)), np.float32)
     for step in range(1, steps + 1):

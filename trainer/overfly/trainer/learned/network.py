@@ -10,7 +10,7 @@ from overfly.shared.model.learned import Learned
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.pool import FIXED_POINT
 
-TRAITS, BLEND, BITS = 64, 32, 256
+CHANNELS, EMBEDDING, BITS = 64, 32, 256
 STEERED = 64  # bits that learn their direction; the rest keep a random one, and with it a sense of distance
 NOISE = 0.05
 TEMPERATURE = 5.0
@@ -23,8 +23,10 @@ _FIRST_TOLERANCE = 2.0
 
 
 class Parameters(NamedTuple):
-    traits: np.ndarray
-    blend: np.ndarray
+    """The network's weights, or their gradients, layer by layer."""
+
+    cell_layer: np.ndarray
+    tile_layer: np.ndarray
     steered: np.ndarray
     middles: np.ndarray
     tolerances: np.ndarray
@@ -35,24 +37,27 @@ class _Pass(NamedTuple):
     cells: np.ndarray
     active: np.ndarray
     pooled: np.ndarray
-    blended: np.ndarray
+    mixed: np.ndarray
     length: np.ndarray
 
 
 class Network:
-    """`values`, `gradient` and `decays` are every parameter end to end, for the optimiser."""
+    """The trainable network: cell features to a tile's embedding, then to soft bits and class centres.
+
+    `values`, `gradient` and `decays` are every parameter end to end, for the optimiser.
+    """
 
     def __init__(self, batches: Batches, surroundings: bool, rng: np.random.Generator) -> None:
         self.surroundings = surroundings
         self._features = batches.pool.features
         self._whiten_by(self._features[batches.labelled(20_000, rng)], rng)
 
-        # The blend has three times TRAITS inputs; without surroundings all are the tile's own.
-        traits = TRAITS if surroundings else 3 * TRAITS
+        # The tile layer has three times CHANNELS inputs; without surroundings all are the tile's own.
+        channels = CHANNELS if surroundings else 3 * CHANNELS
         shapes = [
-            (FEATURES + 1, traits),
-            (3 * TRAITS + 1, BLEND),
-            (BLEND, STEERED),
+            (FEATURES + 1, channels),
+            (3 * CHANNELS + 1, EMBEDDING),
+            (EMBEDDING, STEERED),
             (BITS,),
             (BITS,),
             (batches.pool.classes, BITS),
@@ -65,10 +70,12 @@ class Network:
             )
             for flat in (self.values, self.gradient, self.decays)
         )
-        decays.traits[:-1] = decays.blend[:-1] = 1
-        for layer in (self.now.traits, self.now.blend):
+        decays.cell_layer[:-1] = decays.tile_layer[:-1] = 1
+        for layer in (self.now.cell_layer, self.now.tile_layer):
             layer[:-1] = rng.normal(0, 0.6 * (len(layer) - 1) ** -0.5, layer[:-1].shape)
-        rotations = [np.linalg.qr(rng.standard_normal((BLEND, BLEND)))[0] for _ in range(BITS // BLEND)]
+        rotations = [
+            np.linalg.qr(rng.standard_normal((EMBEDDING, EMBEDDING)))[0] for _ in range(BITS // EMBEDDING)
+        ]
         self._random = np.hstack(rotations).astype(np.float32)
         self.now.steered[:] = self._random[:, :STEERED]
         # Each bit starts at one edge of its tolerance, where it can learn either way.
@@ -88,33 +95,33 @@ class Network:
         )
 
     def directions(self) -> np.ndarray:
-        return np.hstack([self.now.steered, self._random[:, STEERED:]]) * np.float32(BLEND**0.5)
+        return np.hstack([self.now.steered, self._random[:, STEERED:]]) * np.float32(EMBEDDING**0.5)
 
     def _forward(self, batch: Batch, noise: np.ndarray | int = 0) -> _Pass:
         now = self.now
         cells = self._features.take(batch.cells, axis=0).astype(np.float32)
         cells += noise - self._mean
         cells = cells.reshape(-1, FEATURES)
-        active = (cells @ (self._whiten @ now.traits[:-1])).reshape(*batch.cells.shape, -1)
-        active += now.traits[-1]
+        active = (cells @ (self._whiten @ now.cell_layer[:-1])).reshape(*batch.cells.shape, -1)
+        active += now.cell_layer[-1]
         np.maximum(active, 0, out=active)
         pooled = np.hstack([part.mean(axis=0) for part in _parts(active, batch)])
-        blended = np.clip(pooled @ now.blend[:-1] + now.blend[-1], -1, 1)
-        length = np.linalg.norm(blended, axis=1, keepdims=True) + np.float32(1e-6)
-        return _Pass(cells, active, pooled, blended, length)
+        mixed = np.clip(pooled @ now.tile_layer[:-1] + now.tile_layer[-1], -1, 1)
+        length = np.linalg.norm(mixed, axis=1, keepdims=True) + np.float32(1e-6)
+        return _Pass(cells, active, pooled, mixed, length)
 
-    def headings(self, batch: Batch) -> np.ndarray:
-        """Each tile's blend, scaled to length 1."""
+    def embeddings(self, batch: Batch) -> np.ndarray:
+        """Each tile's embedding, of length 1: tiles × EMBEDDING."""
         forward = self._forward(batch)
-        return forward.blended / forward.length
+        return forward.mixed / forward.length
 
     def learn(self, batch: Batch, sharpness: float, rng: np.random.Generator) -> None:
         """Set `gradient` to that of the loss on one batch, with bits softened to tanh(sharpness × margin)."""
         now, slopes = self.now, self._slopes
         noise = self._noise[rng.integers(len(self._noise), size=len(batch.targets))]
-        cells, active, pooled, blended, length = self._forward(batch, noise)
-        heading, directions = blended / length, self.directions()
-        offsets = heading @ directions - now.middles
+        cells, active, pooled, mixed, length = self._forward(batch, noise)
+        embedding, directions = mixed / length, self.directions()
+        offsets = embedding @ directions - now.middles
         bits = np.tanh(sharpness * (now.tolerances - np.abs(offsets)))
 
         d_bits, slopes.centres[:] = _naming_slopes(bits, np.sign(now.centres), batch.targets)
@@ -124,25 +131,28 @@ class Network:
         d_margins = d_bits * (1 - bits * bits) * sharpness
         d_offsets = d_margins * -np.sign(offsets)
         slopes.tolerances[:], slopes.middles[:] = d_margins.sum(axis=0), -d_offsets.sum(axis=0)
-        d_heading = d_offsets @ directions.T
+        d_embedding = d_offsets @ directions.T
         if not self.surroundings:
             features = cells.reshape(len(active), -1, FEATURES).mean(axis=0) @ self._whiten
-            d_heading += _recall_slopes(heading, features)
-        slopes.steered[:] = heading.T @ d_offsets[:, :STEERED] * BLEND**0.5
-        d_heading -= heading * (d_heading * heading).sum(axis=1, keepdims=True)
-        d_blended = d_heading / length * (np.abs(blended) < 1)
-        slopes.blend[:-1], slopes.blend[-1] = pooled.T @ d_blended, d_blended.sum(axis=0)
-        d_pooled = np.hsplit(d_blended @ now.blend[:-1].T, len(batch.parts))
+            d_embedding += _recall_slopes(embedding, features)
+        slopes.steered[:] = embedding.T @ d_offsets[:, :STEERED] * EMBEDDING**0.5
+        d_embedding -= embedding * (d_embedding * embedding).sum(axis=1, keepdims=True)
+        d_mixed = d_embedding / length * (np.abs(mixed) < 1)
+        slopes.tile_layer[:-1], slopes.tile_layer[-1] = pooled.T @ d_mixed, d_mixed.sum(axis=0)
+        d_pooled = np.hsplit(d_mixed @ now.tile_layer[:-1].T, len(batch.parts))
         for part, d_mean in zip(_parts(active, batch), d_pooled, strict=True):
             np.multiply(part > 0, d_mean / np.float32(len(part)), out=part)
         d_active = active.reshape(len(cells), -1)
-        slopes.traits[:-1] = self._whiten.T @ (cells.T @ d_active)
-        slopes.traits[-1] = np.ones(len(cells), np.float32) @ d_active
+        slopes.cell_layer[:-1] = self._whiten.T @ (cells.T @ d_active)
+        slopes.cell_layer[-1] = np.ones(len(cells), np.float32) @ d_active
 
-    def description(self, probe: np.ndarray, tolerances: np.ndarray) -> Learned:
-        weights = self._whiten.astype(float) @ self.now.traits[:-1]
-        traits = np.vstack([weights * FIXED_POINT, self.now.traits[-1] - self._mean @ weights])
-        return Learned(traits.astype(np.float32), self.now.blend.astype(np.float16), probe, tolerances)
+    def description(self, bit_layer: np.ndarray, tolerances: np.ndarray) -> Learned:
+        """The network in the form that flies, with this last layer and with whitening folded in."""
+        weights = self._whiten.astype(float) @ self.now.cell_layer[:-1]
+        cell_layer = np.vstack([weights * FIXED_POINT, self.now.cell_layer[-1] - self._mean @ weights])
+        return Learned(
+            cell_layer.astype(np.float32), self.now.tile_layer.astype(np.float16), bit_layer, tolerances
+        )
 
 
 def _parts(active: np.ndarray, batch: Batch) -> list[np.ndarray]:
@@ -169,10 +179,10 @@ def _spread_slopes(bits: np.ndarray) -> np.ndarray:
     return (SPREAD * heat / len(bits)) * ((crowd + crowd.T) @ bits)
 
 
-def _recall_slopes(headings: np.ndarray, features: np.ndarray) -> np.ndarray:
+def _recall_slopes(embeddings: np.ndarray, features: np.ndarray) -> np.ndarray:
     """The gradient of the error with which the best linear map gets the tiles' features back."""
     features = features / (np.linalg.norm(features, axis=1, keepdims=True) + np.float32(1e-6))
-    given, wanted = headings - headings.mean(axis=0), features - features.mean(axis=0)
-    ridge = np.float32(RIDGE * len(given)) * np.eye(BLEND, dtype=np.float32)
+    given, wanted = embeddings - embeddings.mean(axis=0), features - features.mean(axis=0)
+    ridge = np.float32(RIDGE * len(given)) * np.eye(EMBEDDING, dtype=np.float32)
     decoder = np.linalg.solve(given.T @ given + ridge, given.T @ wanted)
     return (given @ decoder - wanted) @ decoder.T * np.float32(2 * RECALL / len(given))

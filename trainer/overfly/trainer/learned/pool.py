@@ -23,7 +23,7 @@ _ACROSS = CELL // augment.LABEL_STEP
 
 @dataclass(frozen=True, slots=True)
 class Pool:
-    """Views lie end to end, each a grid of cells row by row."""
+    """The features and labels of the cells of many views, which lie end to end, each row by row."""
 
     features: np.ndarray  # cells × FEATURES
     labels: np.ndarray  # cells × 16 points; the value `classes` stands for no ground at all
@@ -34,6 +34,7 @@ class Pool:
 
 
 def labelled_cells(examples: Sequence[Example]) -> float:
+    """The examples' labelled area, in cells."""
     return float(sum(example.areas.sum() for example in examples)) / CELL**2
 
 

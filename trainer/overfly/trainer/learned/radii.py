@@ -23,27 +23,31 @@ _FACTORS = np.linspace(0.5, 1.5, 21)
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    headings: np.ndarray
+    """The embeddings and labels of the tiles that radii are chosen on."""
+
+    embeddings: np.ndarray
     labels: np.ndarray
     has_unseen: bool
 
     @classmethod
     def of(cls, network: Network, unseen: Iterator[Batch] | None, seen: Iterator[Batch]) -> "Sample":
         """Unseen tiles, and seen ones only of the classes that those lack."""
-        headings, labels = [], []
+        embeddings, labels = [], []
         wanted = np.full(len(network.now.centres) + 1, True)
         for source in filter(None, (unseen, seen)):
             tiles = Tiles.of(network, source, _TILES)
-            headings.append(tiles.headings[wanted[tiles.labels]])
+            embeddings.append(tiles.embeddings[wanted[tiles.labels]])
             labels.append(tiles.labels[wanted[tiles.labels]])
             wanted[tiles.labels] = False
             if not wanted.any():
                 break
-        return cls(np.vstack(headings), np.concatenate(labels), unseen is not None)
+        return cls(np.vstack(embeddings), np.concatenate(labels), unseen is not None)
 
 
 @dataclass(frozen=True, slots=True)
 class Radii:
+    """Containers with their radii, and the criterion's curves against radius and tolerance."""
+
     containers: Containers
     by_radius: tuple[Curve, ...]
     by_delta: Curve
@@ -54,10 +58,11 @@ class Radii:
 
 
 def fit_radii(sample: Sample, code: Code, centres: np.ndarray, owners: np.ndarray) -> Radii:
+    """Choose each class's radius about the given centres, by the criterion on the sample's tiles."""
     classes = int(owners.max()) + 1
 
     def distances_at(factor: float) -> np.ndarray:
-        return class_distances(pack(code.bits(sample.headings, factor)), centres, owners, classes)
+        return class_distances(pack(code.bits(sample.embeddings, factor)), centres, owners, classes)
 
     distances = distances_at(1)
     curves = _curves(distances, sample.labels)

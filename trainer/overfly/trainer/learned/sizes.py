@@ -13,7 +13,7 @@ _DENSE = 0.3  # the labelled share of the images above which their borders are l
 
 
 def candidates(examples: Sequence[Example]) -> list[int]:
-    """The first is the one to take unless another is clearly better."""
+    """The tile sizes to try for these examples. The first is kept unless another is clearly better."""
     if not any(example.read_mask for example in examples):
         side = min(float(np.median([max(example.size) for example in examples])), WINDOW)
         spans = dict.fromkeys(math.ceil(side / CELL / parts) for parts in (1, 2, 4))
@@ -26,7 +26,10 @@ def candidates(examples: Sequence[Example]) -> list[int]:
 
 
 def winner(scores: dict[int, float], whole_images: int) -> int:
-    """`whole_images` is how many images the scores rest on, where each counts once."""
+    """The tile size to use, given each candidate's held-out score.
+
+    `whole_images` is how many images the scores rest on, where each counts once.
+    """
     usual, best = next(iter(scores)), max(scores, key=scores.__getitem__)
     doubt = max(0.015, whole_images**-0.5 if whole_images else 0)
     return best if scores[best] > scores[usual] + doubt else usual

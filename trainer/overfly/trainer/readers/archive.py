@@ -11,7 +11,10 @@ from overfly.shared.errors import DataError
 
 
 def unpack(path: Path) -> Path:
-    """A folder of the archive's name that lasts until exit, since pixels are read when they are needed."""
+    """Unpack a zip file into a temporary folder of its name, and return that folder.
+
+    It lasts until exit, since pixels are read only when they are needed.
+    """
     scratch = Path(tempfile.mkdtemp(prefix="overfly-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     try:

@@ -47,6 +47,7 @@ class _CocoFile(msgspec.Struct):
 
 
 def plan(path: Path, album: PhotoIndex) -> list[Job]:
+    """The jobs that read a COCO file's images, which are looked up in `album`, and their outlines."""
     file = read_as(path, _CocoFile, "COCO")
     names = {str(category.id): str(category.name) for category in file.categories}
     images = {str(image.id): image for image in file.images}

@@ -19,6 +19,7 @@ BATCH = 250  # images a step of progress
 
 
 def plan(root: Path, images: Sequence[Path]) -> list[Job]:
+    """The jobs that read `images`, each labelled by the folder under `root` that it lies in."""
     depth = len(root.parts)
     _refuse_two_levels(root, {image.parent.parts[depth:] for image in images} - {()})
     jobs: list[Job] = []

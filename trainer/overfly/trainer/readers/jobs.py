@@ -13,10 +13,12 @@ Job: TypeAlias = Callable[[], Dataset]
 
 
 def note(text: str) -> Job:
+    """A job that reads nothing and only passes this text on to the user."""
     return lambda: Dataset((), (), (text,))
 
 
 def check_classes(classes: Sequence[str], source: Path) -> None:
+    """Raise DataError if `source` has more classes than a mask can hold."""
     if len(classes) > UNLABELLED:
         raise DataError(
             f"{source} uses {len(classes)} classes; expected at most {MAX_CLASSES}. "
@@ -25,7 +27,10 @@ def check_classes(classes: Sequence[str], source: Path) -> None:
 
 
 def boxes_left_out(boxes: int, outlines: int, source: Path) -> list[Job]:
-    """A box around an object also holds other ground, which must not be learned as that class."""
+    """A note that `source` has boxes, which are not used; DataError if it has no outlines at all.
+
+    A box around an object also holds other ground, which must not be learned as that class.
+    """
     if boxes and not outlines:
         raise DataError(f"{source} has only bounding boxes; expected outlines. Export it for segmentation.")
     return [note(f"Left out of {source}: {boxes} bounding boxes that have no outline.")] if boxes else []

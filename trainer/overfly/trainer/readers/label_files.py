@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 
 def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without any byte order mark; DataError for another encoding."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -21,6 +22,7 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
+    """A JSON file's contents; DataError if it is not valid JSON."""
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
@@ -28,6 +30,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_as(path: Path, kind: type[T], format_name: str) -> T:
+    """A JSON file's contents as `kind`; otherwise DataError, saying that it is not a `format_name` file."""
     try:
         return msgspec.convert(read_json(path), kind, strict=False)
     except msgspec.ValidationError as error:

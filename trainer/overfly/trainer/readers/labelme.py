@@ -39,6 +39,7 @@ class _LabelmeFile(msgspec.Struct, rename="camel"):
 
 
 def plan(files: Sequence[Path], album: PhotoIndex) -> list[Job]:
+    """One job for each labelme file, which reads its shapes and finds its image in `album`."""
     return [partial(_read, file, album) for file in files]
 
 

@@ -18,7 +18,10 @@ NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__back
 
 
 def merge(parts: Sequence[Dataset]) -> Dataset:
-    """Classes are matched by name and sorted; those that label nothing go, as do images with no labels."""
+    """One data set from several.
+
+    Classes are matched by name and sorted; those that label nothing go, as do images with no labels.
+    """
     classes = _class_names(parts)
     index = {fold(name): k for k, name in enumerate(classes)}
     examples = []

@@ -21,11 +21,14 @@ IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs", "photos")
 
 
 def count_areas(mask: Bytes, classes: int) -> np.ndarray:
+    """How many pixels of a mask each class has."""
     return np.array(Image.fromarray(mask).histogram()[:classes], np.int64)
 
 
 @dataclass(frozen=True, slots=True)
 class Photo:
+    """A picture file's header and ground resolution, with a function that reads its pixels."""
+
     name: str
     header: ImageHeader
     read: Callable[[], Bytes]

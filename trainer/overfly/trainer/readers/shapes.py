@@ -27,6 +27,7 @@ Rings: TypeAlias = Sequence[np.ndarray]  # an outline and its holes, each points
 
 
 def ring(points: Sequence[float] | Sequence[Sequence[float]], source: Path) -> np.ndarray:
+    """An outline's coordinates as points × (x, y). Raises DataError, naming `source`, for bad numbers."""
     array = np.asarray(points, np.float64)
     if array.ndim == 0 or array.size % 2 or not (np.abs(array) < FARTHEST).all():
         raise DataError(f"{source} has an outline that is not pairs of finite numbers. Draw it again.")
@@ -34,10 +35,12 @@ def ring(points: Sequence[float] | Sequence[Sequence[float]], source: Path) -> n
 
 
 def blank(size: tuple[int, int]) -> Bytes:
+    """A mask of this width and height with nothing labelled."""
     return np.full(size[::-1], UNLABELLED, np.uint8)
 
 
 def stamp(mask: Bytes, stencil: Stencil, label: int) -> None:
+    """Set the mask to `label` wherever the stencil covers it."""
     left, top = max(stencil.left, 0), max(stencil.top, 0)
     inside = stencil.inside[top - stencil.top :, left - stencil.left :]
     window = mask[top : top + inside.shape[0], left : left + inside.shape[1]]
@@ -45,7 +48,10 @@ def stamp(mask: Bytes, stencil: Stencil, label: int) -> None:
 
 
 def fill(mask: Bytes, rings: Rings, label: int) -> None:
-    """Even-odd fill. OpenCV's and Pillow's also paint the outline, which fattens roads by a pixel."""
+    """Set the mask to `label` inside the rings, by the even-odd rule.
+
+    OpenCV's and Pillow's fills also paint the outline, which fattens roads by a pixel.
+    """
     height, width = mask.shape
     starts = np.concatenate(rings)
     ends = np.concatenate([np.roll(points, -1, axis=0) for points in rings])
@@ -61,5 +67,6 @@ def fill(mask: Bytes, rings: Rings, label: int) -> None:
 
 
 def area(points: np.ndarray) -> float:
+    """The area inside a ring of points."""
     x, y = points.T
     return abs(float(np.sum(x * np.roll(y, -1) - y * np.roll(x, -1)))) / 2

@@ -27,7 +27,7 @@ def choose_subset(names: Sequence[str], training: bool, source: Path) -> tuple[s
 
 
 def refuse_splits(folder: Path, files: Sequence[Path]) -> None:
-    """Files in train/ and val/ alike must never be read as one data set."""
+    """Raise DataError if the files lie in several splits, such as train/ and val/."""
     places = set()
     for parent in {file.parent for file in files}:
         parts = parent.relative_to(folder).parts

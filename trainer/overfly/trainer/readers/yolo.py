@@ -23,13 +23,17 @@ NAME_LISTS = ("classes.txt", "obj.names")
 
 
 def is_config(path: Path) -> bool:
+    """Whether this file could be the one that lists a YOLO export's class names."""
     if path.suffix.lower() in (".yaml", ".yml"):
         return b"names" in path.read_bytes().lower().replace(b"\0", b"")
     return fold(path.name) in NAME_LISTS
 
 
 def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
-    """`within` is the folder of one subset, when the user named that and not the whole export."""
+    """The jobs that read the images and polygons of the YOLO export that `config` describes.
+
+    `within` is the folder of one subset, when the user named that and not the whole export.
+    """
     settings = _settings(config)
     names, root = _names(settings, config), config.parent
     if isinstance(stated := settings.get("path"), str) and (root / stated / "images").is_dir():

@@ -11,7 +11,7 @@ from overfly.trainer.training import Training
 
 
 def check_report_path(path: Path, model: Path) -> None:
-    """Fails now if `write_report` would after training, or would replace something of value."""
+    """Raise an error before training if the report could not be written here, or would destroy a file."""
     if path.is_dir() or not path.parent.is_dir():
         raise OverflyError(f"Cannot write the report {path}: expected a file name in a folder that exists.")
     if str(path.resolve()).casefold() == str(model.resolve()).casefold():
@@ -36,7 +36,7 @@ def _replaceable(path: Path) -> bool:
 
 
 def write_report(training: Training, path: Path, model: Path, progress: Progress = silent) -> None:
-    """`model` is where the model was saved."""
+    """Write the HTML report of a training to `path`. `model` is where the model was saved."""
     try:
         # File names that are not valid UTF-8 reach Python as lone surrogates.
         write_atomically(path, render(training, model.name, progress).encode(errors="backslashreplace"))

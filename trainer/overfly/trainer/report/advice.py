@@ -19,11 +19,14 @@ _SUGGEST = " The command overfly suggest picks the frames of a flight that are m
 
 
 class Advice(NamedTuple):
+    """One thing for the user to do, and why."""
+
     action: str
     reason: str
 
 
 def advise(training: Training, facts: Sequence[ClassFacts]) -> list[Advice]:
+    """What would improve this model, the most pressing first."""
     whole = not any(example.read_mask for example in training.dataset.examples)
     lost = [each for each, radius in zip(facts, training.model.containers.radii, strict=True) if not radius]
     advice = list(_of_the_method(training, lost))

@@ -11,6 +11,8 @@ from overfly.trainer.training import Training
 
 @dataclass(frozen=True, slots=True)
 class ClassFacts:
+    """How much of one class is labelled, and how it scored on the held-out images."""
+
     index: int
     name: str
     images: int  # that show it
@@ -24,6 +26,7 @@ class ClassFacts:
 
 
 def class_facts(training: Training) -> list[ClassFacts]:
+    """The facts of each class of a training, in the model's order."""
     areas = np.array([example.areas for example in training.dataset.examples])
     scores = training.trial.scores if training.trial else None
     held = np.sum([image.example.areas > 0 for image in scores.images], axis=0) if scores else None
@@ -51,5 +54,5 @@ def class_facts(training: Training) -> list[ClassFacts]:
 
 
 def short_name(example: Example) -> str:
-    """With its own folder only: a report gets passed on, and the rest of the path is the user's business."""
+    """An example's file name with its own folder only, since a report gets passed on."""
     return "/".join(PurePath(example.name).parts[-2:])

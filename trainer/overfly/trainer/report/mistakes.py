@@ -14,6 +14,8 @@ _SEARCHED = 1000  # masks are reduced to this side
 
 
 class Mistake(NamedTuple):
+    """A patch of ground that the model got wrong: its label, the answer, its area and a picture."""
+
     truth: int
     answer: int  # a class, or UNKNOWN
     pixels: float

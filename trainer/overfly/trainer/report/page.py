@@ -20,7 +20,7 @@ _MOST_NOTES = 100
 
 
 def render(training: Training, name: str, progress: Progress) -> str:
-    """`name` is that of the model's file."""
+    """The whole report as HTML. `name` is that of the model's file."""
     model, trial = training.model, training.trial
     facts, tags = class_facts(training), class_tags(model.classes)
     about = [

@@ -25,6 +25,8 @@ _SOURCE = "The trial model, on held-out images."
 
 
 class Pictures:
+    """Makes the report's sections of overlays and mistakes from a trial."""
+
     def __init__(self, trial: Trial, tags: Sequence[str], progress: Progress) -> None:
         self._trial, self._progress = trial, progress
         self._recognizer = Recognizer(trial.model)

@@ -33,7 +33,7 @@ _LEAD = (
 
 
 def plots(fit: Fit, tags: Sequence[str], progress: Progress) -> str:
-    """Nothing is drawn for a curve that the method does not have."""
+    """The HTML section that plots whichever curves the fit has."""
     searches, radii = [], []
     by_radius = [_present(curve) for curve in fit.by_radius or ()]
     top = _top(*(curve.criterion for curve in by_radius if curve))  # one scale, so that classes compare

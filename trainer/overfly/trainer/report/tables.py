@@ -12,6 +12,7 @@ _ROOMY = 14  # classes; with more, the matrix's columns go by number
 
 
 def headline(trial: Trial) -> str:
+    """HTML cards of a trial's accuracy, mean recall, mean IoU and unknown share."""
     scores, guess = trial.scores, trial.best_guess
     cards = [
         (title, getattr(scores, key), f"{meaning}<br>{score(getattr(guess, key))} with best guess")
@@ -31,6 +32,7 @@ def headline(trial: Trial) -> str:
 
 
 def class_table(facts: Sequence[ClassFacts], tags: Sequence[str], scored: bool) -> str:
+    """The HTML section with a row for each class; with held-out scores if `scored`."""
     total = sum(each.pixels for each in facts)
     heads = "<th>Class</th><th>Images</th><th>Share of labels</th>"
     if scored:
@@ -59,6 +61,7 @@ def _scores_of(each: ClassFacts, tags: Sequence[str]) -> str:
 
 
 def confusion(scores: Scores, tags: Sequence[str]) -> str:
+    """The HTML section with the confusion matrix, each row in percent."""
     dense = len(tags) > _ROOMY
     answers = [*scores.classes, "unknown"]
     titles = [*map(str, range(1, len(answers))), "?"] if dense else answers

@@ -25,7 +25,10 @@ def classify_files(
     best_guess: bool = False,
     scale: float | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """An image that cannot be used gives a record with "error", and the rest go on."""
+    """Classify each picture and yield its JSON record, writing masks and overlays to the folders given.
+
+    An image that cannot be used gives a record with "error", and the rest go on.
+    """
     classes = recognizer.model.classes
     if recognizer.model.is_scene and (masks or overlays):
         raise OverflyError(

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 def evaluate(
     recognizer: "Recognizer", dataset: Dataset, best_guess: bool = False, progress: Progress = silent
 ) -> Scores:
-    """Whole images count once each. If any image has a mask, all count by their labelled pixels."""
+    """Score a recogniser's answers against a data set's labels.
+
+    Whole images count once each. If any image has a mask, all count by their labelled pixels.
+    """
     return evaluate_ways(recognizer, dataset, [best_guess], progress)[0]
 
 

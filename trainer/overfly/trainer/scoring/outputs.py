@@ -19,6 +19,7 @@ SMALLEST_OVERLAY = 256  # px; a chip is enlarged to leave room for the legend
 
 
 def is_output(path: Path) -> bool:
+    """Whether this file is a mask or overlay that Overfly wrote, and so may be replaced."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -65,6 +66,8 @@ def _identity(path: Path) -> tuple[int, int]:
 
 
 class Writer:
+    """Writes masks and overlays in the classes' colours, marked as Overfly's own."""
+
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = classes
         # All 256 entries, or Pillow would store fewer bits a pixel and lose UNKNOWN.

@@ -12,6 +12,7 @@ _SUMMARY = {"accuracy": "accuracy", "mean recall": "mean_recall", "mIoU": "miou"
 
 
 def print_scores(scores: Scores) -> None:
+    """Print the overall scores, those of each class, and the confusion matrix."""
     recall, iou, support = map(scores.by_name, (scores.recall, scores.iou, scores.support))
     summary = [[title, f"{getattr(scores, key):.3f}"] for title, key in _SUMMARY.items()]
     classes = [[name, f"{recall[name]:.3f}", f"{iou[name]:.3f}", f"{support[name]:,}"] for name in recall]
@@ -20,6 +21,8 @@ def print_scores(scores: Scores) -> None:
 
 
 def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> None:
+    """Print two models' scores on the same images side by side, under their `names`."""
+
     def row(title: str, a: float, b: float) -> list[str]:
         return [title, f"{a:.3f}", f"{b:.3f}", f"{b - a:+z.3f}"]
 

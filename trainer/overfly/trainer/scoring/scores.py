@@ -10,6 +10,8 @@ from overfly.trainer.data.dataset import Example
 
 @dataclass(frozen=True, slots=True)
 class ImageScore:
+    """How wrong the model was on one image, and its commonest mistake there."""
+
     example: Example
     error: float  # the share of its labelled ground that was wrong or unknown
     truth: str | None  # its commonest mistake: what the ground was (None when it has no mistake) ...
@@ -19,6 +21,8 @@ class ImageScore:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scores:
+    """A model's confusion matrix on a data set, with accuracy, recall and IoU as properties."""
+
     classes: tuple[str, ...]  # the model's, then those that only the labels have
     missing: tuple[str, ...]  # the latter
     confusion: np.ndarray  # labelled as × answered as; the last column is unknown

@@ -25,7 +25,7 @@ def frequencies(descriptors: np.ndarray) -> np.ndarray:
 
 
 def packed(bits: np.ndarray) -> np.ndarray:
-    """Rows of booleans as rows of words."""
+    """Rows of booleans packed into rows of 64-bit words."""
     return np.packbits(bits, axis=-1, bitorder="little").view(np.uint64)
 
 
@@ -37,6 +37,8 @@ def majority(descriptors: np.ndarray) -> np.ndarray:
 class Classic(
     msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="variant", tag="classic"
 ):
+    """The keypoint paper's trained network, which measures a picture's distance to each class."""
+
     letter: Letter
     weights: np.ndarray  # int16, classes × bits, in ONEths. The containers hold them rounded to bits
 

@@ -19,6 +19,8 @@ COUNTS = range(20, 2001)
 class Keypoints(
     msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method", tag="keypoints"
 ):
+    """A scene model's description: how many keypoints to find, and the network that judges them."""
+
     count: int  # keypoints to a picture of the references' size
     network: Places | Kinds | Classic
 

@@ -13,6 +13,8 @@ FEWEST = 8  # keypoints; a picture with fewer shows nothing
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """The keypoints found in one picture: a descriptor and a position for each."""
+
     descriptors: np.ndarray  # uint64, keypoints × words: ORB's four, then any colour
     points: np.ndarray  # int32, keypoints × (x, y, angle in 256ths of a turn, pyramid level)
     zoom: float = 1.0  # of the picture that they were found in, from the frame
@@ -23,12 +25,16 @@ class Found:
 
 
 class Measure(NamedTuple):
+    """How far one picture is from each class."""
+
     distances: np.ndarray  # int32, 0 to FAR for each class
     points: np.ndarray | None = None  # complex: where in the frame each class fits best
 
 
 @dataclass(frozen=True, slots=True)
 class Recognition:
+    """A scene model's answer for one frame: the class, all memberships, and where places lie."""
+
     label: int | None  # an index into the model's classes; None for an unknown scene
     memberships: np.ndarray  # float32: μ = 1 − distance/radius of each class
     keypoints: int

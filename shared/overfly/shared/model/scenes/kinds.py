@@ -18,11 +18,12 @@ STRANGENESS = 6  # added to every distance for each bit by which keypoints miss 
 
 
 def framed(pixels: Pixels) -> np.ndarray:
+    """The picture as BGR, resized to the area at which kinds are learned and recognised."""
     return orb.zoomed(pixels, orb.zoom_to(SIDE, size_of(pixels)))
 
 
 def distances_of(scores: np.ndarray, excess: np.ndarray | int) -> np.ndarray:
-    """From scores in UNIT × ONEths: 0 for a score of 5/4, FAR for one of 1/4."""
+    """Distances from class scores in UNIT × ONEths: 0 for a score of 5/4, FAR for one of 1/4."""
     distances = FAR * 5 // 4 - scores * FAR // (UNIT * ONE)
     return np.minimum(np.maximum(distances, 0) + STRANGENESS * excess, FAR).astype(np.int32)
 
@@ -30,6 +31,8 @@ def distances_of(scores: np.ndarray, excess: np.ndarray | int) -> np.ndarray:
 class Kinds(
     msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="variant", tag="kinds"
 ):
+    """A linear classifier over a picture's word counts and bit frequencies."""
+
     weights: np.ndarray  # int16, classes × pooled features
     usual_miss: int  # the mean distance from keypoints to their words, in a picture that is barely familiar
 

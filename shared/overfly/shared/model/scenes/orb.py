@@ -23,27 +23,28 @@ _CELLS = 24 * 1.2 ** np.arange(LEVELS)  # each holds one keypoint of its level
 
 
 def zoom_to(side: float, size: tuple[int, int]) -> float:
-    """What gives a picture the area of a square."""
+    """The zoom that gives a picture of this width and height the area of a square of this side."""
     return side / math.sqrt(size[0] * size[1])
 
 
 def zoomed(pixels: Pixels, zoom: float) -> Bytes:
+    """The picture as BGR, enlarged `zoom` times."""
     width, height = size_of(pixels)
     size = (max(round(width * zoom), 1), max(round(height * zoom), 1))
     return to_bgr(pixels if size == (width, height) else resized(pixels, size))
 
 
 def strongest(bgr: Bytes, count: int, colour: bool = True) -> Found:
-    """ORB's own choice. It gathers on the subject of a photo, which is sharper than the rest."""
+    """The `count` strongest ORB keypoints of a picture. They gather on its subject, which is sharpest."""
     orb, grey = _detector(bgr, count, _SUBJECT_EDGE)
     keypoints, descriptors = orb.detectAndCompute(grey, None) if orb else ((), None)
     return _described(bgr, keypoints, descriptors, colour)
 
 
 def spread(bgr: Bytes, count: int, zoom: float = 1.0) -> Found:
-    """Keypoints all over, or one tree would take them from the landmark beside it.
+    """About `count` keypoints a window, spread evenly so that one tree cannot take them all.
 
-    A window at a time, so that memory does not grow with the frame.
+    It works a window at a time, so that memory does not grow with the frame.
     """
     across, down = (
         np.linspace(0, side, max(round(side / WINDOW), 1) + 1).astype(int).tolist() for side in size_of(bgr)

@@ -19,10 +19,13 @@ _ALIKE = 1.25  # zooms so close need only one look
 
 
 def distance_of(spots: np.ndarray) -> np.ndarray:
+    """The distance, from FAR toward 0, for each count of matching spots."""
     return (8 * FAR // (8 + spots)).astype(np.int32)
 
 
 class ReferenceView(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """One picture of a place, kept as its keypoints' words and positions."""
+
     owner: int  # its class
     words: np.ndarray  # int16: the neuron of each mark
     marks: np.ndarray  # uint8, marks × (x and y in steps, angle, level)
@@ -38,6 +41,8 @@ def match(found: Found, neurons: np.ndarray, views: tuple[ReferenceView, ...]) -
 class Places(
     msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="variant", tag="places"
 ):
+    """Recognises places by matching a frame's keypoints against reference views."""
+
     zoom: float  # from the reference images to the views
     views: tuple[ReferenceView, ...]
 

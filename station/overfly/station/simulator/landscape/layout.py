@@ -20,6 +20,8 @@ VERGE = 10
 
 @dataclass(frozen=True, slots=True)
 class Parcel:
+    """One field or wood, and what covers it."""
+
     outline: np.ndarray  # points × (x, y)
     cover: int
     furrows: float  # their direction, in radians
@@ -27,6 +29,8 @@ class Parcel:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """The plan of a landscape, before it is painted."""
+
     cover: Bytes  # at ground level: trees will overhang it
     parcels: list[Parcel]
     roads: list[tuple[np.ndarray, int]]  # centre line and width, the widest last
@@ -34,6 +38,7 @@ class Layout:
 
 
 def lay_out(rng: np.random.Generator, width: int, height: int) -> Layout:
+    """A random plan for a landscape of this many pixels."""
     parcels, borders = _divide(rng, width, height)
     cover = np.full((height, width), GRASS, np.uint8)
     for parcel in parcels:

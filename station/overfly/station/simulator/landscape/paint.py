@@ -34,7 +34,7 @@ SHADE = (0.66, 0.58, 0.54)  # skylight is blue
 
 
 def paint(layout: Layout, rng: np.random.Generator) -> tuple[Bytes, Bytes]:
-    """The picture, and the cover that it shows."""
+    """Paint a layout, and return the BGR picture and the class of each pixel."""
     cover, shape = layout.cover, layout.cover.shape
     image = _blend(LUSH, DRY, 0.35 + noise(rng, shape, (220, 0.25), (40, 0.12), (9, 0.07)))
     for index, parcel in enumerate(parcel for parcel in layout.parcels if parcel.cover == FIELD):

@@ -38,6 +38,8 @@ class _GeoJsonFile(msgspec.Struct):
 
 @dataclass(frozen=True, slots=True)
 class Layer:
+    """The polygons of one GeoJSON file, with the class name of each."""
+
     path: Path
     crs: pyproj.CRS | None  # None for the raster's own
     field: str | None  # None when the whole layer is one class, named by its file
@@ -46,6 +48,7 @@ class Layer:
 
 
 def read_layers(files: Sequence[Path], notes: list[Job]) -> list[Layer]:
+    """The layers in these GeoJSON files that have polygons. What is left out is added to `notes`."""
     layers = [layer for file in files if (layer := _read_layer(file, notes)).names]
     bare = [layer for layer in layers if not layer.field]
     if bare and not 1 < len(bare) == len(layers):

@@ -26,6 +26,7 @@ WINDOW = 1024  # px, at most
 
 
 def plan(files: Sequence[Path], tiffs: Sequence[Path]) -> list[Job]:
+    """The jobs that read the windows of `tiffs` which the polygons in the GeoJSON `files` touch."""
     jobs: list[Job] = []
     layers = read_layers(files, jobs)
     rasters = [Raster.open(tiff) for tiff in tiffs]

@@ -26,6 +26,8 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 @dataclass(frozen=True, slots=True)
 class Raster:
+    """A GeoTIFF's size, placement and bands, from which windows of pixels are read."""
+
     path: Path
     size: tuple[int, int]
     crs: pyproj.CRS | None

@@ -19,12 +19,15 @@ _LINE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Legend:
+    """The class names of a set of masks, and the colour that stands for each."""
+
     path: Path
     names: tuple[str, ...]
     colours: dict[Colour, int]  # to an index into names
 
 
 def read_legend(path: Path) -> Legend:
+    """Parse a labelmap.txt. Raises DataError, naming the line, for one that is malformed."""
     names: list[str] = []
     colours: dict[Colour, int] = {}
     for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):

@@ -33,7 +33,10 @@ class _Mask:
 
 
 def read_pair(image: Path, path: Path, legend: Legend, in_colour: Callable[[], bool]) -> Dataset:
-    """`in_colour` says whether the data set's other masks are painted in colours."""
+    """A data set of one image and its mask at `path`.
+
+    `in_colour` says whether the data set's other masks are painted in colours.
+    """
     mask = _load(path)
     meanings, numbered = _meanings(mask, legend)
     if numbered and list(mask.counts) == [0] and legend.colours and in_colour():
@@ -58,6 +61,7 @@ def read_pair(image: Path, path: Path, legend: Legend, in_colour: Callable[[], b
 
 
 def is_in_colour(path: Path) -> bool:
+    """Whether a mask file holds colours or a palette, rather than grey levels."""
     with open_picture(path, str(path)) as picture:
         return picture.mode in ("P", "RGB", "RGBA")
 

@@ -15,6 +15,7 @@ from overfly.trainer.readers.subsets import SPLITS, choose_subset, refuse_splits
 
 
 def plan(legend_path: Path, mask_folder: Path, image_folder: Path, training: bool) -> list[Job]:
+    """The jobs that read each mask in `mask_folder` with the image of its name in `image_folder`."""
     legend = read_legend(legend_path)
     files = [file for file in list_files(mask_folder) if is_image(file.name)]
     refuse_splits(mask_folder, files)
