@@ -67,10 +67,11 @@ def daemon_cases(model: Path, photo: np.ndarray, folder: Path) -> Iterator[dict[
     daemon = Daemon(Config(model=str(model), link=link, recorder=recorder), camera)
     started, over, published, received = threading.Event(), threading.Event(), queue.SimpleQueue(), []
 
-    def tap(message: object) -> None:  # the publisher calls this as soon as a message has gone
-        if isinstance(message, Zones):
-            published.put(time.monotonic() - message.time)
-        record(message)
+    def add(result: object, captured: float, sent: float, add: Callable = daemon.meter.add) -> None:
+        published.put(sent - captured)  # the daemon calls this as soon as a frame's zones have gone
+        add(result, captured, sent)
+
+    daemon.meter.add = add
 
     def one_frame(wait: float = 10) -> float:
         camera.trigger.release()
@@ -89,7 +90,6 @@ def daemon_cases(model: Path, photo: np.ndarray, folder: Path) -> Iterator[dict[
             while not started.wait(0.1):
                 if flight.done():
                     flight.result()
-            record, daemon.publisher.tap = daemon.publisher.tap, tap
             with Subscriber(daemon.publisher.address) as subscriber:
                 for _ in range(5):  # the first frames may go out before it has subscribed
                     with suppress(TimeoutError):

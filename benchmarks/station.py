@@ -50,7 +50,7 @@ def keep_changing(publisher: Publisher, count: int, stop: threading.Event) -> No
 def measure(browser, count: int) -> dict[str, float]:
     stop, figures = threading.Event(), {}
     with (
-        Publisher("tcp://127.0.0.1:0") as publisher,
+        Publisher.open("tcp://127.0.0.1:0") as publisher,
         LiveFlight(publisher.address, RecorderOptions(enabled=False)) as flight,
         Page(flight, port=0) as site,
     ):

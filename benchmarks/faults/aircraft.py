@@ -15,7 +15,7 @@ latencies = array("f")
 def camera():
     import cv2
 
-    from overfly.onboard.daemon.meter import Meter
+    from overfly.onboard.daemon.status import Meter
     from overfly.station.bench.synthetic_camera import SyntheticCamera
 
     def add(meter, result, captured, published, add=Meter.add):

@@ -12,5 +12,5 @@ def test_a_reserved_port_is_held_yet_a_daemon_can_listen_on_it():
         if sys.platform == "linux":
             with socket.socket() as other, pytest.raises(OSError, match="in use"):
                 other.bind(("127.0.0.1", port))
-        with Publisher(f"tcp://127.0.0.1:{port}") as publisher:
+        with Publisher.open(f"tcp://127.0.0.1:{port}") as publisher:
             assert publisher.address.endswith(f":{port}")

@@ -1,7 +1,7 @@
 """Everything that the daemon publishes (docs/wire-format.md). Each message is one msgpack map."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, TypedDict
 
 import msgspec
 
@@ -54,6 +54,18 @@ class Header(msgspec.Struct, kw_only=True, tag=str.lower):
     session: str  # drawn anew each time the daemon starts
     sequence: Count  # counts this topic's messages, or its changes if it catches up
     time: float  # seconds on the aircraft's monotonic clock: the exposure, for what comes from a frame
+
+
+class HeaderFields(TypedDict):
+    """A header's fields, as keywords for a message's constructor."""
+
+    version: Literal[1]
+    session: str
+    sequence: int
+    time: float
+
+
+UNSENT = HeaderFields(version=1, session="", sequence=0, time=0.0)  # the publisher fills these in
 
 
 class ModelSummary(msgspec.Struct, frozen=True):

@@ -9,10 +9,10 @@ from tests.support.daemons import first, flying, write_photos
 from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
-from overfly.onboard.daemon import vitals
+from overfly.onboard.daemon import status
 from overfly.onboard.daemon.map_outputs import note_of
-from overfly.onboard.daemon.meter import Meter
 from overfly.onboard.daemon.playback import Playback
+from overfly.onboard.daemon.status import Meter
 from overfly.onboard.recorder import layout
 from overfly.onboard.sources import open_source
 from overfly.shared.geo.zones import GroundZone
@@ -62,9 +62,9 @@ def test_the_meter_reports_the_last_seconds_and_a_stall():
 def test_the_boards_readings(tmp_path, path, text, expected):
     (tmp_path / path).parent.mkdir(parents=True)
     (tmp_path / path).write_text(text)
-    assert vitals.throttling(tmp_path) == expected
-    assert vitals.temperature(tmp_path) == (81.2 if expected is None else None)
-    assert bool(vitals.board_problem(vitals.temperature(tmp_path), expected)) == (expected != [])
+    assert status.throttling(tmp_path) == expected
+    assert status.temperature(tmp_path) == (81.2 if expected is None else None)
+    assert bool(status.board_problem(status.temperature(tmp_path), expected)) == (expected != [])
 
 
 def test_a_long_name_gives_way_to_the_position_in_a_pilots_note():
@@ -74,9 +74,9 @@ def test_a_long_name_gives_way_to_the_position_in_a_pilots_note():
 
 
 def test_names_cannot_drive_the_terminal():
-    status = Status(version=1, session="a", sequence=1, time=0, state="running", problems=["\x1b[2J\x9b\n"])
-    assert as_text(status, 0.1).isprintable()
-    assert as_json_line(status, 0.1).isprintable()
+    message = Status(version=1, session="a", sequence=1, time=0, state="running", problems=["\x1b[2J\x9b\n"])
+    assert as_text(message, 0.1).isprintable()
+    assert as_json_line(message, 0.1).isprintable()
 
 
 def test_a_restart_carries_the_map_and_track_on_and_a_new_flight_does_not(tmp_path):
@@ -86,7 +86,7 @@ def test_a_restart_carries_the_map_and_track_on_and_a_new_flight_does_not(tmp_pa
             Subscriber("tcp://127.0.0.1:0", listen=True) as ground,
             flying(tmp_path, settings | {"link.dial": ground.address}, set_off=autopilot.started),
         ):
-            first(ground, Status, lambda status: status.pose and status.pose_age is not None)
+            first(ground, Status, lambda sent: sent.pose and sent.pose_age is not None)
             note = until(lambda: [m.text for m in autopilot.heard if m.get_type() == "STATUSTEXT"])[0]
         assert note.startswith("water ")
         zones, track = ground.map.zones, ground.track

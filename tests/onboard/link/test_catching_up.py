@@ -14,7 +14,7 @@ from tests.support.models import COLOURS
 from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
-from overfly.onboard.link import feeds
+from overfly.onboard.link import lanes
 from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recording
@@ -43,10 +43,10 @@ def survey():
 
 def test_every_subscriber_ends_with_the_aircrafts_map(survey, monkeypatch):
     steps, last, aircraft = survey
-    monkeypatch.setattr(feeds, "PAGE_BYTES", 500)
+    monkeypatch.setattr(lanes, "PAGE_BYTES", 500)
     monkeypatch.setattr(subscriber_module, "MAX_UNREAD", 8)
     with zmq.Context() as context, context.socket(zmq.SUB) as plain:
-        with Publisher(ANY_PORT) as publisher, Proxy(publisher.address) as proxy:
+        with Publisher.open(ANY_PORT) as publisher, Proxy(publisher.address) as proxy:
             plain.subscribe(b"map")
             plain.connect(publisher.address)
             publisher.map(ZoneMap().snapshot())
@@ -82,7 +82,7 @@ def test_every_subscriber_ends_with_the_aircrafts_map(survey, monkeypatch):
 
 def test_a_restart_is_told_and_the_old_map_stays_until_there_is_a_new_one(survey):
     with (
-        Publisher(f"tcp://127.0.0.1:{free_port()}") as publisher,
+        Publisher.open(f"tcp://127.0.0.1:{free_port()}") as publisher,
         Subscriber(publisher.address) as subscriber,
     ):
         publisher.map(survey[2].snapshot())
@@ -91,7 +91,7 @@ def test_a_restart_is_told_and_the_old_map_stays_until_there_is_a_new_one(survey
         assert (
             first(subscriber, Status, lambda status: status.state == "stopped").session == publisher.session
         )
-        with Publisher(publisher.address) as again:
+        with Publisher.open(publisher.address) as again:
             assert first(subscriber, Link).state == "restarted"
             first(subscriber, Status, lambda status: status.sequence > 1)
             assert (subscriber.map, subscriber.caught_up) == (survey[2], False)
@@ -104,7 +104,7 @@ def test_a_restart_is_told_and_the_old_map_stays_until_there_is_a_new_one(survey
 def test_a_subscriber_that_reads_nothing_holds_up_no_one(survey):
     frame, result = survey[0][0]
     with (
-        Publisher(ANY_PORT) as publisher,
+        Publisher.open(ANY_PORT) as publisher,
         Proxy(publisher.address) as proxy,
         zmq.Context() as context,
         Subscriber(proxy.endpoint) as stalled,

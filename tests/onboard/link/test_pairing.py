@@ -111,7 +111,7 @@ def test_a_tunnel_with_no_daemon_behind_it_is_not_taken_for_a_refusal(folder):
     target = f"tcp://127.0.0.1:{free_port()}"
     with Proxy(target) as tunnel, Subscriber(tunnel.endpoint) as subscriber:
         assert subscriber.receive(1.0) is None
-        with Publisher(LinkOptions(publish=target, keys=str(folder))):
+        with Publisher.open(LinkOptions(publish=target, keys=str(folder))):
             assert "give --keys" in first(subscriber, Link).text
 
 
@@ -120,7 +120,7 @@ def test_the_aircraft_dials_a_listening_station_if_it_trusts_it(folder, tmp_path
     keys.revoke_station(folder, "stolen")
     with (
         Subscriber(ANY_PORT, keys=folder / "stolen.key", listen=True) as stranger,
-        Publisher(LinkOptions(dial=stranger.address, keys=str(folder))),
+        Publisher.open(LinkOptions(dial=stranger.address, keys=str(folder))),
     ):
         assert first(stranger, Link).state == "refused"
         assert not stranger.latest
@@ -134,8 +134,8 @@ def test_the_aircraft_dials_a_listening_station_if_it_trusts_it(folder, tmp_path
 def test_a_busy_port_or_a_file_in_the_way_is_reported(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes").write_text("mine")
-    with Publisher(ANY_PORT) as tcp, Publisher("ipc://a.sock"):
+    with Publisher.open(ANY_PORT) as tcp, Publisher.open("ipc://a.sock"):
         for taken in (tcp.address, "ipc://a.sock", "ipc://notes"):
             with pytest.raises(LinkError, match="already in use"):
-                Publisher(taken)
+                Publisher.open(taken)
     assert (tmp_path / "notes").read_text() == "mine"

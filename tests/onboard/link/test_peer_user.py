@@ -30,7 +30,7 @@ os._exit(0)
     imports = "import zmq; from zmq.utils.monitor import recv_monitor_message"
     monkeypatch.delenv("SUDO_UID", raising=False)
     try:
-        publisher = Publisher(endpoint.replace("PID", str(os.getpid())))
+        publisher = Publisher.open(endpoint.replace("PID", str(os.getpid())))
     except LinkError:
         pytest.skip("this computer has no IPv6")
     with publisher, Subscriber(publisher.address) as owner:
@@ -43,10 +43,10 @@ os._exit(0)
 def test_a_peer_that_says_much_and_vanishes_at_a_busy_moment_does_not_abort_the_daemon():
     script = """
 import time, zmq
-from overfly.onboard.link import server
+from overfly.onboard.link import transport
 from overfly.onboard.link.publisher import Publisher
-server._HEARTBEAT_MS = 200
-with Publisher("tcp://127.0.0.1:0") as publisher, zmq.Context() as context:
+transport._HEARTBEAT_MS = 200
+with Publisher.open("tcp://127.0.0.1:0") as publisher, zmq.Context() as context:
     peer = context.socket(zmq.XSUB)
     peer.linger, peer.sndhwm = 0, 0
     peer.connect(publisher.address)

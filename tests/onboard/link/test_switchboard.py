@@ -27,7 +27,7 @@ def fly(seconds, *, rate=None, delay=0.05, max_rate=None, budget=None):
         free_at = max(free_at, now) + ((len(topic) + len(body) + 120) / rate if rate else 0)
         queue.append((free_at + delay, msgspec.msgpack.decode(body, type=Reply)))
 
-    board = Switchboard("a", send, SharedState("a").ledgers, None, max_rate, budget)
+    board = Switchboard("a", send, SharedState("a").logs, None, max_rate, budget)
     board.receive(b"\1@12345678", now)
     for tick in range(60 * seconds):
         now = tick / 60
@@ -86,7 +86,7 @@ def test_the_budget_thins_zones():
 
 
 def test_silent_peers_make_room_and_rubbish_is_counted():
-    board = Switchboard("a", lambda *_: None, SharedState("a").ledgers, None, None, None)
+    board = Switchboard("a", lambda *_: None, SharedState("a").logs, None, None, None)
     for number in range(MAX_PEERS + 5):
         board.receive(b"\1@%08d" % number, 0.0)
     assert len(board.peers) == MAX_PEERS

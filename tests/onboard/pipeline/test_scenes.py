@@ -21,7 +21,7 @@ from overfly.onboard.pipeline.pipeline import Result
 from overfly.onboard.pipeline.scenes import LandmarkTracker
 from overfly.shared import Recognizer
 from overfly.shared.geo.lens import Lens
-from overfly.shared.messages import Landmark, Scene, Status, Zones
+from overfly.shared.messages import UNSENT, Landmark, Scene, Status, Zones
 from overfly.shared.model import model_file
 from overfly.station import Subscriber
 from overfly.station.client.lines import as_text
@@ -57,7 +57,7 @@ def test_a_landmark_moves_when_its_legs_heading_is_corrected():
     def look(bgr, stated, turn):
         frame = Frame(bgr, 0.0, 0, lens=Lens(field_of_view=65), pose=pose_at(0, 0, yaw=stated))
         view = view_of(frame, frame.pose, Camera()).turned(turn)
-        (seen,) = tracker.look(frame, Result(None, [], frame.pose, None, None, view))["landmarks"]
+        (seen,) = tracker.look(frame, Result(None, [], frame.pose, None, None, view)).landmarks
         return np.array(to_metres(*seen.position))
 
     before = look(field_with(0, (300, 0), 640, 400), 0, 0)
@@ -127,12 +127,12 @@ def test_the_page_shows_the_scene_and_its_landmark(tmp_path):
         "landmarks": (Landmark("<b>pad", 0.5, 0, place),),
     }
     with (
-        Publisher(ANY_PORT) as aircraft,
+        Publisher.open(ANY_PORT) as aircraft,
         started("station", aircraft.address, "--no-record", "--port", 0, cwd=tmp_path) as station,
         chromium() as browser,
     ):
-        aircraft.report = lambda: {"pose": pose_at(6, 6)}
-        aircraft.scene(Frame(ground(0), 0.0, 0), fields, 0.0)
+        aircraft.status(Status(**UNSENT, state="running", pose=pose_at(6, 6)))
+        aircraft.scene(Scene(**UNSENT, frame=0, name=None, utc=None, **fields), 0.0)
         with visiting(browser, station.stdout.readline().strip()) as page:
             page.get_by_text("<b>pad").wait_for()
             until(lambda: colour_at(page, *place) == (255, 210, 63))

@@ -24,6 +24,7 @@ from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
 from overfly.shared.geo.zones import MapGrid
 from overfly.shared.imaging.overlay import class_colours
+from overfly.shared.messages import UNSENT, Status
 from overfly.station import Subscriber
 from overfly.station.page.recorded import RecordedFlight
 from overfly.station.page.server import Page
@@ -260,10 +261,10 @@ def test_a_paired_aircraft_that_dials_out_and_a_station_that_stops(browser, tmp_
         visiting(browser, ground.stdout.readline().strip()) as page,
     ):
         expect(page.locator("#empty")).to_contain_text("Waiting for the aircraft")
-        with Publisher(LinkOptions(dial=page.inner_text("#name"), keys=keys)) as aircraft:
+        with Publisher.open(LinkOptions(dial=page.inner_text("#name"), keys=keys)) as aircraft:
             aircraft.map(dotted(3))
             expect(page.locator("#count")).to_have_text("3 zones")
-            aircraft.report = lambda: {"state": "stalled"}
+            aircraft.status(Status(**UNSENT, state="stalled"))
             expect(page.locator("#alarm")).to_contain_text("Camera stalled")
             ground.kill()
             expect(page.locator("#alarm")).to_contain_text("Station not answering")

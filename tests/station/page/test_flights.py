@@ -34,7 +34,7 @@ def played(path):
 
 def test_each_flight_that_is_received_is_saved_by_itself(tmp_path):
     first, second = dotted(300), dotted(2, grid=MapGrid(10.0, 20.0, 1.0))
-    publisher = Publisher(ANY_PORT)
+    publisher = Publisher.open(ANY_PORT)
     with LiveFlight(publisher.address, RecorderOptions(folder=str(tmp_path))) as flight:
         with publisher:
             publisher.track = [Leg(0, ((80_000_000, 470_000_000), (80_001_000, 470_000_000)))]
@@ -55,12 +55,12 @@ def test_each_flight_that_is_received_is_saved_by_itself(tmp_path):
 
 @pytest.mark.slow  # the subscriber may wait 5 s before it connects again
 def test_a_restarted_daemon_leaves_its_map_in_view_until_it_sends_another(tmp_path):
-    publisher = Publisher(f"tcp://127.0.0.1:{free_port()}")
+    publisher = Publisher.open(f"tcp://127.0.0.1:{free_port()}")
     with LiveFlight(publisher.address, RecorderOptions(folder=str(tmp_path))) as flight:
         with publisher:
             publisher.map(dotted(5))
             until(lambda: flight.at().map.zones and flight.at().saving != str(tmp_path))
-        with Publisher(publisher.address) as restarted:
+        with Publisher.open(publisher.address) as restarted:
             now = until(lambda: "restarted" in "".join((now := flight.at()).notices) and now)
             assert len(now.map.zones) == 5
             restarted.map(dotted(1, grid=MapGrid(10.0, 20.0, 1.0)))
@@ -72,7 +72,7 @@ def test_a_restarted_daemon_leaves_its_map_in_view_until_it_sends_another(tmp_pa
 def test_an_old_status_makes_the_link_late(monkeypatch):
     monkeypatch.setattr("overfly.station.page.live.LATE", 0.3)  # a status comes only once a second
     with (
-        Publisher(ANY_PORT) as publisher,
+        Publisher.open(ANY_PORT) as publisher,
         LiveFlight(publisher.address, RecorderOptions(enabled=False)) as flight,
     ):
         late = until(lambda: (now := flight.at()).link == "late" and now)
@@ -84,7 +84,7 @@ def test_an_old_status_makes_the_link_late(monkeypatch):
 def test_a_folder_that_cannot_be_written_is_shown_and_the_map_goes_on(tmp_path):
     (tmp_path / "file").touch()
     saving = RecorderOptions(folder=str(tmp_path / "file" / "below"))
-    with Publisher(ANY_PORT) as publisher, LiveFlight(publisher.address, saving) as flight:
+    with Publisher.open(ANY_PORT) as publisher, LiveFlight(publisher.address, saving) as flight:
         publisher.map(dotted(2))
         now = until(lambda: (now := flight.at()).notices and now.map.zones and now)
     assert "not being saved" in now.notices[0] and now.saving is None

@@ -35,7 +35,7 @@ def bench(
         raise OverflyError(f"--size is {size}; expected a width and a height, such as 1280x720.")
     given = {"model": model, "source": source, "threads": threads}
     settings = load(config, given | {"camera.size": sides and [int(sides[1]), int(sides[2])]})
-    from overfly.onboard.daemon.vitals import board_problem
+    from overfly.onboard.daemon.status import board_problem
     from overfly.station.bench.measure import measure
 
     found = measure(settings, seconds)

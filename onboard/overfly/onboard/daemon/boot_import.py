@@ -27,7 +27,7 @@ class BootImport:
     def __init__(self, boot: Path, state: Path) -> None:
         self.boot, self.state = boot, state
         self.refused = False
-        self._ledger = state / ".taken"  # digests of the files that are on the boot partition and were taken
+        self._digests = state / ".taken"  # digests of the files that are on the boot partition and were taken
         self._lines: list[str] = []
         self._taken: list[str] = []
         self._before: list[str] = []
@@ -35,7 +35,7 @@ class BootImport:
     def run(self) -> list[str]:
         """What became of each file that is new."""
         with contextlib.suppress(OSError), _as_owner(self.state):
-            self._before = self._ledger.read_bytes().decode(errors="replace").split()
+            self._before = self._digests.read_bytes().decode(errors="replace").split()
         files = sorted(path for path in self.boot.iterdir() if path.is_file() and path.name[0] != ".")
         for suffixes, install in (
             ((SCENES,), self._model),
@@ -48,7 +48,7 @@ class BootImport:
             files = [path for path in files if path not in found]
             self._take(found, install, only_one=suffixes is not _CALIBRATIONS)
         if self._taken != self._before:
-            self._store(self._ledger.name, "\n".join(self._taken).encode())
+            self._store(self._digests.name, "\n".join(self._taken).encode())
         return self._lines
 
     def _take(self, files: list[Path], install: Callable[[Path, bytes], None], only_one: bool) -> None:
@@ -150,15 +150,15 @@ def take_in(boot: Path, state: Path) -> bool:
     """Whether nothing was refused. The outcome is printed, and left on the card for the laptop to read."""
     if not boot.is_dir():
         return True
-    intake = BootImport(boot.absolute(), state)
-    if text := "".join(f"{line}\n" for line in intake.run()):
+    importer = BootImport(boot.absolute(), state)
+    if text := "".join(f"{line}\n" for line in importer.run()):
         print(text, end="", file=sys.stderr)
         report, data = boot / REPORT, text.encode()
         with contextlib.suppress(OSError):  # a read-only partition
             if not (report.exists() and report.read_bytes() == data):  # spare the FAT a write at each start
                 write_atomically(report, data)
         os.sync()  # on FAT, syncing a folder does not make a rename in it last
-    return not intake.refused
+    return not importer.refused
 
 
 if __name__ == "__main__":

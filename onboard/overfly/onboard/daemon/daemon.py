@@ -14,17 +14,18 @@ from overfly.onboard.config import Config
 from overfly.onboard.daemon import status, systemd
 from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
 from overfly.onboard.daemon.map_outputs import MapOutputs
-from overfly.onboard.daemon.meter import Meter
 from overfly.onboard.daemon.model_store import ModelStore, summarise
 from overfly.onboard.daemon.playback import Playback
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.frame import Frame
-from overfly.onboard.link.publisher import Publisher
+from overfly.onboard.link.publisher import STATUS_INTERVAL, Publisher
+from overfly.onboard.link.transport import ZmqTransport
+from overfly.onboard.link.uploads import NOT_READY
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source, open_source
 from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.imaging.photo_meta import PhotoMeta
-from overfly.shared.messages import State, topic_of
+from overfly.shared.messages import Message, Scene, State, Status, topic_of
 from overfly.shared.model import model_file
 
 if TYPE_CHECKING:
@@ -38,15 +39,21 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
+    """Wires the parts that `config` names: source, pipeline, publisher, recorder and autopilot.
+
+    Each stage returns its result here, and it is passed on to the next. `source` stands in for the
+    configuration's.
+    """
+
     def __init__(self, config: Config, source: Source | None = None) -> None:
-        """`source` stands in for the one that the configuration names."""
         self.config = config
-        self.meter = Meter()
+        self.meter = status.Meter()
         self._given_source = source
         self._store = ModelStore(Path(config.required("model")))
         self._scene_store = ModelStore(Path(config.scenes.model)) if config.scenes.model else None
         self._scenes: SceneThread | None = None
         self._between_frames = threading.Lock()  # guards the pipeline
+        self._ready = False  # for a pushed model
         self._failure: BaseException | None = None
         self._last_frame: float | None = None
         self._flush_at = math.inf
@@ -64,10 +71,10 @@ class Daemon:
                 self._given_source
                 or open_source(self.config.required("source"), self.config.camera, scale_of=self._scale)
             )
-            self.publisher = parts.enter_context(Publisher(self.config.link, summarise(model)))
-            log.info(
-                "%s %s", "Dialling" if self.config.link.dial else "Publishing on", self.publisher.address
-            )
+            link = self.config.link
+            self.publisher = Publisher(ZmqTransport(link), link, summarise(model), self._install)
+            parts.enter_context(self.publisher)
+            log.info("%s %s", "Dialling" if link.dial else "Publishing on", self.publisher.address)
             self._autopilot = None
             if self.config.autopilot.connection:
                 self._autopilot = parts.enter_context(autopilot_of(self.config))
@@ -76,14 +83,14 @@ class Daemon:
                 from overfly.onboard.pipeline import scenes
 
                 tracker = scenes.LandmarkTracker(ready_recognizer(scene_model, 1), self.config.scenes.rate)
-                self._scenes = parts.enter_context(scenes.SceneThread(tracker, self.publisher.scene))
+                self._scenes = parts.enter_context(scenes.SceneThread(tracker, self._publish_scene))
             self._start(parts)
             started()
             state = self._supervise(stopping)
             systemd.notify("STOPPING=1")
             if self._scenes:
                 self._scenes.close()
-            self.publisher.close(state)  # while the recorder is open, so that it has the last status too
+            self._record(self.publisher.close(state, self._health()))
         if self._failure:
             raise self._failure
         log.info("Classified %d frames.", self.meter.frames)
@@ -103,22 +110,28 @@ class Daemon:
         if config.recorder.enabled:
             log.info("Recording in %s", config.recorder.path)
         self._on_ground = bool(flight and not flight.armed)
-        self._logbook = MapOutputs(self.publisher, recorder, autopilot)
-        self._logbook.begin(self._pipeline, recorder.carried_state)
+        self._map_outputs = MapOutputs(self.publisher, recorder, autopilot)
+        self._map_outputs.begin(self._pipeline, recorder.carried_state)
         self._playback = Playback(source, config.photo_rate, config.speed, self._prepare)
-        self.publisher.tap = lambda message: recorder.message(topic_of(message), message)
-        ailing = [part for part in (self._store, self._scene_store, self._scenes) if part]
-        self.publisher.report = lambda: status.gather(
-            self.meter, source, recorder, autopilot, [p.problem for p in (*ailing, self._pipeline.headings)]
-        )
-        self.publisher.install = self._install
+        self._ready = True
         self.publisher.settle()
+
+    def _health(self) -> Status:
+        parts = self._store, self._scene_store, self._scenes, self._pipeline.headings
+        problems = [part.problem for part in parts if part]
+        return status.gather(self.meter, self._source, self._recorder, self._autopilot, problems)
+
+    def _record(self, message: Message) -> None:
+        self._recorder.message(topic_of(message), message)
+
+    def _publish_scene(self, scene: Scene, captured: float) -> None:
+        self._record(self.publisher.scene(scene, captured))
 
     def _supervise(self, stopping: Callable[[], bool]) -> State:
         frames = threading.Thread(target=self._take_frames, name="frames", daemon=True)
         frames.start()
         systemd.notify("READY=1", patience=systemd.PATIENCE)
-        vouched, vouch_at = 0, 0.0
+        vouched, vouch_at, report_at = 0, 0.0, 0.0
         while frames.is_alive() and not stopping():
             frames.join(_TICK)
             if not self.publisher.alive:
@@ -126,9 +139,12 @@ class Daemon:
                     "The link's thread has died, as logged above. Restart the daemon."
                 )
                 break
+            if (now := time.monotonic()) >= report_at:
+                report_at = max(report_at, now - _TICK) + STATUS_INTERVAL
+                self._record(self.publisher.status(self._health()))
             # Only a frame loop that advances earns the watchdog's trust.
-            if self.meter.offered != vouched and time.monotonic() >= vouch_at:
-                vouched, vouch_at = self.meter.offered, time.monotonic() + _VOUCH
+            if self.meter.offered != vouched and now >= vouch_at:
+                vouched, vouch_at = self.meter.offered, now + _VOUCH
                 systemd.notify("WATCHDOG=1")
             self._keep_map(last=False)
         ended = not frames.is_alive()
@@ -156,7 +172,9 @@ class Daemon:
             utc = time.time() - (time.monotonic() - captured)
         try:
             result = self._pipeline.classify(frame)
-            self.meter.add(result, captured, self.publisher.zones(frame, result, captured, utc))
+            zones = self.publisher.zones(frame, result, captured, utc)
+            self.meter.add(result, captured, time.monotonic())
+            self._record(zones)
             result = self._pipeline.add_to_map(frame, result)
         except OverflyError as error:
             if not self.meter.problem:
@@ -166,7 +184,7 @@ class Daemon:
         finally:
             self.meter.offered = frame.index + 1
             self._expect_next(captured)
-        self._logbook.enter(result.changes)
+        self._map_outputs.enter(result.changes)
         self.publisher.follow_up(frame, result, captured)
         if self._scenes:
             self._scenes.offer(replace(frame, utc=utc), result, captured)
@@ -188,22 +206,22 @@ class Daemon:
         number = self._autopilot.flight_number if self._autopilot else 0  # read second, so never the older
         self._on_ground = bool(flight and not flight.armed)
         new_flight, flush = number != self._flight_number, last or now > self._flush_at
-        if not (new_flight or flush or self._logbook.due(now)):
+        if not (new_flight or flush or self._map_outputs.due(now)):
             return
         if not self._between_frames.acquire(timeout=1.0):  # a hung frame must not stop a shutdown
             return
         try:
             if flush or new_flight:
                 self._flush_at = math.inf
-                self._logbook.enter(self._pipeline.flush())
+                self._map_outputs.enter(self._pipeline.flush())
             if new_flight:
                 self._begin_flight(number)
                 return
-            saved = self._logbook.snapshot(self._pipeline) if last or self._logbook.due(now) else None
+            saved = self._map_outputs.snapshot(self._pipeline) if last or self._map_outputs.due(now) else None
         finally:
             self._between_frames.release()
         if saved:
-            self._logbook.save(saved, flight, now)
+            self._map_outputs.save(saved, flight, now)
 
     def _begin_flight(self, number: int) -> None:
         log.info("A new flight: starting a fresh map.")
@@ -213,10 +231,12 @@ class Daemon:
         self._recorder.new_flight()
         if self._scenes:
             self._scenes.tracker.landmarks = {}
-        self._logbook.begin(self._pipeline)
+        self._map_outputs.begin(self._pipeline)
 
     def _install(self, data: bytes) -> str:
         """Runs in the upload's thread. Only the last step holds up frames, and it is an assignment."""
+        if not self._ready:
+            raise OverflyError(NOT_READY)
         model = model_file.decode(data, "The pushed model") if data else self._store.load_previous()
         if model.is_scene and self._scenes and self._scene_store:
             tracker, recognizer = self._scenes.tracker, ready_recognizer(model, 1)

@@ -12,10 +12,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import zmq
 
 from overfly.onboard.config import Config
-from overfly.onboard.daemon import vitals
 from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
 from overfly.onboard.daemon.model_store import ModelStore
-from overfly.onboard.daemon.status import REMEDIES
+from overfly.onboard.daemon.status import REMEDIES, board_problem, temperature, throttling
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.geometry.view import Unlocated
@@ -190,7 +189,7 @@ class Preflight:
         return "ok", f"{endpoint.address} admits {', '.join(keys.trusted)}."
 
     def board(self) -> Verdict:
-        degrees = vitals.temperature()
-        if problem := vitals.board_problem(degrees, vitals.throttling()):
+        degrees = temperature()
+        if problem := board_problem(degrees, throttling()):
             return "warn", problem
         return "ok", "It reports no temperature." if degrees is None else f"{degrees:.0f} °C."

@@ -1,17 +1,21 @@
 """The daemon as a process of its own: signals, threads and memory. It is set up before numpy is imported."""
 
 import contextlib
+import ctypes
+import gc
 import os
+import platform
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from overfly.onboard.daemon import memory
-
 if TYPE_CHECKING:
     from overfly.onboard.sources import Source
+
+_M_ARENA_MAX = -8
+_LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 class _Signals:
@@ -35,9 +39,10 @@ class _Signals:
 
 
 def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], Source] | None" = None) -> None:
-    """`source` makes one that stands in for the configuration's."""
+    """Run the daemon of a configuration file to its end. `source` makes one in place of the file's."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its pool
-    memory.use_one_heap()
+    if _LIBC:  # else each thread keeps a heap of its own, as large as the most frames that it ever held
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
     sys.setswitchinterval(0.0005)  # how long another thread may keep a frame waiting for the GIL
     with contextlib.suppress(KeyboardInterrupt):
         signals = _Signals()
@@ -47,16 +52,24 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
         config.required("model")
         if source is None:
             config.required("source")
-        memory.release_start_up()  # with no bytecode, importing MAVLink's dialect leaves 50 MB to free
+        _free_start_up()  # with no bytecode, importing MAVLink's dialect leaves 50 MB to free
         import cv2
 
         from overfly.onboard.daemon.daemon import Daemon
 
         cv2.setNumThreads(config.threads)
-        memory.release_start_up()  # here as well, which lowers the peak
+        _free_start_up()  # here as well, which lowers the peak
 
         def started() -> None:
-            memory.release_start_up()
+            _free_start_up()
             signals.started()
 
         Daemon(config, source() if source else None).run(signals.received, started)
+
+
+def _free_start_up() -> None:
+    """Free what only importing and loading the kernels needed."""
+    gc.collect()
+    gc.freeze()  # else each full collection would walk all of numba's objects, for longer than a frame lasts
+    if _LIBC:
+        _LIBC.malloc_trim(0)

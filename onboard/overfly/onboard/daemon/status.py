@@ -1,28 +1,88 @@
-"""Gathers the health of every part into the fields of a Status."""
+"""The daemon's health: how the frame loop is doing, what Linux says of the board, and the status of both."""
 
+import os
+import statistics
 import time
-from typing import Any
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple, TypedDict
 
-from overfly.onboard.daemon import vitals
-from overfly.onboard.daemon.meter import Meter
+import numpy as np
+
 from overfly.onboard.pipeline.geometry.view import Unlocated
+from overfly.onboard.pipeline.pipeline import Result
 from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source
+from overfly.shared.geo.pose import Pose
+from overfly.shared.messages import UNSENT, Status
+from overfly.shared.model.grid import UNKNOWN
 
+WINDOW = 5.0  # seconds
+HOT = 80.0  # °C, at which a Raspberry Pi starts to slow down
+# The firmware's bits for what holds now; 16 places up, for what has happened since boot.
+_THROTTLING = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
+_SYS = Path("/sys")
 REMEDIES = {
     Unlocated.LENS: "Zones are unlocated: the lens is unknown. Set field_of_view under [view].",
     Unlocated.HEIGHT: "Zones are unlocated: the height is unknown. Set height under [view].",
 }
 
 
+class Rates(TypedDict, total=False):
+    """The fields of a Status that cover the last few seconds."""
+
+    frame_rate: float
+    latency_ms: float
+    worst_latency_ms: float
+    unknown_share: float
+
+
+class _FrameTiming(NamedTuple):
+    published: float
+    latency: float
+    unknown_share: float
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.frames = 0
+        self.failed = 0  # frames that the model could not take
+        self.problem: str | None = None  # why, if the latest was one
+        self.pose: Pose | None = None
+        self.unlocated: Unlocated | None = None
+        self.offered = 0  # frames that the source had captured, when the latest was taken
+        self._samples: deque[_FrameTiming] = deque(maxlen=2000)
+
+    def add(self, result: Result, captured: float, published: float) -> None:
+        unknown = int(np.count_nonzero(result.grid.labels == UNKNOWN)) / result.grid.labels.size
+        self.pose, self.unlocated, self.problem = result.pose, result.unlocated, None
+        self._samples.append(_FrameTiming(published, published - captured, unknown))
+        self.frames += 1
+
+    def report(self, now: float) -> Rates:
+        recent = [sample for sample in self._samples.copy() if sample.published > now - WINDOW]
+        if not recent:
+            return {}
+        latencies = [1000 * sample.latency for sample in recent]
+        span = recent[-1].published - recent[0].published
+        # The wait for the next frame counts once it is overdue, so that a stall shows at once.
+        span = max(span, (now - recent[0].published) * (len(recent) - 1) / len(recent))
+        return {
+            "frame_rate": round((len(recent) - 1) / span, 1) if span else 0.0,
+            "latency_ms": round(statistics.median(latencies), 2),
+            "worst_latency_ms": round(max(latencies), 2),
+            "unknown_share": round(statistics.fmean(sample.unknown_share for sample in recent), 3),
+        }
+
+
 def gather(
     meter: Meter, source: Source, recorder: Recorder, autopilot: Autopilot | None, problems: list[str | None]
-) -> dict[str, Any]:
+) -> Status:
+    """Every part's health as a status for the publisher to send. `problems` are the other parts'."""
     now = time.monotonic()
     camera, card, pilot = source.health(), recorder.health(), autopilot.health() if autopilot else None
-    degrees, throttled = vitals.temperature(), vitals.throttling()
-    failed = camera.failed + meter.failed
+    degrees, throttled = temperature(), throttling()
     problems = [
         *problems,
         meter.problem,
@@ -30,24 +90,63 @@ def gather(
         pilot.problem if pilot else None,
         REMEDIES.get(meter.unlocated) if meter.unlocated else None,
         card.problem,
-        vitals.board_problem(degrees, throttled),
+        board_problem(degrees, throttled),
     ]
-    return meter.report(now) | {
-        "state": "stalled" if camera.state == "stalled" else "running" if meter.frames else "starting",
-        "utc": round((autopilot and autopilot.utc_at(now)) or time.time(), 2),
-        "problems": [problem for problem in problems if problem],
-        "frames": meter.frames,
-        "dropped": max(
-            0, meter.offered - meter.frames - meter.failed - (0 if source.live else camera.failed)
-        ),
-        "failed": failed,
-        "stalls": camera.stalls,
-        "pose": autopilot.at(now - 0.1) if autopilot else meter.pose,
-        "pose_age": round(pilot.pose_age, 2) if pilot and pilot.pose_age is not None else None,
-        "unlocated": meter.unlocated,
-        "recorder": card.state,
-        "disk_free_mb": None if card.state == "off" else card.free_mb,
-        "temperature": degrees,
-        "throttled": throttled,
-        "memory_mb": vitals.memory_mb(),
-    }
+    return Status(
+        **UNSENT,
+        **meter.report(now),
+        state="stalled" if camera.state == "stalled" else "running" if meter.frames else "starting",
+        utc=round((autopilot and autopilot.utc_at(now)) or time.time(), 2),
+        problems=[problem for problem in problems if problem],
+        frames=meter.frames,
+        dropped=max(0, meter.offered - meter.frames - meter.failed - (0 if source.live else camera.failed)),
+        failed=camera.failed + meter.failed,
+        stalls=camera.stalls,
+        pose=autopilot.at(now - 0.1) if autopilot else meter.pose,
+        pose_age=round(pilot.pose_age, 2) if pilot and pilot.pose_age is not None else None,
+        unlocated=meter.unlocated,
+        recorder=card.state,
+        disk_free_mb=None if card.state == "off" else card.free_mb,
+        temperature=degrees,
+        throttled=throttled,
+        memory_mb=memory_mb(),
+    )
+
+
+def temperature(root: Path = _SYS) -> float | None:
+    millidegrees = _number(root / "class/thermal/thermal_zone0/temp")
+    return None if millidegrees is None else round(millidegrees / 1000, 1)
+
+
+def throttling(root: Path = _SYS) -> list[str] | None:
+    for path in root.glob("devices/platform/soc*/*firmware/get_throttled"):
+        if (bits := _number(path, 16)) is not None:
+            return [name for bit, name in enumerate(_THROTTLING) if bits >> bit & 1]
+    for path in root.glob("class/hwmon/hwmon*/in0_lcrit_alarm"):  # all that mainline kernels offer
+        if (alarm := _number(path)) is not None:
+            return [_THROTTLING[0]] * alarm
+    return None
+
+
+def memory_mb() -> float | None:
+    """Resident, in MiB."""
+    try:
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+    except OSError:
+        return None
+    return round(pages * os.sysconf("SC_PAGE_SIZE") / 2**20, 1)
+
+
+def board_problem(degrees: float | None, throttled: list[str] | None) -> str | None:
+    if _THROTTLING[0] in (throttled or ()):
+        return "The board's supply voltage is low. Use a stronger regulator and short, thick wires."
+    if throttled or (degrees or 0) >= HOT:
+        return "The board is hot and slows itself down. Give it a heat sink and some airflow."
+    return None
+
+
+def _number(path: Path, base: int = 10) -> int | None:
+    try:
+        return int(path.read_text(), base)
+    except (OSError, ValueError):
+        return None

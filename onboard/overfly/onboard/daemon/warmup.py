@@ -10,7 +10,6 @@ import sys
 
 import numpy as np
 
-from overfly.onboard.daemon.memory import release_compiler
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.shared.kernels.cache import on_first_miss
 from overfly.shared.model import model_file
@@ -25,7 +24,7 @@ def ready_recognizer(model: Model, threads: int) -> Recognizer:
     """One that is known to work, with its kernels loaded."""
     recognizer = Recognizer(model, threads)
     with on_first_miss(lambda: _compile_in_child(model)):
-        _rehearse(recognizer)
+        _run_kernels(recognizer)
     return recognizer
 
 
@@ -37,9 +36,8 @@ def _compile_in_child(model: Model) -> None:
     )
 
 
-def _rehearse(recognizer: Recognizer) -> None:
+def _run_kernels(recognizer: Recognizer) -> None:
     recognizer.classify(np.zeros((64, 64, 3), np.uint8), scale=1.5)
-    release_compiler()  # lowers the peak: only the first kernel touches most of it
     if recognizer.model.is_scene:  # a blank frame has no keypoints, and would reach no kernel
         speckles = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
         recognizer.recognise(speckles.repeat(8, axis=0).repeat(8, axis=1))
@@ -57,4 +55,4 @@ def _rehearse(recognizer: Recognizer) -> None:
 
 
 if __name__ == "__main__":
-    _rehearse(Recognizer(model_file.decode(sys.stdin.buffer.read())))
+    _run_kernels(Recognizer(model_file.decode(sys.stdin.buffer.read())))

@@ -1,17 +1,79 @@
-"""Readers, and the lanes that carry one topic each to them."""
+"""Readers, what each has yet to be sent of a topic (its feed), and the lane that carries it."""
 
 import math
 import secrets
 import zlib
+from collections import deque
+from typing import Protocol
 
 import msgspec
 
-from overfly.onboard.link.feeds import Feed
 from overfly.onboard.link.pacing import Allowance, Window
+from overfly.onboard.link.state import Compose, SyncLog
 from overfly.shared.link.packets import Packet
-from overfly.shared.messages import Topic
+from overfly.shared.messages import Cursor, Topic
 
+STALE_SECONDS = 1.0
+PAGE_BYTES = 1 << 14
 _encode = msgspec.msgpack.encode
+
+
+class Feed(Protocol):
+    @property
+    def pending(self) -> bool: ...
+
+    @property
+    def catching_up(self) -> bool:
+        """Whether it is making up for an absence, which no budget holds back."""
+
+    def take(self, now: float) -> bytes: ...
+
+
+class Recent:
+    """Every message while the reader keeps up; once it falls behind, the newest."""
+
+    catching_up = False
+
+    def __init__(self, length: int) -> None:
+        self._queue: deque[tuple[float, bytes]] = deque(maxlen=length)
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._queue)
+
+    def add(self, message: bytes, now: float) -> None:
+        self._queue.append((now, message))
+
+    def take(self, now: float) -> bytes:
+        if now - self._queue[0][0] <= STALE_SECONDS:
+            return self._queue.popleft()[1]
+        newest = self._queue[-1][1]
+        self._queue.clear()
+        return newest
+
+
+class Follower:
+    """A log's changes, from wherever the reader has got to."""
+
+    def __init__(self, log: SyncLog, compose: Compose, cursor: Cursor | None) -> None:
+        self._log = log
+        self._compose = compose
+        self._cursor = cursor
+        self._level = False  # whether the reader has been told that it has everything
+        self.catching_up = True
+
+    @property
+    def pending(self) -> bool:
+        head = self._log.head
+        # Until a restarted daemon knows what it carries on with, its readers keep what they have.
+        return head.revision > 0 and (not self._level or self._cursor != head)
+
+    def take(self, now: float) -> bytes:
+        page = self._log.page(self._cursor, PAGE_BYTES)
+        # A budget may make the reader wait, but never leave it more than a page behind.
+        self.catching_up = not (self._level and page.complete)
+        self._cursor, self._level = page.cursor, page.complete
+        return self._compose(page)
 
 
 class Lane:

@@ -3,14 +3,14 @@
 import math
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.link.server import Server
 from overfly.onboard.link.state import SharedState
 from overfly.onboard.link.thumbnails import RecentPictures, jpeg, shrink
 from overfly.onboard.newest import Newest
-from overfly.shared.messages import Preview, encode
+from overfly.shared.messages import HeaderFields, Preview
 
 if TYPE_CHECKING:
     from overfly.onboard.frame import Frame
@@ -25,11 +25,11 @@ class Previews:
         options: LinkOptions,
         server: Server,
         state: SharedState,
-        header: Callable[[str, float], dict[str, Any]],
+        header: Callable[[str, float], HeaderFields],
     ) -> None:
         """`header` gives the common fields of a topic's next message."""
         self._options, self._server, self._state, self._header = options, server, state, header
-        self._album = RecentPictures()
+        self._pictures = RecentPictures()
         self._due = -math.inf
         self._unpictured: dict[int, None] = {}
         self._jobs: Newest[tuple[Frame, Result, float, tuple[str, ...]]] = Newest()
@@ -73,15 +73,15 @@ class Previews:
                 classes=classes,
                 footprint=result.footprint,
             )
-            self._server.offer("preview", encode(preview))
+            self._server.offer(preview)
         if result.footprint:
-            self._album.add(frame.index, picture, result.footprint)
+            self._pictures.add(frame.index, picture, result.footprint)
             self._thumbnails()
 
     def _thumbnails(self) -> None:
         with self._server.lock:
             zones = [self._state.map.zones[number] for number in self._without_thumbnail()]
-        for thumbnail in self._album.thumbnails(zones):
+        for thumbnail in self._pictures.thumbnails(zones):
             with self._server.lock:
                 self._state.add_thumbnail(thumbnail)
 

@@ -4,73 +4,92 @@ import itertools
 import secrets
 import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
-from overfly.onboard.link.options import LinkOptions
+from msgspec.structs import replace
+
+from overfly.onboard.link.options import PAIRED_BUDGET, LinkOptions
 from overfly.onboard.link.previews import Previews
 from overfly.onboard.link.server import Server
 from overfly.onboard.link.state import SharedState
-from overfly.onboard.link.uploads import Install, Uploads, refusal
-from overfly.shared import messages
+from overfly.onboard.link.switchboard import Switchboard
+from overfly.onboard.link.transport import Transport, ZmqTransport
+from overfly.onboard.link.uploads import Install, Uploads
 from overfly.shared.geo.zones import MapChanges
-from overfly.shared.link.packets import Receipt, Upload
-from overfly.shared.messages import TOPICS, VERSION, Leg, Message, ModelSummary, Scene, State, Status, Zones
+from overfly.shared.messages import (
+    TOPICS,
+    UNSENT,
+    HeaderFields,
+    Leg,
+    ModelSummary,
+    Scene,
+    State,
+    Status,
+    Zones,
+)
 
 if TYPE_CHECKING:
     from overfly.onboard.frame import Frame
     from overfly.onboard.pipeline.pipeline import Result
 
+STATUS_INTERVAL = 1 / (TOPICS["status"].rate or 1)
 _JOIN_SECONDS = 0.5  # for subscribers that were waiting to connect
 # Seconds that closing waits for delivery. Asked to stop, it waits as long as a subscriber would.
 _PATIENCE_ENDED, _PATIENCE_STOPPED = 10.0, 5.0
 
 
 class Publisher:
-    """Sends the status by itself. No method waits for a subscriber, except `settle` and `close`.
+    """Takes results, and sends them as messages over `transport`, which it closes at the end.
 
-    with Publisher("tcp://127.0.0.1:5555", summarise(model)) as publisher:
+    It returns the statuses, zones and scenes that it sends, for the caller to record. While it is given
+    no status it repeats the last, since subscribers take silence for a lost link. `install` takes pushed
+    models. No method waits for a subscriber, except `settle` and `close`.
+
+    with Publisher.open("tcp://127.0.0.1:5555", summarise(model)) as publisher:
         for frame in frames:
             publisher.publish(frame, pipeline.process(frame))
     """
 
-    def __init__(self, link: LinkOptions | str, model: ModelSummary | None = None) -> None:
-        self.model = model
-        self.session = secrets.token_hex(4)
-        self.report: Callable[[], dict[str, Any]] = dict  # gives more fields for each status
-        self.install: Install | None = None  # takes pushed models
-        self.tap: Callable[[Message], None] = lambda message: None  # sees every status, zones and scene
-        self._options = LinkOptions(publish=link) if isinstance(link, str) else link
+    def __init__(
+        self, transport: Transport, options: LinkOptions, model: ModelSummary | None, install: Install | None
+    ) -> None:
+        self.model, self.address, self.session = model, transport.address, secrets.token_hex(4)
         self._state = SharedState(self.session)
         self._sequences = {topic: itertools.count(1) for topic in TOPICS}
         self._frames = 0
-        self._settled = False
+        self._health: Status | None = None
+        self._started = self._reported = time.monotonic()
         self._closing = threading.Event()
-        self._server = Server(self._options, self.session, self._state.ledgers, self._upload)
-        self._uploads = Uploads(lambda blob: self.install(blob) if self.install else "", self._server.paired)
-        self._started = time.monotonic()
-        self.address = self._server.address
-        self._photographer = Previews(self._options, self._server, self._state, self._header)
+        uploads = Uploads(install, transport.paired, options.uploads)
+        rates = options.max_rate, options.budget or (PAIRED_BUDGET if transport.paired else None)
+        board = Switchboard(self.session, transport.send, self._state.logs, uploads.receive, *rates)
+        self._server = Server(transport, board)
+        self._previews = Previews(options, self._server, self._state, self._header)
         self._send_status()  # here, so that it is the first thing that any subscriber gets
-        self._statuses = threading.Thread(target=self._send_statuses, name="status", daemon=True)
+        self._statuses = threading.Thread(target=self._repeat_status, name="status", daemon=True)
         self._statuses.start()
+
+    @classmethod
+    def open(cls, link: LinkOptions | str, model: ModelSummary | None = None) -> Self:
+        """A publisher on ZeroMQ that takes no models. A string is the endpoint to listen on."""
+        options = LinkOptions(publish=link) if isinstance(link, str) else link
+        return cls(ZmqTransport(options), options, model, None)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
-        self.close("ended" if kind is None else "stopped" if kind is KeyboardInterrupt else "failed")
+        if not self._closing.is_set():
+            self.close("ended" if kind is None else "stopped" if kind is KeyboardInterrupt else "failed")
 
     @property
     def alive(self) -> bool:
-        threads = self._statuses, self._photographer.thread, self._server.thread
+        threads = self._statuses, self._previews.thread, self._server.thread
         return all(thread.is_alive() for thread in threads)
 
     def settle(self) -> None:
         """Give subscribers that were already waiting the time to connect."""
-        if not self._settled:
-            time.sleep(max(0.0, self._started + _JOIN_SECONDS - time.monotonic()))
-            self._settled = True
+        time.sleep(max(0.0, self._started + _JOIN_SECONDS - time.monotonic()))
 
     def publish(self, frame: "Frame", result: "Result") -> None:
         """All of one frame's messages, as if it had been captured just now."""
@@ -81,8 +100,8 @@ class Publisher:
             self.map(result.changes)
         self.follow_up(frame, result, captured)
 
-    def zones(self, frame: "Frame", result: "Result", captured: float, utc: float | None) -> float:
-        """Returns the moment at which they had been sent."""
+    def zones(self, frame: "Frame", result: "Result", captured: float, utc: float | None) -> Zones:
+        """Send and return a frame's zones. `captured` is on the monotonic clock; `utc` is Unix time."""
         message = Zones(
             **self._header("zones", captured),
             frame=frame.index,
@@ -94,19 +113,20 @@ class Publisher:
             footprint=result.footprint and [(round(x, 7), round(y, 7)) for x, y in result.footprint],
             unlocated=result.unlocated,
         )
-        self._server.offer("zones", messages.encode(message))
-        sent = time.monotonic()
+        self._server.offer(message)
         self._frames += 1
-        self.tap(message)
-        return sent
+        return message
 
-    def scene(self, frame: "Frame", fields: dict[str, Any], captured: float) -> None:
-        name = frame.name and _encodable(frame.name)
-        message = Scene(
-            **self._header("scene", captured), frame=frame.index, name=name, utc=frame.utc, **fields
-        )
-        self._server.offer("scene", messages.encode(message))
-        self.tap(message)
+    def scene(self, scene: Scene, captured: float) -> Scene:
+        """Send what the scene model made of a frame, and return it with its header."""
+        scene = replace(scene, **self._header("scene", captured), name=scene.name and _encodable(scene.name))
+        self._server.offer(scene)
+        return scene
+
+    def status(self, health: Status) -> Status:
+        """Send the aircraft's health, and return it with its header, the model and the link's own counts."""
+        self._health, self._reported = health, time.monotonic()
+        return self._send_status()
 
     def follow_up(self, frame: "Frame", result: "Result", captured: float) -> None:
         """What can wait until the frame's zones have gone: the track and the pictures."""
@@ -114,13 +134,13 @@ class Publisher:
             self._state.begin()
             if result.pose:
                 self._state.fly_to(result.pose)
-        self._photographer.offer(frame, result, captured, self.model.classes if self.model else ())
+        self._previews.offer(frame, result, captured, self.model.classes if self.model else ())
 
     def map(self, changes: MapChanges) -> None:
         """Every change in order, or a snapshot."""
         with self._server.lock:
             self._state.change_map(changes)
-            self._photographer.look_for(zone.id for zone in changes.zones)
+            self._previews.look_for(zone.id for zone in changes.zones)
 
     @property
     def track(self) -> list[Leg]:
@@ -131,51 +151,45 @@ class Publisher:
         with self._server.lock:
             self._state.replace_track(legs)
 
-    def close(self, state: State = "ended") -> None:
-        """Deliver what is left, and last of all a status that says why it is over."""
-        if self._closing.is_set():
-            return
-        self._photographer.close()
+    def close(self, state: State = "ended", health: Status | None = None) -> Status:
+        """Deliver what is left, and last of all a status that says why it is over, which is returned."""
+        self._health = health or self._health
+        self._previews.close()
         if state == "ended":
             self.settle()
         self._server.drain(_PATIENCE_ENDED if state == "ended" else _PATIENCE_STOPPED)
         self._closing.set()
         self._statuses.join()  # a status that came after the last would revive the flight
-        self._send_status(state=state)
+        last = self._send_status(state)
         self._server.drain(1.0)
         self._server.close()
+        return last
 
-    def _header(self, topic: str, moment: float) -> dict[str, Any]:
-        sequence = next(self._sequences[topic])
-        return {"version": VERSION, "session": self.session, "sequence": sequence, "time": moment}
+    def _header(self, topic: str, moment: float) -> HeaderFields:
+        return UNSENT | {"session": self.session, "sequence": next(self._sequences[topic]), "time": moment}
 
-    def _send_statuses(self) -> None:
-        while not self._closing.wait(1 / (TOPICS["status"].rate or 1)):
-            self._send_status()
+    def _repeat_status(self) -> None:
+        while not self._closing.wait(STATUS_INTERVAL):
+            if self._health is None or time.monotonic() > self._reported + 1.5 * STATUS_INTERVAL:
+                self._send_status()
 
-    def _send_status(self, **overrides: Any) -> None:
-        board, now = self._server.board, time.monotonic()
-        fields: dict[str, Any] = {
-            "state": "running" if self._frames else "starting",
-            "model": self.model,
-            "uptime": round(now - self._started, 1),
-            "frames": self._frames,
-            "subscribers": len(board.peers),
-            "bytes_sent": board.bytes_sent,
-            "malformed": board.malformed,
-            "refused": self._server.refused,
-        }
-        status = Status(**self._header("status", now), **fields | self.report() | overrides)
-        status.problems = [_encodable(problem) for problem in status.problems]
-        self._server.offer("status", messages.encode(status))
-        self.tap(status)
-
-    def _upload(self, piece: Upload) -> Receipt:
-        if not self._options.uploads:
-            return refusal(piece, "Its configuration has `uploads = false` under [link].")
-        if self.install is None:
-            return refusal(piece, "It is a replay, or is still starting.")
-        return self._uploads.receive(piece)
+    def _send_status(self, state: State | None = None) -> Status:
+        board, now, frames = self._server.board, time.monotonic(), self._frames
+        health = self._health or Status(**UNSENT, state="running" if frames else "starting", frames=frames)
+        status = replace(
+            health,
+            **self._header("status", now),
+            state=state or health.state,
+            model=self.model,
+            uptime=round(now - self._started, 1),
+            problems=[_encodable(problem) for problem in health.problems],
+            subscribers=len(board.peers),
+            bytes_sent=board.bytes_sent,
+            malformed=board.malformed,
+            refused=self._server.transport.refused,
+        )
+        self._server.offer(status)
+        return status
 
 
 def _encodable(text: str) -> str:

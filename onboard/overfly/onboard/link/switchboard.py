@@ -6,10 +6,9 @@ from operator import attrgetter
 
 import msgspec
 
-from overfly.onboard.link.feeds import Compose, Feed, Follower, Recent
-from overfly.onboard.link.lanes import Lane, Peer, PeerLane
+from overfly.onboard.link.lanes import Feed, Follower, Lane, Peer, PeerLane, Recent
 from overfly.onboard.link.pacing import SMALLEST_PACKET, Allowance
-from overfly.onboard.link.sync_log import SyncLog
+from overfly.onboard.link.state import Compose, SyncLog
 from overfly.shared.link.packets import (
     MAX_PACKET_BYTES,
     NAME_BYTES,
@@ -37,7 +36,7 @@ class Switchboard:
         self,
         session: str,
         send: Callable[[bytes, bytes], None],
-        ledgers: dict[str, tuple[SyncLog, Compose]],
+        logs: dict[str, tuple[SyncLog, Compose]],
         on_upload: Callable[[Upload], Receipt],
         max_rate: float | None,
         budget: float | None,
@@ -49,7 +48,7 @@ class Switchboard:
         self.prefixes: set[bytes] = set()  # what plain SUB sockets have asked for
         self._session = session
         self._send = send
-        self._ledgers = ledgers
+        self._logs = logs
         self._on_upload = on_upload
         self._budget = budget
         self._cap = Allowance(max_rate)
@@ -120,7 +119,7 @@ class Switchboard:
                 continue
             (self.prefixes.add if begins else self.prefixes.discard)(prefix)
             lane = next((lane for lane in self._lanes if type(lane) is Lane and lane.topic is topic), None)
-            # A newcomer needs a ledger from its start, and all plain readers share one lane.
+            # A newcomer needs a log from its start, and all plain readers share one lane.
             if lane and (topic.catches_up if begins else not any(map(name.startswith, self.prefixes))):
                 self._lanes.remove(lane)
                 lane = None
@@ -136,7 +135,7 @@ class Switchboard:
 
     def _feed(self, topic: Topic, cursor: Cursor | None, now: float) -> Feed:
         if topic.catches_up:
-            return Follower(*self._ledgers[topic.name], cursor)
+            return Follower(*self._logs[topic.name], cursor)
         feed = Recent(topic.queue)
         if topic.queue == 1 or self._opening(now):
             for message in self._retained[topic.name]:

@@ -16,6 +16,7 @@ from overfly.shared.link.packets import Receipt, Upload, prove
 Install: TypeAlias = Callable[[bytes], str]
 
 MAX_MODEL_BYTES = 1 << 20
+NOT_READY = "It is a replay, or is still starting."
 _KEPT = 4  # uploads that can be resumed or asked after
 log = logging.getLogger(__name__)
 
@@ -29,17 +30,17 @@ class _Transfer:
 
 
 class Uploads:
-    def __init__(self, install: Install, paired: bool) -> None:
-        self._install = install
-        self._paired = paired
+    """Joins the pieces of pushed models, and gives each whole one to `install` on a thread of its own."""
+
+    def __init__(self, install: Install | None, paired: bool, allowed: bool = True) -> None:
+        self._install, self._paired, self._allowed = install, paired, allowed
         self._transfers: dict[bytes, _Transfer] = {}
         self._installing = threading.Lock()
 
     def receive(self, piece: Upload) -> Receipt:
-        if not self._paired and not _from_this_user(piece):
-            return refusal(piece, "It has no keys, so it takes a model only from the user who runs it.")
-        if piece.size > MAX_MODEL_BYTES:
-            return refusal(piece, f"The model has {piece.size} bytes; the limit is {MAX_MODEL_BYTES}.")
+        """Take one piece, and say how far its upload has got."""
+        if reason := self._refusal(piece):
+            return Receipt(piece.stream, piece.upload, "refused", text=reason)
         transfer = self._transfers.pop(piece.upload, None) or _Transfer(piece.sha256, piece.size)
         self._transfers[piece.upload] = transfer
         if len(self._transfers) > _KEPT:
@@ -55,7 +56,19 @@ class Uploads:
         state, text = transfer.outcome
         return Receipt(piece.stream, piece.upload, state, len(transfer.data), text)
 
+    def _refusal(self, piece: Upload) -> str | None:
+        if not self._allowed:
+            return "Its configuration has `uploads = false` under [link]."
+        if self._install is None:
+            return NOT_READY
+        if not self._paired and not _from_this_user(piece):
+            return "It has no keys, so it takes a model only from the user who runs it."
+        if piece.size > MAX_MODEL_BYTES:
+            return f"The model has {piece.size} bytes; the limit is {MAX_MODEL_BYTES}."
+        return None
+
     def _finish(self, transfer: _Transfer) -> None:
+        assert self._install
         try:
             data = bytes(transfer.data[: transfer.size])
             if hashlib.sha256(data).digest() != transfer.sha256:
@@ -66,10 +79,6 @@ class Uploads:
             transfer.outcome = ("refused", str(error))
         finally:
             self._installing.release()
-
-
-def refusal(piece: Upload, reason: str) -> Receipt:
-    return Receipt(piece.stream, piece.upload, "refused", text=reason)
 
 
 def _from_this_user(piece: Upload) -> bool:

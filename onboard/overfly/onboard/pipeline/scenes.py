@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from overfly.onboard.pipeline.alignment.keyframes import SAME_LEG
 from overfly.onboard.pipeline.geometry.view import View
 from overfly.onboard.pipeline.pipeline import Result
 from overfly.shared.geo.earth import wrap
-from overfly.shared.messages import Landmark
+from overfly.shared.messages import UNSENT, Landmark, Scene
 from overfly.shared.pixels import size_of, to_bgr
 from overfly.shared.recognizer import Recognizer
 
@@ -44,8 +44,8 @@ class LandmarkTracker:
         self._last = time
         return True
 
-    def look(self, frame: Frame, result: Result) -> dict[str, Any]:
-        """The fields of a Scene message."""
+    def look(self, frame: Frame, result: Result) -> Scene:
+        """What the scene model makes of a frame that the pipeline has placed, with every landmark so far."""
         recognizer, landmarks = self.recognizer, self.landmarks
         model, (width, height) = recognizer.model, size_of(frame.pixels)
         resolution = result.view.ground_resolution if result.view else frame.ground_resolution
@@ -64,15 +64,19 @@ class LandmarkTracker:
                 landmarks[name] = new
                 if stated is not None and result.view:
                     self._on_leg[name] = stated, result.view, point
-        return {
-            "label": None if seen.label is None else model.classes[seen.label],
-            "membership": round(float(seen.memberships.max()), 3),
-            "keypoints": seen.keypoints,
-            "point": seen.point,
-            "position": _ground(result.view, seen.point or centre),
-            "pose": result.pose,
-            "landmarks": tuple(landmarks.values()),
-        }
+        return Scene(
+            **UNSENT,
+            frame=frame.index,
+            name=frame.name,
+            utc=frame.utc,
+            label=None if seen.label is None else model.classes[seen.label],
+            membership=round(float(seen.memberships.max()), 3),
+            keypoints=seen.keypoints,
+            point=seen.point,
+            position=_ground(result.view, seen.point or centre),
+            pose=result.pose,
+            landmarks=tuple(landmarks.values()),
+        )
 
     def _follow_heading(self, stated: float, now: View, landmarks: dict[str, Landmark]) -> None:
         """A wrong heading is found out a few frames into a leg. What was seen before then moves too."""
@@ -100,9 +104,7 @@ def _ground(view: View | None, pixel: tuple[int, int]) -> tuple[float, float] | 
 class SceneThread:
     """Keeps a tracker off the frames' thread. It takes no frame while it is busy, so none waits for it."""
 
-    def __init__(
-        self, tracker: LandmarkTracker, publish: Callable[[Frame, dict[str, Any], float], None]
-    ) -> None:
+    def __init__(self, tracker: LandmarkTracker, publish: Callable[[Scene, float], None]) -> None:
         self.tracker = tracker
         self.problem: str | None = None
         self._publish = publish
@@ -133,7 +135,7 @@ class SceneThread:
             try:
                 # The camera wants its buffer back long before ORB is done.
                 frame = replace(frame, pixels=np.require(to_bgr(frame.pixels), requirements="O"))
-                self._publish(frame, self.tracker.look(frame, result), captured)
+                self._publish(self.tracker.look(frame, result), captured)
                 self.problem = None
             except Exception as error:  # the map matters more, and must go on
                 if not self.problem:

@@ -90,7 +90,7 @@ def replay(
             from overfly.onboard.link.publisher import Publisher
 
             pipeline.warm_up()
-            publisher = stack.enter_context(Publisher(options.publish, summarise(recognizer.model)))
+            publisher = stack.enter_context(Publisher.open(options.publish, summarise(recognizer.model)))
             tell(f"Publishing on {publisher.address}")
         pace = _Pace(options.speed or (1.0 if publisher else None))
         advice = ReplayAdvice(options.camera, log, source.kind)
@@ -106,9 +106,9 @@ def replay(
             if publisher:
                 publisher.publish(frame, result)
             if tracker and tracker.due(frame.time):
-                fields = tracker.look(frame, result)
+                scene = tracker.look(frame, result)
                 if publisher:
-                    publisher.scene(frame, fields, time.monotonic())
+                    publisher.scene(scene, time.monotonic())
             if result.unlocated or (result.pose and result.pose.heading is None):
                 name = printable(frame.name or f"frame {frame.index}")
                 unplaced[frame.index] = UnlocatedZones.of(name, result.zones)

@@ -12,7 +12,7 @@ import cv2
 from msgspec.structs import replace
 
 from overfly.onboard.config import Config, ViewOptions
-from overfly.onboard.daemon import vitals
+from overfly.onboard.daemon import status
 from overfly.onboard.daemon.daemon import Daemon
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.link.options import LinkOptions
@@ -55,8 +55,8 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
         "camera_rate": config.camera.frame_rate,
         **paced,
         "highest_frame_rate": flat_out.get("frame_rate"),
-        "temperature": vitals.temperature(),
-        "throttled": vitals.throttling(),
+        "temperature": status.temperature(),
+        "throttled": status.throttling(),
     }
 
 

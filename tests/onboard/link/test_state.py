@@ -6,9 +6,8 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from overfly.onboard.link import sync_log as module
-from overfly.onboard.link.state import MAX_THUMBNAILS, SharedState
-from overfly.onboard.link.sync_log import SyncLog
+from overfly.onboard.link import state as module
+from overfly.onboard.link.state import MAX_THUMBNAILS, SharedState, SyncLog
 from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
 from overfly.shared.messages import Cursor, Thumbnail, decode
 from overfly.station.mirror import Mirror
@@ -21,8 +20,8 @@ STEPS = st.one_of(
 )
 
 
-def read(ledger, held, cursor, size):
-    page = ledger.page(cursor, size)
+def read(log, held, cursor, size):
+    page = log.page(cursor, size)
     if page.after is None:
         held.clear()
     for key, value in page.entries:
@@ -39,54 +38,54 @@ def test_a_reader_that_comes_and_goes_ends_with_the_same_items(steps):
 
 
 def play(steps):
-    ledger, truth, held, cursor = SyncLog("a"), {}, {}, None
+    log, truth, held, cursor = SyncLog("a"), {}, {}, None
     for step, number, value in steps:
         if step == "put":
-            ledger.put(("item", number), value)
+            log.put(("item", number), value)
             truth = {k: v for k, v in (truth | {("item", number): value}).items() if v is not None}
         elif step == "clear":
-            ledger.clear()
+            log.clear()
             truth = {}
         else:
-            page = read(ledger, held, cursor, number)
+            page = read(log, held, cursor, number)
             cursor = page.cursor
             assert not page.complete or held == truth
     for _ in range(20):
-        cursor = read(ledger, held, cursor, 1).cursor
+        cursor = read(log, held, cursor, 1).cursor
     assert held == truth
 
 
 def test_a_returning_reader_gets_each_change_once_and_a_stranger_gets_everything():
-    ledger = SyncLog("a")
+    log = SyncLog("a")
     for number in range(100):
-        ledger.put(("item", number), 0)
-    cursor = ledger.head
+        log.put(("item", number), 0)
+    cursor = log.head
     for value in range(1, 50):
-        ledger.put(("item", 7), value)
-    assert [key for key, _ in ledger.page(cursor, 1000).entries] == [("item", 7)]
+        log.put(("item", 7), value)
+    assert [key for key, _ in log.page(cursor, 1000).entries] == [("item", 7)]
     for stranger in (Cursor("b", 100, 0), Cursor("a", 10**6, 0)):
-        page = ledger.page(stranger, 1000)
+        page = log.page(stranger, 1000)
         assert (page.after, len(page.entries)) == (None, 100)
 
 
 def test_withdrawals_do_not_pile_up():
-    ledger = SyncLog("a")
+    log = SyncLog("a")
     for number in range(3 * module.MAX_WITHDRAWALS):
-        ledger.put(("item", number), 1)
-        ledger.put(("item", number), None)
-    assert len(ledger.page(None, 10**9).entries) <= module.MAX_WITHDRAWALS
+        log.put(("item", number), 1)
+        log.put(("item", number), None)
+    assert len(log.page(None, 10**9).entries) <= module.MAX_WITHDRAWALS
 
 
 def test_the_ground_keeps_thumbnails_that_the_aircraft_has_no_room_for():
     state, early, late = SharedState("a"), Mirror(), Mirror()
-    ledger, compose = state.ledgers["thumbnails"]
+    log, compose = state.logs["thumbnails"]
     zones = tuple(GroundZone(number, "water", 0, 0, 1, 50, 1, 1) for number in range(MAX_THUMBNAILS + 5))
     state.change_map(
         MapChanges(revision=1, whole=True, grid=MapGrid(0, 0, 1), classes=("water",), zones=zones)
     )
     for zone in zones:
         state.add_thumbnail(Thumbnail(zone.id, 0, b"jpeg"))
-        early.apply(decode(compose(ledger.page(early.cursors.get("thumbnails"), 10**6))))
-    late.apply(decode(compose(ledger.page(None, 10**6))))
+        early.apply(decode(compose(log.page(early.cursors.get("thumbnails"), 10**6))))
+    late.apply(decode(compose(log.page(None, 10**6))))
     assert list(early.thumbnails) == [zone.id for zone in zones]
     assert list(late.thumbnails) == [zone.id for zone in zones[5:]]
