@@ -15,6 +15,7 @@ from tests.support.waiting import until
 from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.recorder import RecorderOptions, Recording, channels
 from overfly.onboard.recorder.segment import Segment
+from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges, MapGrid
@@ -97,7 +98,7 @@ def card(tmp_path):
     for number, seconds in enumerate([range(50), [*range(50, 62), *range(80, 101)]], 1):
         segment = Segment(tmp_path / f"segment-000{number}.mcap")
         for second in seconds:
-            pose, stamp = Pose(latitude=47 + second / 1e5, longitude=8.0, height=40), channels.Stamp(0, 0)
+            pose, stamp = Pose(latitude=47 + second / 1e5, longitude=8.0, height=1000), channels.Stamp(0, 0)
             corners = [(7.99, 47.01), (8.01, 47.01), (8.01, 46.99), (7.99, 46.99)]
             frame = {"frame": second, "name": None, "utc": None, "size": (200, 200), "zones": []}
             jpeg = cv2.imencode(".jpg", np.full((200, 200, 3), second, np.uint8))[1].tobytes()
@@ -108,7 +109,9 @@ def card(tmp_path):
                     timestamp=stamp, latitude=pose.latitude, longitude=8, altitude=0, pose=pose
                 ),
                 "camera": channels.Image(
-                    timestamp=stamp, data=jpeg, capture=channels.Capture(time=0, index=second)
+                    timestamp=stamp,
+                    data=jpeg,
+                    capture=channels.Capture(time=0, index=second, lens=Lens(field_of_view=90)),
                 ),
             }
             if second % 10 == 0:

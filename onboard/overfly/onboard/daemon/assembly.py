@@ -6,9 +6,9 @@ from pathlib import Path
 from overfly.onboard.config import Config, MountOptions, ViewOptions
 from overfly.onboard.pipeline.geometry.view import Camera
 from overfly.onboard.pipeline.pipeline import Pipeline
-from overfly.onboard.pose.altitude import settle_altitude
 from overfly.onboard.pose.autopilot import Autopilot
-from overfly.onboard.pose.logs import FlightLog, LogError, read_log, sidecar
+from overfly.onboard.pose.logged import LoggedPoses, logged_poses
+from overfly.onboard.pose.logs import LogError
 from overfly.onboard.pose.track import PoseSource
 from overfly.onboard.sources import Source
 from overfly.shared.geo.lens import Lens
@@ -44,16 +44,13 @@ def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None
     )
 
 
-def subtitles_of(source: Source, view: ViewOptions) -> FlightLog | None:
-    """The poses in a DJI subtitle file beside a video."""
-    path = sidecar(Path(source.name)) if source.kind == "video" else None
-    if path is None:
-        return None
+def subtitles_of(source: Source, view: ViewOptions) -> LoggedPoses | None:
+    """The poses in a DJI subtitle file beside a video, or None. What is amiss is logged."""
     try:
-        subtitles = settle_altitude(read_log(path), source.name, camera_of(view))
+        subtitles = logged_poses(source, camera_of(view))
     except LogError as error:  # it may be ordinary subtitles
         log.warning("Zones will be unlocated. %s", error)
         return None
-    for note in subtitles.notes:
+    for note in subtitles.log.notes if subtitles else ():
         log.warning("%s", printable(note))
     return subtitles

@@ -15,12 +15,13 @@ from overfly.onboard.daemon import status, systemd
 from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
 from overfly.onboard.daemon.map_outputs import MapOutputs
 from overfly.onboard.daemon.model_store import ModelStore, summarise
-from overfly.onboard.daemon.playback import Playback
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.publisher import STATUS_INTERVAL, Publisher
 from overfly.onboard.link.transport import ZmqTransport
 from overfly.onboard.link.uploads import NOT_READY
+from overfly.onboard.pipeline.photo_scale import photo_scale
+from overfly.onboard.playback import Playback
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source, open_source
 from overfly.shared.errors import FrameError, OverflyError
@@ -167,7 +168,7 @@ class Daemon:
         if self._autopilot:  # it knows poses by our clock, not by a file's
             frame, utc = replace(frame, time=captured), self._autopilot.utc_at(captured) or utc
         elif self._subtitles:
-            frame = replace(frame, pose=self._subtitles.track.at(frame.time), lens=self._subtitles.lens)
+            frame = self._subtitles.attach(frame)
         if utc is None and self._source.live:
             utc = time.time() - (time.monotonic() - captured)
         try:
@@ -254,9 +255,9 @@ class Daemon:
         return running
 
     def _scale(self, meta: PhotoMeta) -> float:
-        view = self.config.view
-        overridden = view.scale or view.height or view.field_of_view or view.calibration or self._autopilot
-        return 1.0 if overridden or self._scenes else self._pipeline.scale_for(meta.ground_resolution)
+        camera = self._pipeline.camera
+        in_full = camera.height or camera.lens or self._autopilot or self._scenes
+        return 1.0 if in_full else photo_scale(self._recognizer, camera, meta)
 
     def _prepare(self, frame: Frame) -> None:
         with suppress(OverflyError):  # it is counted when the frame's turn comes

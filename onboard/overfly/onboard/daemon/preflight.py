@@ -95,9 +95,8 @@ class Preflight:
                     remedy = f"{source.name} gave no frame in {self._wait:g} s. Check its cable or address."
                     return "fail", f"{source.problem or remedy} A running daemon holds its camera."
                 self._frame_age = time.monotonic() - frame.time if source.live else None
-                if log := subtitles_of(source, self._config.view):
-                    frame = replace(frame, pose=log.track.at(frame.time), lens=log.lens)
-                self._frame = frame
+                subtitles = subtitles_of(source, self._config.view)
+                self._frame = subtitles.attach(frame) if subtitles else frame
         return "ok", "{} gives frames of {} × {}.".format(source.name, *size_of(frame.pixels))
 
     def pose(self) -> Verdict:

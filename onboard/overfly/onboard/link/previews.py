@@ -1,25 +1,95 @@
-"""Makes previews and thumbnails on a thread of its own, so that no frame waits for them."""
+"""Small pictures for the ground: previews of frames, and a thumbnail of each zone as evidence."""
 
 import math
 import threading
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Callable, Container
+from dataclasses import replace
 
+import cv2
+import numpy as np
+
+from overfly.onboard.frame import Frame
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.link.server import Server
 from overfly.onboard.link.state import SharedState
-from overfly.onboard.link.thumbnails import RecentPictures, jpeg, shrink
 from overfly.onboard.newest import Newest
-from overfly.shared.messages import HeaderFields, Preview
+from overfly.onboard.pipeline.geometry.view import View
+from overfly.onboard.pipeline.pipeline import Result
+from overfly.shared.geo.zones import GroundZone, MapChanges
+from overfly.shared.messages import HeaderFields, Preview, Thumbnail
+from overfly.shared.pixels import Bytes, Pixels, Yuv420, size_of, to_bgr
 
-if TYPE_CHECKING:
-    from overfly.onboard.frame import Frame
-    from overfly.onboard.pipeline.pipeline import Result
+THUMBNAIL_SIDE = 96
+_PICTURES = 4  # a zone is listed a second or two after it was seen, when the camera may have moved on
+_MOST_WAITING = 512  # zones
+_QUALITY = 60
 
-_UNPICTURED = 512  # zones that may be waiting for a thumbnail
+
+def shrink(pixels: Pixels, width: int) -> Bytes:
+    """BGR, with its longer side at most `width`. It shares no memory with the camera's buffer."""
+    full = size_of(pixels)
+    factor = min(1.0, width / max(full))
+    size = max(2, round(full[0] * factor / 2) * 2), max(2, round(full[1] * factor / 2) * 2)
+    if not isinstance(pixels, Yuv420):
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    half = size[0] // 2, size[1] // 2
+    planes = zip((pixels.y, pixels.u, pixels.v), (size, half, half), strict=True)
+    y, u, v = (cv2.resize(plane, target, interpolation=cv2.INTER_AREA) for plane, target in planes)
+    return to_bgr(replace(pixels, y=y, u=u, v=v))
+
+
+def _jpeg(picture: Bytes) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    return cv2.imencode(".jpg", picture, options)[1].tobytes()
+
+
+class ThumbnailQueue:
+    """Zones that wait for a thumbnail, and the last few located pictures to cut one from.
+
+    `update` may be called on one thread, and the rest on another.
+    """
+
+    def __init__(self) -> None:
+        self._pictures: deque[tuple[int, Bytes, View]] = deque(maxlen=_PICTURES)
+        self._waiting: dict[int, GroundZone] = {}
+
+    def update(self, changes: MapChanges, done: Container[int]) -> None:
+        """Follow the map's changes. The zones whose ids are in `done` have their thumbnails."""
+        for number in [*changes.withdrawn, *(ended for ended, _ in changes.merged)]:
+            self._waiting.pop(number, None)
+        waiting = {} if changes.whole else self._waiting.copy()
+        waiting |= {zone.id: zone for zone in changes.zones}
+        self._waiting = dict([item for item in waiting.items() if item[0] not in done][-_MOST_WAITING:])
+
+    def add(self, frame: int, picture: Bytes, view: View) -> None:
+        """Keep a frame's picture, which may be smaller than `view` has it."""
+        self._pictures.append((frame, picture, view))
+
+    def cut(self) -> list[Thumbnail]:
+        """Thumbnails of the waiting zones that are in view, each from the picture that centres it best."""
+        zones = list(self._waiting.copy().values())
+        if not zones or not self._pictures:
+            return []
+        places = np.array([(zone.longitude, zone.latitude) for zone in zones])
+        spots = np.array([view.pixels_of(places) / view.optics.size for *_, view in self._pictures])
+        off_centre = np.nan_to_num(np.abs(spots - 0.5).max(axis=2), nan=1.0)
+        thumbnails = []
+        for index in np.flatnonzero(off_centre.min(axis=0) < 0.5).tolist():
+            best = int(off_centre[:, index].argmin())
+            frame, picture, _ = self._pictures[best]
+            size = np.array(size_of(picture))
+            corner = np.minimum(spots[best, index] * size - THUMBNAIL_SIDE / 2, size - THUMBNAIL_SIDE)
+            left, top = np.maximum(corner, 0).astype(int)
+            crop = picture[top : top + THUMBNAIL_SIDE, left : left + THUMBNAIL_SIDE]
+            thumbnails.append(Thumbnail(zones[index].id, frame, _jpeg(crop)))
+            self._waiting.pop(zones[index].id, None)
+        return thumbnails
 
 
 class Previews:
+    """Makes previews and thumbnails on a thread of its own, so that no frame waits for them."""
+
     def __init__(
         self,
         options: LinkOptions,
@@ -29,22 +99,16 @@ class Previews:
     ) -> None:
         """`header` gives the common fields of a topic's next message."""
         self._options, self._server, self._state, self._header = options, server, state, header
-        self._pictures = RecentPictures()
+        self.queue = ThumbnailQueue()
         self._due = -math.inf
-        self._unpictured: dict[int, None] = {}
         self._jobs: Newest[tuple[Frame, Result, float, tuple[str, ...]]] = Newest()
         self.thread = threading.Thread(target=self._run, name="pictures", daemon=True)
         self.thread.start()
 
-    def offer(self, frame: "Frame", result: "Result", captured: float, classes: tuple[str, ...]) -> None:
+    def offer(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
         if self._options.preview_rate and captured >= self._due:
             self._due = captured + 0.98 / self._options.preview_rate  # frames come a little early too
             self._jobs.put((frame, result, captured, classes))
-
-    def look_for(self, zones: Iterable[int]) -> None:
-        """These ids want a thumbnail. Call it with the server's lock held."""
-        self._unpictured.update(dict.fromkeys(zones))
-        self._unpictured = dict.fromkeys(self._without_thumbnail()[-_UNPICTURED:])
 
     def close(self) -> None:
         self._jobs.close()
@@ -56,16 +120,16 @@ class Previews:
             del job  # the camera wants its buffer back
         self._thumbnails()
 
-    def _picture(self, frame: "Frame", result: "Result", captured: float, classes: tuple[str, ...]) -> None:
+    def _picture(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
         wanted = self._server.board.wants("preview")
-        if not wanted and not result.footprint:
+        if not wanted and not result.view:
             return
         picture = shrink(frame.pixels, self._options.preview_width)
         if wanted:
             preview = Preview(
                 **self._header("preview", captured),
                 frame=frame.index,
-                jpeg=jpeg(picture),
+                jpeg=_jpeg(picture),
                 size=result.grid.size,
                 tile=float(result.grid.tile),
                 shape=(result.grid.labels.shape[0], result.grid.labels.shape[1]),
@@ -74,16 +138,11 @@ class Previews:
                 footprint=result.footprint,
             )
             self._server.offer(preview)
-        if result.footprint:
-            self._pictures.add(frame.index, picture, result.footprint)
+        if result.view:
+            self.queue.add(frame.index, picture, result.view)
             self._thumbnails()
 
     def _thumbnails(self) -> None:
-        with self._server.lock:
-            zones = [self._state.map.zones[number] for number in self._without_thumbnail()]
-        for thumbnail in self._pictures.thumbnails(zones):
+        for thumbnail in self.queue.cut():
             with self._server.lock:
                 self._state.add_thumbnail(thumbnail)
-
-    def _without_thumbnail(self) -> list[int]:
-        return [n for n in self._unpictured if n in self._state.map.zones and n not in self._state.pictured]

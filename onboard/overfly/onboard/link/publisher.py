@@ -4,10 +4,11 @@ import itertools
 import secrets
 import threading
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from msgspec.structs import replace
 
+from overfly.onboard.frame import Frame
 from overfly.onboard.link.options import PAIRED_BUDGET, LinkOptions
 from overfly.onboard.link.previews import Previews
 from overfly.onboard.link.server import Server
@@ -15,6 +16,7 @@ from overfly.onboard.link.state import SharedState
 from overfly.onboard.link.switchboard import Switchboard
 from overfly.onboard.link.transport import Transport, ZmqTransport
 from overfly.onboard.link.uploads import Install, Uploads
+from overfly.onboard.pipeline.pipeline import Result
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import (
     TOPICS,
@@ -27,10 +29,6 @@ from overfly.shared.messages import (
     Status,
     Zones,
 )
-
-if TYPE_CHECKING:
-    from overfly.onboard.frame import Frame
-    from overfly.onboard.pipeline.pipeline import Result
 
 STATUS_INTERVAL = 1 / (TOPICS["status"].rate or 1)
 _JOIN_SECONDS = 0.5  # for subscribers that were waiting to connect
@@ -91,7 +89,7 @@ class Publisher:
         """Give subscribers that were already waiting the time to connect."""
         time.sleep(max(0.0, self._started + _JOIN_SECONDS - time.monotonic()))
 
-    def publish(self, frame: "Frame", result: "Result") -> None:
+    def publish(self, frame: Frame, result: Result) -> None:
         """All of one frame's messages, as if it had been captured just now."""
         self.settle()
         captured = time.monotonic()
@@ -100,7 +98,7 @@ class Publisher:
             self.map(result.changes)
         self.follow_up(frame, result, captured)
 
-    def zones(self, frame: "Frame", result: "Result", captured: float, utc: float | None) -> Zones:
+    def zones(self, frame: Frame, result: Result, captured: float, utc: float | None) -> Zones:
         """Send and return a frame's zones. `captured` is on the monotonic clock; `utc` is Unix time."""
         message = Zones(
             **self._header("zones", captured),
@@ -128,7 +126,7 @@ class Publisher:
         self._health, self._reported = health, time.monotonic()
         return self._send_status()
 
-    def follow_up(self, frame: "Frame", result: "Result", captured: float) -> None:
+    def follow_up(self, frame: Frame, result: Result, captured: float) -> None:
         """What can wait until the frame's zones have gone: the track and the pictures."""
         with self._server.lock:
             self._state.begin()
@@ -140,7 +138,7 @@ class Publisher:
         """Every change in order, or a snapshot."""
         with self._server.lock:
             self._state.change_map(changes)
-            self._previews.look_for(zone.id for zone in changes.zones)
+            self._previews.queue.update(changes, done=self._state.pictured)
 
     @property
     def track(self) -> list[Leg]:

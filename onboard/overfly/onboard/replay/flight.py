@@ -4,20 +4,20 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera
+from overfly.onboard.pipeline.geometry.view import Camera
+from overfly.onboard.pipeline.photo_scale import photo_scale
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.pipeline.scenes import LandmarkTracker
-from overfly.onboard.pose.altitude import settle_altitude
-from overfly.onboard.pose.logs import FlightLog, read_log, sidecar
+from overfly.onboard.playback import Pace
+from overfly.onboard.pose.logged import logged_poses
 from overfly.onboard.replay.advice import ReplayAdvice
 from overfly.onboard.replay.summary import Summary
-from overfly.onboard.sources import Source, SourceError, open_flight
+from overfly.onboard.sources import SourceError, open_flight
 from overfly.shared.errors import OverflyError
-from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.recognizer import Recognizer
@@ -25,8 +25,6 @@ from overfly.shared.text import printable
 
 if TYPE_CHECKING:
     from overfly.onboard.link.options import LinkOptions
-
-_LONGEST_PAUSE = 10.0  # seconds of the flight; a longer gap between frames is cut to this
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,15 +40,6 @@ class ReplayOptions:
     scenes: Recognizer | None = None  # a scene model, shown every photo, or a frame a second
 
 
-@dataclass(frozen=True, slots=True)
-class _Shifted:
-    log: FlightLog
-    shift: float
-
-    def at(self, time: float) -> Pose | None:
-        return self.log.track.at(time + self.shift)
-
-
 def replay(
     flight: Path,
     recognizer: Recognizer,
@@ -59,10 +48,18 @@ def replay(
     progress: Callable[[str, int, int], None] = lambda task, done, total: None,
     tell: Callable[[str], None] = lambda note: None,
 ) -> Summary:
-    """`tell` hears of headings as they are corrected."""
+    """Map a folder of photos, a video or a recording with `recognizer`, and return the map with its counts.
+
+    `progress` is given a task's name, the frames done and their total. `tell` hears of headings as they
+    are corrected. Raises OverflyError if the flight or its log cannot be used.
+    """
     options = options or ReplayOptions()
     if not flight.exists():
         raise SourceError(f"There is no {flight}. Expected a folder of photos, a video or a recording.")
+
+    def scale_of(meta: PhotoMeta) -> float:
+        return 1.0 if options.log or options.scenes else photo_scale(recognizer, options.camera, meta)
+
     with ExitStack() as stack:
         pipeline = stack.enter_context(
             Pipeline(
@@ -73,14 +70,10 @@ def replay(
                 min_area=options.min_area,
             )
         )
-        source = stack.enter_context(_open(flight, pipeline, options))
-        path = options.log or (sidecar(flight) if source.kind == "video" else None)
-        log = read_log(path, options.system) if path else None
-        if log:
-            shift = log.shift_for(source, options.time_offset)
-            log = settle_altitude(log, source.name, options.camera, shift)
-            pipeline.poses = _Shifted(log, shift)
-        elif options.time_offset is not None or options.system is not None:
+        source = stack.enter_context(open_flight(flight, scale_of))
+        poses = logged_poses(source, options.camera, options.log, options.time_offset, options.system)
+        pipeline.poses = poses
+        if not poses and (options.time_offset is not None or options.system is not None):
             raise OverflyError(
                 "--time-offset and --system apply to a log, and there is none. Give --log FILE."
             )
@@ -92,16 +85,15 @@ def replay(
             pipeline.warm_up()
             publisher = stack.enter_context(Publisher.open(options.publish, summarise(recognizer.model)))
             tell(f"Publishing on {publisher.address}")
-        pace = _Pace(options.speed or (1.0 if publisher else None))
-        advice = ReplayAdvice(options.camera, log, source.kind)
+        pace = Pace(options.speed or (1.0 if publisher else math.inf), every_frame=True)
+        advice = ReplayAdvice(options.camera, poses.log if poses else None, source.kind)
         tracker = options.scenes and LandmarkTracker(
             options.scenes, math.inf if source.kind == "photos" else 1.0
         )
         unplaced: dict[int, list[UnlocatedZones]] = {}  # by frame; a heading may yet be found for the latest
         for frame in source:
-            pace.wait_for(frame.time)
-            if log and not frame.lens:
-                frame = replace(frame, lens=log.lens)
+            time.sleep(pace.delay(frame.time, time.monotonic()))
+            frame = poses.attach(frame) if poses else frame
             result = pipeline.process(frame)
             if publisher:
                 publisher.publish(frame, result)
@@ -130,35 +122,3 @@ def replay(
     counts = pipeline.unlocated, zones, headings.corrected, headings.supplied
     landmarks = list(tracker.landmarks.values()) if tracker else None
     return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes, landmarks)
-
-
-def _open(flight: Path, pipeline: Pipeline, options: ReplayOptions) -> Source:
-    def scale_of(meta: PhotoMeta) -> float:
-        """A photo is decoded smaller only when the pipeline will work out its scale from the same facts."""
-        camera = options.camera
-        if options.log or options.scenes or camera.scale or not (meta.pose and meta.width):
-            return 1.0
-        pose = camera.complete(meta.pose)
-        if (pose.height or 0) < MIN_HEIGHT:
-            return 1.0
-        return pipeline.scale_for(camera.ground_resolution(pose, meta.lens, meta.width))
-
-    return open_flight(flight, scale_of)
-
-
-class _Pace:
-    def __init__(self, speed: float | None) -> None:
-        self._speed = speed
-        self._last: tuple[float, float] | None = None  # a frame's time, and when it was due
-
-    def wait_for(self, moment: float) -> None:
-        if self._speed is None:
-            return
-        due = now = time.monotonic()
-        if self._last:
-            # A replay that has fallen behind does not then race to catch up.
-            due = max(
-                now, self._last[1] + min(max(moment - self._last[0], 0.0), _LONGEST_PAUSE) / self._speed
-            )
-            time.sleep(due - now)
-        self._last = moment, due

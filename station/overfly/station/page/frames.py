@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from overfly.onboard.link.thumbnails import shrink
+from overfly.onboard.link.previews import shrink
 from overfly.shared.errors import FrameError
 from overfly.shared.imaging.images import decode_image, read_header, reduction_for
 from overfly.shared.imaging.overlay import Rgb, class_colours, draw_mask

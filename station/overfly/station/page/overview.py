@@ -5,12 +5,16 @@ import threading
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from overfly.onboard.link.thumbnails import RecentPictures
+from overfly.onboard.frame import Frame
+from overfly.onboard.link.previews import ThumbnailQueue
+from overfly.onboard.pipeline.geometry.view import Camera, View, view_of
 from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, POSE, Fix, Image
 from overfly.shared.errors import OverflyError
-from overfly.shared.geo.zones import GroundZone, MapChanges
+from overfly.shared.geo.earth import metres_per_degree, wrap
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import (
     MALFORMED,
     TOPICS,
@@ -28,7 +32,6 @@ from overfly.station.page.moment import Point
 _TYPES: dict[str, Any] = dict.fromkeys(TOPICS, Message) | {CAMERA: Image, POSE: Fix, MAP: MapChanges}
 _DECODERS = {topic: msgspec.json.Decoder(kind) for topic, kind in _TYPES.items()}
 _TRACK_INTERVAL = 0.4  # seconds
-_UNPICTURED = 512  # zones that may be waiting for a frame that shows them
 
 
 def decode(record: Record) -> object:
@@ -56,9 +59,7 @@ class Overview:
         self._closed = False
         self._legs: dict[int, int] = {}  # the points taken from each
         self._zones: Record | None = None
-        self._album = RecentPictures()
-        self._pictured = False
-        self._unpictured: dict[int, GroundZone] = {}
+        self._queue = ThumbnailQueue()
         self._thread = threading.Thread(target=self._read, name="overview", daemon=True)
         self._thread.start()
 
@@ -105,24 +106,25 @@ class Overview:
                 self._keep(list(item.thumbnails))
             case Image():
                 self._add_photo(item)
-            case MapChanges() if self._pictured:
-                self._unpictured |= {zone.id: zone for zone in item.zones if zone.id not in self.thumbnails}
-                self._cut_thumbnails()
+            case MapChanges():
+                self._queue.update(item, done=self.thumbnails)
+                self._keep(self._queue.cut())
 
     def _add_photo(self, image: Image) -> None:
         """The aircraft records no thumbnails, so they are cut from its frames as it would have cut them."""
         zones = decode(self._zones) if self._zones else None
         if not (isinstance(zones, Zones) and zones.footprint and zones.frame == image.capture.index):
             return
-        if (picture := small_picture(image.data)) is not None:
-            self._album.add(zones.frame, picture, zones.footprint)
-            self._pictured = True
-            self._cut_thumbnails()
-
-    def _cut_thumbnails(self) -> None:
-        self._keep(list(self._album.thumbnails(list(self._unpictured.values()))))
-        waiting = [zone for zone in self._unpictured.values() if zone.id not in self.thumbnails]
-        self._unpictured = {zone.id: zone for zone in waiting[-_UNPICTURED:]}
+        if (picture := small_picture(image.data)) is None:
+            return
+        frame = Frame(picture, 0.0, 0, lens=image.capture.lens, orientation=image.capture.orientation)
+        view = view_of(frame, zones.pose, Camera())
+        if isinstance(view, View) and (border := view.border()) is not None and len(zones.footprint) == 4:
+            # The pose has the stated heading; the footprint shows how the aircraft corrected it.
+            corners = wrap(np.array(zones.footprint) - (view.longitude, view.latitude))
+            turn = np.vdot(border[::4] @ (1j, 1), corners * metres_per_degree(view.latitude) @ (1j, 1))
+            self._queue.add(zones.frame, picture, view.turned(float(np.angle(turn, deg=True))))
+            self._keep(self._queue.cut())
 
     def _keep(self, thumbnails: list[Thumbnail]) -> None:
         if thumbnails:

@@ -8,9 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.link.thumbnails import shrink
+from overfly.onboard.link.previews import shrink
 from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera
-from overfly.onboard.pose.logs import read_log, sidecar
+from overfly.onboard.pipeline.photo_scale import photo_scale
+from overfly.onboard.pose.logged import logged_poses
 from overfly.onboard.sources import Source, open_flight
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.lens import Lens
@@ -77,14 +78,14 @@ def suggest(
 
     def scale_of(meta: PhotoMeta) -> float:
         """A photo that is to be written anew is needed at full size."""
-        return recognizer.scale_for(meta.ground_resolution) if as_stated else 1.0
+        return photo_scale(recognizer, Camera(), meta) if as_stated else 1.0
 
     with open_flight(flight, scale_of) as source, TemporaryDirectory() as spool:
         photos = flight if flight.is_dir() else flight.parent
         beside = labelled_among(list_files(photos, recursive=False)) if source.kind == "photos" else set()
         taken = _impressions(recognizer, [*folder.pictures, *sorted(beside)], labelled, progress)
         shortlist = Shortlist(count, taken)
-        for frame in _sampled(source, flight, progress):
+        for frame in _sampled(source, lens, progress):
             examined += 1
             frame = replace(frame, lens=lens or frame.lens)
             picture, resolution = shrink(frame.pixels, SIDE), _resolution(frame)
@@ -113,19 +114,15 @@ def suggest(
     return Suggestions(written, folder.list, examined, skipped, unscaled, waiting, source.shortfall())
 
 
-def _sampled(source: Source, flight: Path, progress: Progress) -> Iterator[Frame]:
+def _sampled(source: Source, lens: Lens | None, progress: Progress) -> Iterator[Frame]:
     """Every photo, or two frames a second; a video's with the poses of its subtitles."""
-    path = sidecar(flight) if source.kind == "video" else None
-    log = read_log(path) if path else None
-    shift = log.shift_for(source, None) if log else 0.0
+    poses = logged_poses(source, Camera(lens=lens))
     last = -math.inf
     for frame in source:
         progress("Looking through the flight", source.read, max(source.total or 0, source.read))
         if source.kind == "photos" or not 0 <= frame.time - last < 0.9 * _INTERVAL:
             last = frame.time
-            yield (
-                replace(frame, pose=log.track.at(last + shift), lens=frame.lens or log.lens) if log else frame
-            )
+            yield poses.attach(frame) if poses else frame
 
 
 def _resolution(frame: Frame) -> float | None:

@@ -1,4 +1,4 @@
-"""Frames as a camera would give them: on time, and gone if nobody takes them."""
+"""Plays a file's frames at their own pace."""
 
 import threading
 import time
@@ -8,11 +8,37 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.newest import Newest
 from overfly.onboard.sources import Source
 
-_LONGEST_PAUSE = 10.0  # seconds; a longer gap in a file's times, or a step back, is a cut
+_LONGEST_PAUSE = 10.0  # seconds of the flight
+
+
+class Pace:
+    """Says how long to wait for each frame at `speed` times real time. Time is passed in.
+
+    A camera's clock runs on when its reader is late, and a longer gap than ten seconds is a cut in the
+    file. With `every_frame` it waits for a late reader instead, and such a gap lasts ten seconds.
+    """
+
+    def __init__(self, speed: float, every_frame: bool) -> None:
+        self._speed, self._every_frame = speed, every_frame
+        self._last: tuple[float, float] | None = None  # a frame's time, and when it was due
+
+    def delay(self, moment: float, now: float) -> float:
+        """Seconds from `now` until the frame whose time in the file is `moment`."""
+        previous, due = self._last or (moment, now)
+        gap = max(moment - previous, 0.0)
+        if self._every_frame:
+            due = max(now, due + min(gap, _LONGEST_PAUSE) / self._speed)
+        elif gap <= _LONGEST_PAUSE:
+            due += gap / self._speed
+        self._last = moment, due
+        return max(due - now, 0.0)
 
 
 class Playback:
-    """Iterates over (frame, when it was captured on the monotonic clock)."""
+    """A source's frames as a camera would give them: on time, and gone if nobody takes them.
+
+    It iterates over (frame, when it was captured on the monotonic clock).
+    """
 
     def __init__(
         self, source: Source, photo_rate: float, speed: float, prepare: Callable[[Frame], None]
@@ -43,18 +69,13 @@ class Playback:
         self._source.stop()
 
     def _play(self) -> None:
+        photos = self._source.kind == "photos"
+        pace = Pace(self._photo_rate if photos else self._speed, every_frame=False)
         try:
-            previous: float | None = None
             for frame in self._source:
-                photos = self._source.kind == "photos"
-                moment = frame.index / self._photo_rate if photos else frame.time / self._speed
-                if previous is None:
+                if self._source.read == 1:
                     self._prepare(frame)
-                    due = time.monotonic()
-                elif photos or 0 <= moment - previous <= _LONGEST_PAUSE / self._speed:
-                    due += moment - previous
-                previous = moment
-                if self._stopping.wait(due - time.monotonic()):
+                if self._stopping.wait(pace.delay(frame.index if photos else frame.time, time.monotonic())):
                     break
                 self._newest.put((frame, time.monotonic()))
         except Exception as error:  # raised again in the thread that takes the frames

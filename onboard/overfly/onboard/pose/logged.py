@@ -1,0 +1,46 @@
+"""Gives a file's frames the poses of a flight log."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.view import Camera
+from overfly.onboard.pose.altitude import settle_altitude
+from overfly.onboard.pose.logs import FlightLog, read_log, sidecar
+from overfly.onboard.sources import Source
+from overfly.shared.geo.pose import Pose
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedPoses:
+    """A log on the frames' clock: `shift` is the seconds from a frame's time to the log's."""
+
+    log: FlightLog
+    shift: float
+
+    def at(self, time: float) -> Pose | None:
+        """The pose at a frame's time, if the log covers it."""
+        return self.log.track.at(time + self.shift)
+
+    def attach(self, frame: Frame) -> Frame:
+        """The frame with the log's pose, and with the log's lens if it states none."""
+        return replace(frame, pose=self.at(frame.time), lens=frame.lens or self.log.lens)
+
+
+def logged_poses(
+    source: Source,
+    camera: Camera,
+    path: Path | None = None,
+    time_offset: float | None = None,
+    system: int | None = None,
+) -> LoggedPoses | None:
+    """The poses for `source` from the log at `path`, or else from a video's subtitles; None with neither.
+
+    Raises LogError if the log cannot be read or matched. `system` picks one aircraft from a .tlog.
+    """
+    path = path or (sidecar(Path(source.name)) if source.kind == "video" else None)
+    if path is None:
+        return None
+    log = read_log(path, system)
+    shift = log.shift_for(source, time_offset)
+    return LoggedPoses(settle_altitude(log, source.name, camera, shift), shift)
