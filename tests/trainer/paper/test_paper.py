@@ -9,6 +9,7 @@ from overfly.shared import Recognizer
 from overfly.shared.errors import DataError
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
+from overfly.shared.model.rings import describe
 from overfly.trainer import paper
 from overfly.trainer.criterion import peak
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
@@ -117,6 +118,29 @@ def test_the_tile_grows_until_noise_averages_out():
     assert fit.by_tile.criterion[0] < 0.5
 
 
+def test_every_size_is_searched_and_an_odd_one_can_win(monkeypatch):
+    """A chequer cancels in every ring of an even tile, so only odd tiles tell it from plain ground."""
+    monkeypatch.setattr(samples, "TILES", 200)
+    mask = quadrants(80)[:80]
+    chequer = 60 * (-1) ** np.indices(mask.shape).sum(axis=0) * mask
+    image = np.random.default_rng(0).normal(128 + chequer[..., None], 4, (*mask.shape, 3)).astype(np.uint8)
+    fit = paper.fit(Dataset(("plain", "chequer"), (masked(image, mask, 2),)))
+    assert fit.by_tile.x.tolist() == list(range(1, 72))
+    assert fit.by_tile.criterion[1::2].max() < 0.5 < fit.by_tile.criterion[::2].min()
+    assert fit.tile == 7  # of equals, the nearest to 8
+
+
+@pytest.mark.parametrize("size", [1, 5, 9])
+def test_samples_are_described_as_the_recogniser_describes_them(size, monkeypatch):
+    monkeypatch.setattr(samples, "WAITING", 100)
+    images = np.random.default_rng(size).integers(0, 256, (4, 6, 7, 3), np.uint8)
+    examples = [Example("chip", (7, 6), np.array([42]), image.copy, None) for image in images]
+    found = samples.collect(Dataset(("a",), tuple(examples)), [size], np.random.default_rng(0), silent)
+    corners = list(np.ndindex(max(7 - size, 1), max(8 - size, 1)))
+    expected = [describe(image[y:, x:], size)[0, 0].tolist() for image in images for y, x in corners]
+    assert sorted(found[size][0].tolist()) == sorted(expected)
+
+
 def test_unlabelled_pixels_give_no_samples():
     image, mask = np.full((100, 100, 3), 255, np.uint8), np.full((100, 100), UNLABELLED, np.uint8)
     image[3:14, 5:19], mask[3:14, 5:19] = 10, 0
@@ -155,7 +179,7 @@ def test_thin_labels_get_a_small_tile_or_a_clear_error():
     image = photograph(mask, np.random.default_rng(0))
     mask[37:, 32:] = UNLABELLED
     dataset = Dataset(tuple(COVERS), (masked(image, mask),))
-    assert paper.fit(dataset).tile == 4
+    assert paper.fit(dataset).by_tile.x.tolist() == [1, 2, 3, 4, 5]
     with pytest.raises(DataError, match="16 px fits inside the labels of 'water'"):
         paper.fit(dataset, tile=16)
 

@@ -38,6 +38,4 @@ class Fit:
     by_radius: tuple[Curve, ...]  # one a class
     tile_scores: np.ndarray | None = None  # held-out score of each size in `by_tile`, where that chose r*
     notes: list[str] = field(default_factory=list)  # what the user should be told
-    votes: np.ndarray | None = (
-        None  # the keypoint paper's table: training elements, by class × winning neuron
-    )
+    votes: np.ndarray | None = None  # the keypoint paper's table: elements by class × winning neuron

@@ -72,7 +72,7 @@ def describe(image: Bytes, tile: int, threads: int = 1) -> Bytes:
     return means
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=128)  # every size that the trainer searches
 def _layout(tile: int) -> tuple[Bytes, np.ndarray]:
     """Each pixel's ring, and each ring's size. Distances are in half pixels, to stay in integers."""
     offsets = (2 * np.arange(tile, dtype=np.int64) + 1 - tile) ** 2

@@ -35,9 +35,8 @@ class Code:
     tolerances: np.ndarray
 
     def bits(self, embeddings: np.ndarray, widening: float = 1.0) -> np.ndarray:
-        return np.abs(embeddings @ self.bit_layer[:-1] + self.bit_layer[-1]) <= self.tolerances * np.float32(
-            widening
-        )
+        offsets = embeddings @ self.bit_layer[:-1] + self.bit_layer[-1]
+        return np.abs(offsets) <= self.tolerances * np.float32(widening)
 
 
 def fit_code(network: Network, tiles: Tiles) -> Code:

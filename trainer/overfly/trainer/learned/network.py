@@ -90,9 +90,8 @@ class Network:
         variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
         whiten = (axes / np.sqrt(variances + 0.03)) @ axes.T / spread[:, None]
         self._whiten = whiten.astype(np.float32)
-        self._noise = (NOISE * rng.standard_normal((4096, FEATURES)) @ np.linalg.inv(whiten)).astype(
-            np.float32
-        )
+        noise = NOISE * rng.standard_normal((4096, FEATURES)) @ np.linalg.inv(whiten)
+        self._noise = noise.astype(np.float32)
 
     def directions(self) -> np.ndarray:
         return np.hstack([self.now.steered, self._random[:, STEERED:]]) * np.float32(EMBEDDING**0.5)
@@ -150,9 +149,8 @@ class Network:
         """The network in the form that flies, with this last layer and with whitening folded in."""
         weights = self._whiten.astype(float) @ self.now.cell_layer[:-1]
         cell_layer = np.vstack([weights * FIXED_POINT, self.now.cell_layer[-1] - self._mean @ weights])
-        return Learned(
-            cell_layer.astype(np.float32), self.now.tile_layer.astype(np.float16), bit_layer, tolerances
-        )
+        tile_layer = self.now.tile_layer.astype(np.float16)
+        return Learned(cell_layer.astype(np.float32), tile_layer, bit_layer, tolerances)
 
 
 def _parts(active: np.ndarray, batch: Batch) -> list[np.ndarray]:

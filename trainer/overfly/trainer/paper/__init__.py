@@ -8,8 +8,8 @@ from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.paper.samples import collect
 from overfly.trainer.paper.search import best_tolerance, containers_for
 
-SIZES = range(8, 73, 4)
-LAST_RESORTS = (4, 2, 1)  # for labels too thin for any of those
+SIZES = range(1, 72)
+OF_EQUALS = 8  # the size nearest this wins a tie: a fine map, without a tile for every pixel
 ENOUGH = 20  # a size competes only if every class has this many tiles of it, or all that it ever has
 
 
@@ -20,7 +20,7 @@ def fit(dataset: Dataset, tile: int | None = None, seed: int = 0, progress: Prog
     for done, (size, classes) in enumerate(samples.items(), 1):
         tried[size] = best_tolerance(classes)
         progress("Searching base class, δ and radii", done, len(samples))
-    tile = max(tried, key=lambda size: (tried[size].merit, -size))  # of equals, the finest map
+    tile = max(tried, key=lambda size: (tried[size].merit, -abs(size - OF_EQUALS)))
     best = tried[tile]
     containers, by_radius, neighbours = containers_for(best.description, samples[tile])
     by_tile = Curve(
@@ -35,15 +35,7 @@ def fit(dataset: Dataset, tile: int | None = None, seed: int = 0, progress: Prog
         for name, radius, neighbour in zip(dataset.classes, containers.radii, neighbours, strict=True)
         if not radius
     ]
-    return Fit(
-        tile=tile,
-        description=best.description,
-        containers=containers,
-        by_tile=by_tile,
-        by_delta=best.by_delta,
-        by_radius=tuple(by_radius),
-        notes=notes,
-    )
+    return Fit(tile, best.description, containers, by_tile, best.by_delta, tuple(by_radius), notes=notes)
 
 
 def _samples(
@@ -51,13 +43,12 @@ def _samples(
 ) -> dict[int, list[np.ndarray]]:
     """The tiles of each size that every class can show."""
     usual_side = np.median([min(example.size) for example in dataset.examples])
-    searched = [size for size in SIZES if size <= usual_side] or [int(usual_side)]
-    for sizes in [[tile]] if tile else [searched, *([size] for size in LAST_RESORTS)]:
-        samples = collect(dataset, sizes, rng, progress)
-        counts = {size: np.array([len(tiles) for tiles in samples[size]]) for size in sizes}
-        needed = counts[sizes[0]].clip(1, ENOUGH)
-        if usable := {size: samples[size] for size in sizes if (counts[size] >= needed).all()}:
-            return usable
+    sizes = [tile] if tile else [size for size in SIZES if size <= usual_side]
+    samples = collect(dataset, sizes, rng, progress)
+    counts = {size: np.array([len(tiles) for tiles in samples[size]]) for size in sizes}
+    needed = counts[sizes[0]].clip(1, ENOUGH)
+    if usable := {size: samples[size] for size in sizes if (counts[size] >= needed).all()}:
+        return usable
     lacking = ", ".join(f"'{dataset.classes[c]}'" for c in np.flatnonzero(counts[sizes[0]] == 0))
     raise DataError(
         f"No tile of {sizes[0]} px fits inside the labels of {lacking}; every class needs some. "

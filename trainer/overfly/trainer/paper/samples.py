@@ -1,6 +1,8 @@
 """Ring features of a bounded, random choice of tiles that lie wholly in one class."""
 
 import math
+import random
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +16,7 @@ TILES = 4000  # of each size, shared equally between the classes
 FEWEST_TILES = 100  # a class's share is never smaller
 PIXELS = 100_000_000  # a class stops asking for more images when it has this much to choose from
 CORNERS = 20_000  # about this many places are considered for one class in one image
+WAITING = 4_000_000  # pixels of images held, and of tiles described, at once: a call a tile would be slow
 
 
 def collect(
@@ -21,19 +24,25 @@ def collect(
 ) -> dict[int, list[np.ndarray]]:
     """For each tile size, each class's tiles × features. Every image is read at most once."""
     quotas = _quotas(dataset, max(FEWEST_TILES, TILES // len(dataset.classes)), rng)
-    found: dict[int, list[list[np.ndarray]]] = {size: [[] for _ in dataset.classes] for size in sizes}
-    wanted = np.flatnonzero(quotas.any(axis=1))
+    found = {s: [[np.empty((0, feature_count(s)), np.uint8)] for _ in dataset.classes] for s in sizes}
+    wanted, held = np.flatnonzero(quotas.any(axis=1)), 0
+    waiting: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
     for done, index in enumerate(wanted, 1):
         example = dataset.examples[index]
         image = example.read_image()
+        if min(example.size) < max(sizes):  # filled out as the recogniser fills a tile that the edge cuts
+            image = np.pad(image, ((0, max(sizes)), (0, max(sizes)), (0, 0)), "wrap")
         places = _anywhere if example.read_mask is None else _inside_labels
         for size, label, top, left in places(example, sizes, quotas[index], rng):
-            found[size][label].append(describe(image[top : top + size, left : left + size], size)[0, 0])
+            waiting[size, label].append(image[top : top + size, left : left + size])
+        held += image.size // 3
+        if held > WAITING or done == len(wanted):
+            for (size, label), tiles in waiting.items():
+                for start in range(0, len(tiles), step := WAITING // size**2):
+                    found[size][label].append(describe(np.concatenate(tiles[start:][:step]), size)[:, 0])
+            waiting, held = defaultdict(list), 0
         progress("Describing tiles", done, len(wanted))
-    return {
-        size: [np.array(tiles, np.uint8).reshape(-1, feature_count(size)) for tiles in classes]
-        for size, classes in found.items()
-    }
+    return {size: [np.concatenate(parts) for parts in classes] for size, classes in found.items()}
 
 
 def _quotas(dataset: Dataset, share: int, rng: np.random.Generator) -> np.ndarray:
@@ -53,10 +62,11 @@ def _anywhere(
     example: Example, sizes: Sequence[int], quotas: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[int, int, int, int]]:
     """Size, class, top and left of tiles in an image that is labelled as a whole."""
-    label = int(quotas.argmax())
+    label, (width, height) = int(quotas.argmax()), example.size
+    quota, sample = int(quotas[label]), random.Random(rng.random()).sample  # numpy's is slow for a few
     for size in sizes:
-        columns, rows = (max(side - size, 0) + 1 for side in example.size)
-        for place in rng.choice(rows * columns, min(quotas[label], rows * columns), replace=False).tolist():
+        columns, rows = max(width - size, 0) + 1, max(height - size, 0) + 1
+        for place in sample(range(rows * columns), min(quota, rows * columns)):
             yield size, label, place // columns, place % columns
 
 

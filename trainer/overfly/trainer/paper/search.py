@@ -43,42 +43,36 @@ def _about(base: np.ndarray, classes: list[np.ndarray]) -> Tolerance:
     deltas, most = np.arange(1, MAX_DELTA + 1), working == working.max()
     delta = int(criterion.best_of(deltas, means, most).chosen)
     best = float(means[delta - 1])
-    return Tolerance(
-        Rings(base, delta),
-        Curve(deltas, means, working == len(classes), delta),
-        int(working.max()),
-        best,
-        int((most & np.isclose(means, best, rtol=0)).sum()),
-    )
+    by_delta = Curve(deltas, means, working == len(classes), delta)
+    plateau = int((most & np.isclose(means, best, rtol=0)).sum())
+    return Tolerance(Rings(base, delta), by_delta, int(working.max()), best, plateau)
 
 
 def peaks_by_delta(base: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
     """δ × classes: the best E over each class's radii, for δ from 0 to MAX_DELTA."""
     deviations = np.abs(np.concatenate(classes) - base).astype(np.uint8)
     starts = np.cumsum([0, *map(len, classes)])
-    own, neighbour, gaps = _sweep(deviations, deviations.argsort(axis=None, kind="stable"), starts)
+    labels = np.repeat(np.arange(len(classes)), np.diff(starts))
+    own, neighbour, gaps = _sweep(deviations, deviations.argsort(axis=None, kind="stable"), starts, labels)
     return criterion.peaks(own.cumsum(axis=2), neighbour.cumsum(axis=2), gaps)
 
 
 @kernel
 def _sweep(
-    deviations: np.ndarray, order: np.ndarray, starts: np.ndarray
+    deviations: np.ndarray, order: np.ndarray, starts: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For every δ and class: histograms of its own and its neighbour's tiles' distances, and their gap.
 
     As δ grows a bit only ever turns on, so taking the bits in `order` of deviation codes all δ at once.
-    Class c has the tiles from starts[c] up to starts[c + 1].
+    Class c has the tiles from starts[c] up to starts[c + 1], and `labels` gives each tile's class.
     """
     count, bits = deviations.shape
     classes, words = len(starts) - 1, (bits + 63) // 64
     codes, centres = np.zeros((count, words), np.uint64), np.zeros((classes, words), np.uint64)
-    ones, labels = np.zeros((classes, bits), np.int32), np.zeros(count, np.int32)
+    ones = np.zeros((classes, bits), np.int32)
     own = np.zeros((MAX_DELTA + 1, classes, bits + 1), np.int32)
     neighbour = np.zeros((MAX_DELTA + 1, classes, bits + 1), np.int32)
     gaps = np.zeros((MAX_DELTA + 1, classes), np.int32)
-    for c in range(classes):
-        for i in range(starts[c], starts[c + 1]):
-            labels[i] = c
     taken = 0
     for delta in range(MAX_DELTA + 1):
         while taken < len(order):
