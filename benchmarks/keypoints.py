@@ -23,7 +23,6 @@ from overfly.shared.model.scenes.found import Found
 from overfly.shared.model.scenes.kinds import framed
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.keypoints import classic
-from overfly.trainer.keypoints.votes import error_of
 from overfly.trainer.readers import read_datasets
 from overfly.trainer.training import train
 
@@ -38,7 +37,12 @@ PAPER = {  # training error, by variant, keypoints and epochs; it gives ranges o
 # Pictures a species. The paper states two for b; one mistake gave d an error of 0.06, which suggests four.
 REFERENCES = {"a": 2, "b": 2, "c": 4, "d": 4}
 _AGREEMENT = 0.05
-_DRAWS = 3
+_DRAWS = 10
+SIGMAS = {  # readings of the paper's formula, whose signs are lost in our copy; t counts s elements
+    "exp(−t²)": classic.Schedule().sigma,
+    "exp(−t⁻²)": lambda t: np.exp(-(t**-2)),
+    "exp(−(t/s)²)": lambda t: np.exp(-((t / len(t)) ** 2)),
+}
 
 
 def split(dataset: Dataset, species: int) -> tuple[list[Example], list[Example]]:
@@ -69,12 +73,13 @@ def grid(dataset: Dataset) -> None:
             fit = classic.fit(pictures, labels[kept], letter, schedule, count, rng)
             assert isinstance(fit.description, Keypoints) and fit.votes is not None
             answers = [fit.description.decide([each], fit.containers, True).label for each in unseen]
-            results.append((error_of(fit.votes), np.mean(answers == truth)))
+            results.append((classic.error_of(fit.votes), np.mean(answers == truth)))
         return np.mean(results, axis=0)
 
     print(f"Four species, {len(test)} to test: training error / held-out accuracy, mean of {_DRAWS} draws\n")
-    print("| Variant | Keypoints | Epochs | Winner | Three | All | Paper | Our best | Every picture |")
-    print("|---" * 9 + "|")
+    print("| Variant | Keypoints | Epochs | Untrained | Winner | Three | All |", end=" ")
+    print("Paper | Our best | Every picture |")
+    print("|---" * 10 + "|")
     form = "{:.2f} / {:.0%}".format
     for letter, count, epochs in product(get_args(Letter), (100, 400), (100, 200)):
         schedules = [classic.Schedule(update, epochs) for update in get_args(classic.Update)]
@@ -82,8 +87,27 @@ def grid(dataset: Dataset) -> None:
         stated = PAPER.get((letter, count, epochs), "")
         verdict = _verdict(min(error for error, _ in results), stated)
         every = form(*run(letter, count, schedules[0], None)) if letter in "cd" else ""
-        cells = (letter, count, epochs, *(form(*result) for result in results), stated, verdict, every)
+        untrained = form(*run(letter, count, classic.Schedule(epochs=1, rate=0), REFERENCES[letter]))
+        cells = (
+            letter,
+            count,
+            epochs,
+            untrained,
+            *(form(*result) for result in results),
+            stated,
+            verdict,
+            every,
+        )
         print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+    print("\nOther rates and other readings of σ, with 400 keypoints and 200 epochs\n")
+    print("| Variant | Rate | Winner |", *(f"All, {name} |" for name in SIGMAS))
+    print("|---" * (3 + len(SIGMAS)) + "|")
+    for letter, rate in product(("b", "d"), (0.1, 0.01, 0.001, 0.00001)):
+        schedules = [classic.Schedule("winner", 200, rate)]
+        schedules += [classic.Schedule("all", 200, rate, sigma) for sigma in SIGMAS.values()]
+        row = (form(*run(letter, 400, schedule, REFERENCES[letter])) for schedule in schedules)
+        print(f"| {letter} | {rate:g} |", " | ".join(row), "|", flush=True)
 
 
 def _verdict(error: float, stated: str) -> str:

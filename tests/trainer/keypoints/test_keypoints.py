@@ -14,7 +14,6 @@ from overfly.shared import Recognizer
 from overfly.shared.model import model_file
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.keypoints import classic
-from overfly.trainer.keypoints.votes import error_of
 from overfly.trainer.keypoints.words import learn_words
 from overfly.trainer.readers import read_datasets
 from overfly.trainer.scoring.evaluation import evaluate
@@ -38,12 +37,13 @@ def test_an_epoch_is_the_papers_update(moved):
     rng = np.random.default_rng(moved)
     neurons, elements = rng.random((5, 256), np.float32), (rng.random((30, 256)) < 0.5).astype(np.float32)
     order, expected = rng.permutation(30), neurons.astype(float)
-    for element in elements[order]:
+    sigmas = np.linspace(60, 1, 30)
+    for element, sigma in zip(elements[order], sigmas, strict=True):
         winner = ((expected - element) ** 2).sum(axis=1).argmin()
         apart = ((expected - expected[winner]) ** 2).sum(axis=1)
         for j in apart.argsort()[:moved]:
-            expected[j] += 0.1 * np.exp(-apart[j] / (0.5 * apart.sum() / 4)) * (element - expected[j])
-    classic.epoch(neurons, elements, order, moved, 0.1, 0.5)
+            expected[j] += 0.1 * np.exp(-apart[j] / sigma) * (element - expected[j])
+    classic.epoch(neurons, elements, order, moved, 0.1, sigmas)
     assert np.allclose(neurons, expected, atol=1e-4)
 
 
@@ -52,13 +52,25 @@ def test_an_epoch_is_the_papers_update(moved):
 def test_each_variant_settles_on_classes_that_lie_apart(letter, update):
     rng = np.random.default_rng(0)
     pictures = about(rng.integers(0, 1 << 64, (4, 4), np.uint64).repeat(3, axis=0), 20, 0.1, rng)
-    fit = classic.fit(list(pictures), np.arange(12) // 3, letter, classic.Schedule(update), 20, rng)
+    schedule = classic.Schedule(update)
+    fit = classic.fit(list(pictures), np.arange(12) // 3, letter, schedule, 20, rng)
     assert fit.votes.tolist() == (np.eye(4) * (60 if letter in "ab" else 3)).tolist()
-    assert int(fit.notes[0].split()[-2]) < classic.MOST_EPOCHS
+    assert int(fit.notes[0].split()[-2]) < classic.EPOCHS
+
+
+def test_every_epoch_has_unit_vectors_one_rate_and_a_sigma_that_shrinks_with_each_element(monkeypatch):
+    rng, calls = np.random.default_rng(0), []
+    monkeypatch.setattr(classic, "epoch", lambda neurons, *rest: calls.append((neurons.copy(), *rest)))
+    pictures = about(rng.integers(0, 1 << 64, (2, 4), np.uint64), 3, 0.1, rng)
+    classic.fit(list(pictures), np.arange(2), "b", classic.Schedule("all", 3), 20, rng)
+    assert len(calls) == 3
+    for neurons, elements, _, _, rate, sigmas in calls:
+        assert np.linalg.norm([*neurons, *elements], axis=1) == pytest.approx(1)
+        assert (rate, np.log(sigmas).round().tolist()) == (0.01, [-1, -4, -9, -16, -25, -36])
 
 
 def test_the_papers_error():
-    assert error_of(np.array([[3, 1], [2, 4]])) == pytest.approx(0.3)
+    assert classic.error_of(np.array([[3, 1], [2, 4]])) == pytest.approx(0.3)
 
 
 def test_words_find_the_centres():

@@ -67,8 +67,8 @@ def train(
     from overfly.cli.progress import progress_bar
     from overfly.shared.model import model_file
     from overfly.trainer import training
+    from overfly.trainer.keypoints.classic import print_votes
     from overfly.trainer.keypoints.options import SceneOptions
-    from overfly.trainer.keypoints.votes import print_votes
     from overfly.trainer.readers import read_datasets
     from overfly.trainer.scoring.scoreboard import print_scores
 

@@ -120,10 +120,8 @@ class _Job:
 
     def _each(self, work: Callable[[T, np.random.Generator], R], items: Sequence[T]) -> list[R]:
         """In threads, each item with random numbers of its own."""
-        results = []
-        for result in in_order(
-            lambda n: work(items[n], self._rng(n + 1)), range(len(items)), lambda _: SMALL
-        ):
+        results, numbers = [], range(len(items))
+        for result in in_order(lambda n: work(items[n], self._rng(n + 1)), numbers, lambda _: SMALL):
             results.append(result)
             self.progress("Finding keypoints", len(results), len(items))
         return results

@@ -1,5 +1,6 @@
 """The paper's training: one neuron a class, moved toward one element at a time with no regard to labels."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -13,26 +14,26 @@ from overfly.shared.model.scenes.classic import Classic, Letter, frequencies, ma
 from overfly.shared.model.scenes.description import Keypoints
 from overfly.shared.model.scenes.found import ORB_BITS, Found
 from overfly.shared.model.scenes.kinds import SIDE
+from overfly.shared.text import printable
 from overfly.trainer.fit import Fit, Progress, silent
 from overfly.trainer.keypoints.radii import shared_radius
 
 Update: TypeAlias = Literal["winner", "three", "all"]
 MOST_EPOCHS = 1000
 MOST_ELEMENTS = 200_000  # descriptors that a and b train on
-# The paper states none of these.
-RATE = 0.1  # of the way to its elements that a neuron goes in the first epoch
-REACH = 0.25  # σ at first, against the mean squared distance between the neurons
-FADING = 0.97  # of the rate and of σ, each epoch
-SETTLED = 1e-4  # the mean change of a weight in an epoch
+EPOCHS = 200  # at most, unless asked: the paper found no gain in more
+SETTLED = 1e-5  # the mean change of a weight in an epoch
 _LANES = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """Which neurons move for each element, and for how many epochs."""
+    """How the network trains. The benchmark varies what the paper leaves open: the rate and σ."""
 
     update: Update = "winner"
     epochs: int | None = None  # None: until the neurons settle
+    rate: float = 0.01  # the paper's α, which is constant and whose value it does not give
+    sigma: Callable[[np.ndarray], np.ndarray] = lambda t: np.exp(-(t**2))  # of an epoch's elements t = 1 … s
 
 
 @kernel
@@ -48,20 +49,20 @@ def _apart(a: np.ndarray, i: int, b: np.ndarray, j: int, lanes: np.ndarray) -> f
 
 @kernel
 def epoch(
-    neurons: np.ndarray, elements: np.ndarray, order: np.ndarray, moved: int, rate: float, reach: float
+    neurons: np.ndarray, elements: np.ndarray, order: np.ndarray, moved: int, rate: float, sigmas: np.ndarray
 ) -> None:
-    """The paper's (1). The `moved` neurons nearest the winner, itself first, go rate × exp(−ρ/σ) of the way.
+    """The paper's (1), in place, for each element in `order` with its σ from `sigmas`.
 
-    σ is `reach` times the mean ρ from the winner. With a fixed σ, neurons that draw close merge for good.
+    The `moved` neurons nearest the winner, itself first, go rate × exp(−ρ/σ) of the way to the element.
     """
     lanes, apart = np.empty((1, _LANES), np.float32), np.empty(len(neurons))
-    for i in order:
+    for t, i in enumerate(order):
         for j in range(len(neurons)):
             apart[j] = _apart(elements, i, neurons, j, lanes)
         winner = int(apart.argmin())
         for j in range(len(neurons)):
             apart[j] = _apart(neurons, winner, neurons, j, lanes) if moved > 1 else 0.0
-        sigma, apart[winner] = reach * apart.sum() / (len(neurons) - 1) + 1e-30, -1
+        sigma, apart[winner] = max(sigmas[t], 1e-30), -1
         for _ in range(moved):
             j = int(apart.argmin())
             pull, apart[j] = rate * np.exp(-max(apart[j], 0.0) / sigma), np.inf
@@ -80,7 +81,7 @@ def fit(
     rng: np.random.Generator,
     progress: Progress = silent,
 ) -> Fit:
-    """`pictures` holds each one's descriptors."""
+    """Train variant `letter` on each picture's descriptors. Labels only start the neurons and score them."""
     classes = int(labels.max()) + 1
     each = [_elements(descriptors, letter, MOST_ELEMENTS // len(pictures)) for descriptors in pictures]
     elements, owners = np.vstack(each), np.repeat(labels, [len(rows) for rows in each])
@@ -88,17 +89,19 @@ def fit(
         neurons = np.array([elements[owners == c].mean(axis=0) >= 0.5 for c in range(classes)], np.float32)
     else:
         neurons = elements[[rng.choice(np.flatnonzero(owners == c)) for c in range(classes)]]
+    length = _normalise(elements)
+    _normalise(neurons)
     epochs = _settle(neurons, elements, schedule, rng, progress)
+    neurons *= length  # back to the scale of bits, on which pictures are classified
 
     network = Classic(letter, (neurons * ONE).round().clip(0, ONE).astype(np.int16))
-    unbounded = Containers(
-        packed(neurons >= 0.5), np.arange(classes, dtype=np.uint8), np.ones(classes, np.int32)
-    )
+    own = np.arange(classes, dtype=np.uint8)  # each neuron's class
+    unbounded = Containers(packed(neurons >= 0.5), own, np.ones(classes, np.int32))
     votes = np.zeros((classes, classes), np.int64)
     np.add.at(votes, labels, [network.votes(descriptors, unbounded) for descriptors in pictures])
     distances = [network.measure(Found(each, np.empty((0, 4))), unbounded).distances for each in pictures]
     radii, curves = shared_radius(np.array(distances), labels)
-    containers = Containers(unbounded.centres, unbounded.owners, radii)
+    containers = Containers(unbounded.centres, own, radii)
     notes = [] if schedule.epochs else [f"The network stopped after {epochs} epochs."]
     return Fit(SIDE, Keypoints(count, network), containers, None, None, curves, notes=notes, votes=votes)
 
@@ -110,6 +113,13 @@ def _elements(descriptors: np.ndarray, letter: Letter, most: int) -> np.ndarray:
     return np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little").astype(np.float32)
 
 
+def _normalise(rows: np.ndarray) -> float:
+    """Scale each row to length 1, in place, and give the mean length that they had."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    rows /= np.maximum(lengths, 1e-6)
+    return float(lengths.mean())
+
+
 def _settle(
     neurons: np.ndarray,
     elements: np.ndarray,
@@ -119,12 +129,29 @@ def _settle(
 ) -> int:
     """Train in place, and give the number of epochs."""
     moved = min({"winner": 1, "three": 3, "all": len(neurons)}[schedule.update], len(neurons))
-    rate = RATE * len(neurons) / len(elements)
-    most = schedule.epochs or MOST_EPOCHS
+    # One order for all epochs: at a constant rate, a new one each time would never let the neurons settle.
+    order, sigmas = rng.permutation(len(elements)), schedule.sigma(np.arange(1.0, len(elements) + 1))
+    most = schedule.epochs or EPOCHS
     for done in range(most):
-        before, faded = neurons.copy(), FADING**done
-        epoch(neurons, elements, rng.permutation(len(elements)), moved, rate * faded, REACH * faded)
+        before = neurons.copy()
+        epoch(neurons, elements, order, moved, schedule.rate, sigmas)
         progress("Training the network", done + 1, most)
         if not schedule.epochs and np.abs(neurons - before).mean() < SETTLED:
             return done + 1
     return most
+
+
+def error_of(votes: np.ndarray) -> float:
+    """The paper's (2): the share of the training elements that fell in the wrong class."""
+    return float(1 - votes.trace() / votes.sum())
+
+
+def print_votes(votes: np.ndarray, classes: Sequence[str]) -> None:
+    """Print the table of votes (true class × winning neuron) and its error."""
+    names = [printable(name) for name in classes]
+    left, width = max(map(len, names)) + 3, len(str(max(votes.max(), len(names)))) + 2
+    print("\nVotes of each class's training elements (rows) for each class's neuron (columns):")
+    print(" " * left + "".join(f"{number:{width}}" for number in range(1, len(names) + 1)))
+    for number, (name, row) in enumerate(zip(names, votes.tolist(), strict=True), 1):
+        print(f"{number:2} {name}".ljust(left) + "".join(f"{count:{width}}" for count in row))
+    print(f"Training error: {error_of(votes):.3f}")

@@ -26,9 +26,8 @@ def usual_zoom(examples: tuple[Example, ...]) -> float:
 
 def as_marks(points: np.ndarray) -> np.ndarray:
     """Keypoint positions as the bytes that a reference view stores, with x and y in steps."""
-    return np.column_stack([np.minimum((points[:, :2] + STEP // 2) // STEP, 255), points[:, 2:]]).astype(
-        np.uint8
-    )
+    steps = np.minimum((points[:, :2] + STEP // 2) // STEP, 255)
+    return np.column_stack([steps, points[:, 2:]]).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
