@@ -18,7 +18,7 @@ from overfly.shared.messages import TOPICS
 from overfly.station import Subscriber
 
 RATE, SPEED = 30, 10.0
-MEMORY_LIMIT, MOST_GROWTH = 200, 8  # MiB
+HEAP_LIMIT, MOST_GROWTH = 150, 8  # MiB
 
 
 class _Stamp(msgspec.Struct):
@@ -76,8 +76,8 @@ def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> di
 
     fifth = max(1, len(memory) // 5)
     early, late = statistics.median(memory[fifth : 2 * fifth]), statistics.median(memory[-fifth:])
-    failures += [f"memory grew by {late - early:.1f} MiB"] * (late - early > MOST_GROWTH)
-    failures += [f"memory reached {peak} MiB"] * (peak > MEMORY_LIMIT)
+    failures += [f"the heap grew by {late - early:.1f} MiB"] * (late - early > MOST_GROWTH)
+    failures += [f"the heap reached {max(memory)} MiB"] * (max(memory) > HEAP_LIMIT)
     failures += [f"the recorder was {status.recorder}"] * (status.recorder != "recording")
     return {
         "seconds": round(seconds),
@@ -86,7 +86,7 @@ def _fly(rig: Rig, rate: float | None, done: Callable[[float, int], bool]) -> di
         "cpu_ms_a_frame": round(1000 * cpu / status.frames, 2),
         "capture_to_publish_ms": _percentiles(np.fromfile(rig.folder / "card.latencies", np.float32)),
         "capture_to_receipt_ms": _percentiles(receipts),
-        "heap_mib": {"second_fifth": early, "last_fifth": late},
+        "heap_mib": {"second_fifth": early, "last_fifth": late, "peak": max(memory)},
         "peak_resident_mib": peak,
         "zones_on_the_map": len(aircraft.zones),
         "failures": failures,

@@ -4,17 +4,13 @@ import math
 import os
 from typing import Self
 
-import numpy as np
-
 from overfly.shared.errors import FrameError
 from overfly.shared.model import model_file
-from overfly.shared.model.grid import UNKNOWN, TileGrid
+from overfly.shared.model.grid import TileGrid
 from overfly.shared.model.model import Model
-from overfly.shared.model.scenes.description import Keypoints
 from overfly.shared.model.scenes.found import Recognition
-from overfly.shared.pixels import Pixels, check_pixels, is_blank, resized, size_of
+from overfly.shared.pixels import Pixels, check_pixels
 
-MAX_PIXELS = 250_000_000  # once the frame is at the model's scale
 # Training covers far more than this, and resampling takes time and softens fine texture.
 SCALE_SLACK = 1.1
 
@@ -63,30 +59,4 @@ class Recognizer:
         class gets the likeliest one instead of UNKNOWN.
         """
         _check(frame, scale)
-        model, size = self.model, size_of(frame)
-        if isinstance(model.description, Keypoints):  # the whole frame is its one tile
-            seen = self.recognise(frame, scale=scale, best_guess=best_guess)
-            label = np.full((1, 1), UNKNOWN if seen.label is None else seen.label, np.uint8)
-            return TileGrid(label, seen.memberships[None, None], max(size), size)
-        tile = model.description.working_tile(model.tile)
-        zoom = scale * tile / model.tile
-        if max(size[0] * zoom, 1) * max(size[1] * zoom, 1) > MAX_PIXELS:
-            raise FrameError(
-                f"A frame of {size[0]} × {size[1]} enlarged {zoom:.3g} times is over the limit of "
-                f"{MAX_PIXELS // 10**6} megapixels. Check its scale, or train on images more like it."
-            )
-        if zoom != 1:
-            # Rounding up keeps the last pixel inside the last tile.
-            frame = resized(
-                frame, (math.ceil(size[0] * zoom - 1e-6) or 1, math.ceil(size[1] * zoom - 1e-6) or 1)
-            )
-        codes = model.description.code(frame, tile, self.threads)
-        rows, columns, words = codes.shape
-        labels, memberships = model.containers.decide(codes.reshape(-1, words), best_guess)
-        if is_blank(frame):  # labelled ground can be as black, but a whole frame of it shows nothing
-            memberships -= 1
-            if not best_guess:
-                labels[:] = UNKNOWN
-        return TileGrid(
-            labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), model.tile / scale, size
-        )
+        return self.model.kind.classify(self.model, frame, scale, best_guess, self.threads)

@@ -80,4 +80,4 @@ def test_ten_classes_make_a_small_blob(tile):
 @pytest.mark.parametrize(("features", "value", "delta"), [(3, 0, 5), (6, 256, 5), (6, 0, -1), (6, 0, 2**40)])
 def test_a_description_out_of_bounds_is_refused(features, value, delta):
     with pytest.raises(ModelError):
-        Rings(np.full(features, value, np.int32), delta).validate(tile=3)
+        Rings(np.full(features, value, np.int32), delta).validate(tile=3, containers=None)

@@ -14,6 +14,7 @@ _ROWS = (
     ("Capture to publish", "{latency_ms} ms, at worst {worst_latency_ms} ms"),
     ("Whole daemon", "{frame_rate} of {camera_rate:g} frames a second, on {cores_used} cores"),
     ("Flat out", "{highest_frame_rate} frames a second"),
+    ("Memory", "{resident_mb} MiB resident, {heap_mb} of it heap; the benchmark's own included"),
 )
 
 

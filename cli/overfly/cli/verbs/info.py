@@ -30,9 +30,8 @@ def info(
         "radii": dict(zip(loaded.classes, loaded.containers.radii.tolist(), strict=True)),
         "bytes": len(data),
         "sha256": hashlib.sha256(data).hexdigest(),
+        **loaded.kind.facts(),
     }
-    if scenes := loaded.require_scenes() if loaded.is_scene else None:
-        facts |= {"variant": scenes.variant, "keypoints": scenes.count}
     if as_json:
         print(json.dumps(facts))
         return
@@ -45,12 +44,10 @@ def info(
         "Trained on": f"images of {size[0]} x {size[1]} px" if size else "images whose size is not known",
         "File": f"{len(data):,} bytes, SHA-256 {facts['sha256']}",
     }
-    if scenes:
+    if loaded.is_scene:
         del lines["Tile"]
-        lines["Method"] = (
-            f"keypoints, variant {scenes.variant}: whole scenes by {scenes.count} keypoints "
-            f"of {scenes.bits} bits, {facts['centres']} neurons"
-        )
+        how = "whole scenes by {keypoints} keypoints of {bits} bits, {centres} neurons".format(**facts)
+        lines["Method"] = f"keypoints, variant {facts['variant']}: {how}"
     if never := [name for name, r in zip(loaded.classes, loaded.containers.radii, strict=True) if not r]:
         lines["Never given"] = ", ".join(never) + " (no container; only a best guess can name these)"
     for title, text in lines.items():

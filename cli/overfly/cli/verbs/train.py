@@ -99,14 +99,9 @@ def train(
     model_file.save(result.model, output)
 
     model = result.model
-    unit = (
-        f"scenes of variant {model.require_scenes().variant}"
-        if model.is_scene
-        else f"tiles of {model.tile} px"
-    )
     print(
         f"Wrote {printable(str(output))} ({output.stat().st_size / 1000:.0f} kB): "
-        f"{len(model.classes)} classes from {len(dataset.examples):,} images, {unit}."
+        f"{len(model.classes)} classes from {len(dataset.examples):,} images, {model.kind.unit(model.tile)}."
     )
     if result.fit.votes is not None:
         print_votes(result.fit.votes, model.classes)

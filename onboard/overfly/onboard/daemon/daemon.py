@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from overfly.onboard.config import Config
 from overfly.onboard.daemon import status, systemd
@@ -21,6 +19,7 @@ from overfly.onboard.link.publisher import STATUS_INTERVAL, Publisher
 from overfly.onboard.link.transport import ZmqTransport
 from overfly.onboard.link.uploads import NOT_READY
 from overfly.onboard.pipeline.photo_scale import photo_scale
+from overfly.onboard.pipeline.scenes import LandmarkTracker, SceneThread
 from overfly.onboard.playback import Playback
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source, open_source
@@ -28,9 +27,6 @@ from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.messages import Message, Scene, State, Status, topic_of
 from overfly.shared.model import model_file
-
-if TYPE_CHECKING:
-    from overfly.onboard.pipeline.scenes import SceneThread
 
 _TICK = 0.1
 _VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
@@ -50,8 +46,8 @@ class Daemon:
         self.config = config
         self.meter = status.Meter()
         self._given_source = source
-        self._store = ModelStore(Path(config.required("model")))
-        self._scene_store = ModelStore(Path(config.scenes.model)) if config.scenes.model else None
+        self._store = ModelStore(config.required("model"))
+        self._scene_store = ModelStore(config.scenes.model, scenes=True) if config.scenes.model else None
         self._scenes: SceneThread | None = None
         self._between_frames = threading.Lock()  # guards the pipeline
         self._ready = False  # for a pushed model
@@ -63,10 +59,7 @@ class Daemon:
         self, stopping: Callable[[], bool] = lambda: False, started: Callable[[], None] = lambda: None
     ) -> None:
         """Until the source ends or `stopping` says so. Then raises if a file was not read in full."""
-        model = self._store.load()
-        model.require_tiles(str(self._store.path))
-        if scene_model := self._scene_store and self._scene_store.load():
-            scene_model.require_scenes(str(self.config.scenes.model))
+        model, scene_model = self._store.load(), self._scene_store and self._scene_store.load()
         with ExitStack() as parts:
             self._source = parts.enter_context(
                 self._given_source
@@ -81,10 +74,8 @@ class Daemon:
                 self._autopilot = parts.enter_context(autopilot_of(self.config))
             self._recognizer = ready_recognizer(model, self.config.threads)
             if scene_model:
-                from overfly.onboard.pipeline import scenes
-
-                tracker = scenes.LandmarkTracker(ready_recognizer(scene_model, 1), self.config.scenes.rate)
-                self._scenes = parts.enter_context(scenes.SceneThread(tracker, self._publish_scene))
+                tracker = LandmarkTracker(ready_recognizer(scene_model, 1), self.config.scenes.rate)
+                self._scenes = parts.enter_context(SceneThread(tracker, self._publish_scene))
             self._start(parts)
             started()
             state = self._supervise(stopping)

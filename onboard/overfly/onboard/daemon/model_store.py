@@ -19,24 +19,28 @@ def summarise(model: Model) -> ModelSummary:
 
 
 class ModelStore:
-    """Whenever the power goes, `path` holds a whole model: the old one or the new."""
+    """A tile model's file, or with `scenes` a scene model's.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.previous = path.with_name(f"{path.stem}.previous{path.suffix}")
+    Whenever the power goes, `path` holds a whole model: the old one or the new.
+    """
+
+    def __init__(self, path: Path | str, scenes: bool = False) -> None:
+        self.path, self._scenes = Path(path), scenes
+        self.previous = self.path.with_name(f"{self.path.stem}.previous{self.path.suffix}")
         self.problem: str | None = None
 
     def load(self) -> Model:
-        """If the card has damaged the model, the previous one flies, and `problem` says so."""
+        """The model, or ModelError. If the card has damaged it, the previous one, and `problem` says so."""
         try:
-            return model_file.load(self.path)
+            model = model_file.load(self.path)
         except ModelError as error:
             if not (self.path.exists() and self.previous.exists()):
                 raise
             model = model_file.load(self.previous)
             self.problem = f"Running {self.previous.name} instead. {error}"
             log.warning("%s", self.problem)
-            return model
+        (model.require_scenes if self._scenes else model.require_tiles)(str(self.path))
+        return model
 
     def load_previous(self) -> Model:
         if not self.previous.exists():

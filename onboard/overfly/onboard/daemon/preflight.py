@@ -4,9 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 import zmq
@@ -20,12 +18,12 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.geometry.view import Unlocated
 from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.recorder import check_disk
-from overfly.onboard.sources import open_source
+from overfly.onboard.sources import Source, SourceError, open_source
 from overfly.shared.errors import OverflyError
 from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.sockets import attach, new_socket
 from overfly.shared.model.grid import UNKNOWN
-from overfly.shared.pixels import size_of
+from overfly.shared.pixels import size_of, to_bgr
 from overfly.shared.recognizer import Recognizer
 
 Verdict: TypeAlias = tuple[Literal["ok", "warn", "fail"], str]
@@ -38,6 +36,20 @@ class Finding(NamedTuple):
     check: str
     verdict: str
     text: str
+
+
+def first_frame(source: Source, wait: float) -> tuple[Frame, float | None]:
+    """A copy of a source's first frame, and if it is live its age. Raises SourceError after `wait` s."""
+    give_up = threading.Timer(wait, source.stop)
+    give_up.start()
+    try:
+        for frame in source:
+            age = time.monotonic() - frame.time if source.live else None
+            return replace(frame, pixels=to_bgr(frame.pixels).copy()), age
+    finally:
+        give_up.cancel()
+    remedy = f"{source.name} gave no frame in {wait:g} s. Check its cable or address."
+    raise SourceError(f"{source.problem or remedy} A running daemon holds its camera.")
 
 
 class Preflight:
@@ -67,10 +79,8 @@ class Preflight:
                 self._autopilot.__exit__()
 
     def model(self) -> Verdict:
-        store = ModelStore(Path(self._config.required("model")))
-        model = store.load()
-        model.require_tiles(str(store.path))
-        self._recognizer = ready_recognizer(model, self._config.threads)
+        store = ModelStore(self._config.required("model"))
+        self._recognizer = ready_recognizer(model := store.load(), self._config.threads)
         if store.problem:
             return "warn", store.problem
         if self._config.link.uploads and not os.access(store.path.parent, os.W_OK):
@@ -78,25 +88,15 @@ class Preflight:
         return "ok", f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
 
     def scenes(self) -> Verdict:
-        store = ModelStore(Path(self._config.scenes.model or ""))
-        model = store.load()
-        model.require_scenes(str(store.path))
-        ready_recognizer(model, 1)
+        store = ModelStore(self._config.scenes.model or "", scenes=True)
+        model = ready_recognizer(store.load(), 1).model
         return ("warn", store.problem) if store.problem else ("ok", f"Looks for {', '.join(model.interest)}.")
 
     def camera(self) -> Verdict:
         with open_source(self._config.required("source"), self._config.camera) as source:
-            give_up = threading.Timer(self._wait, source.stop)
-            give_up.start()
-            with closing(iter(source)) as frames:  # type: ignore[type-var]
-                frame = next(frames, None)
-                give_up.cancel()
-                if frame is None:
-                    remedy = f"{source.name} gave no frame in {self._wait:g} s. Check its cable or address."
-                    return "fail", f"{source.problem or remedy} A running daemon holds its camera."
-                self._frame_age = time.monotonic() - frame.time if source.live else None
-                subtitles = subtitles_of(source, self._config.view)
-                self._frame = subtitles.attach(frame) if subtitles else frame
+            frame, self._frame_age = first_frame(source, self._wait)
+            subtitles = subtitles_of(source, self._config.view)
+        self._frame = subtitles.attach(frame) if subtitles else frame
         return "ok", "{} gives frames of {} × {}.".format(source.name, *size_of(frame.pixels))
 
     def pose(self) -> Verdict:
@@ -153,8 +153,9 @@ class Preflight:
             return "fail", REMEDIES[result.unlocated]
         if result.unlocated is Unlocated.HORIZON:
             return "warn", "The camera sees no ground. Check the gimbal, and mount under [view]."
-        unknown = f"{(result.grid.labels == UNKNOWN).mean():.0%} of the frame is unknown"
-        if result.unlocated is not Unlocated.LOW and (result.grid.labels == UNKNOWN).mean() > 0.5:
+        share = (result.grid.labels == UNKNOWN).mean()
+        unknown = f"{share:.0%} of the frame is unknown"
+        if result.unlocated is not Unlocated.LOW and share > 0.5:
             return "warn", f"{unknown}. Check the lens cap, the focus, and that the model knows this ground."
         return "ok", f"{unknown}; {result.unlocated or 'it has its place on the map'}."
 

@@ -18,34 +18,29 @@ _M_ARENA_MAX = -8
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-class _Signals:
-    """SIGTERM and Ctrl-C interrupt a start, which may be compiling, and later end the daemon in order."""
-
-    def __init__(self) -> None:
-        self._received = self._started = False  # plain flags: a handler must not take a lock
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._handle)
-
-    def received(self) -> bool:
-        return self._received
-
-    def started(self) -> None:
-        self._started = True
-
-    def _handle(self, *_: object) -> None:
-        first, self._received = not self._received, True
-        if first and not self._started:
-            raise KeyboardInterrupt
-
-
 def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], Source] | None" = None) -> None:
     """Run the daemon of a configuration file to its end. `source` makes one in place of the file's."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its pool
     if _LIBC:  # else each thread keeps a heap of its own, as large as the most frames that it ever held
         _LIBC.mallopt(_M_ARENA_MAX, 1)
     sys.setswitchinterval(0.0005)  # how long another thread may keep a frame waiting for the GIL
+    stopping = running = False  # plain flags: a signal's handler must not take a lock
+
+    def stop(*_: object) -> None:
+        """SIGTERM and Ctrl-C interrupt a start, which may be compiling, and later end the daemon in order."""
+        nonlocal stopping
+        first, stopping = not stopping, True
+        if first and not running:
+            raise KeyboardInterrupt
+
+    def started() -> None:
+        nonlocal running
+        _free_start_up()
+        running = True
+
     with contextlib.suppress(KeyboardInterrupt):
-        signals = _Signals()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, stop)
         from overfly.onboard.config import load
 
         config = load(path, overrides)
@@ -59,12 +54,7 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
 
         cv2.setNumThreads(config.threads)
         _free_start_up()  # here as well, which lowers the peak
-
-        def started() -> None:
-            _free_start_up()
-            signals.started()
-
-        Daemon(config, source() if source else None).run(signals.received, started)
+        Daemon(config, source() if source else None).run(lambda: stopping, started)
 
 
 def _free_start_up() -> None:

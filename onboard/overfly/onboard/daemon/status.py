@@ -1,9 +1,10 @@
 """The daemon's health: how the frame loop is doing, what Linux says of the board, and the status of both."""
 
-import os
+import re
 import statistics
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -128,13 +129,12 @@ def throttling(root: Path = _SYS) -> list[str] | None:
     return None
 
 
-def memory_mb() -> float | None:
-    """Resident, in MiB."""
-    try:
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-    except OSError:
-        return None
-    return round(pages * os.sysconf("SC_PAGE_SIZE") / 2**20, 1)
+def memory_mb(field: str = "VmRSS") -> float | None:
+    """This process's resident size in MiB, libraries included; or with "RssAnon" its heap."""
+    with suppress(OSError):
+        if found := re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text()):
+            return round(int(found[1]) / 1024, 1)
+    return None
 
 
 def board_problem(degrees: float | None, throttled: list[str] | None) -> str | None:

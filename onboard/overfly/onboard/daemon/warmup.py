@@ -37,10 +37,9 @@ def _compile_in_child(model: Model) -> None:
 
 
 def _run_kernels(recognizer: Recognizer) -> None:
-    recognizer.classify(np.zeros((64, 64, 3), np.uint8), scale=1.5)
-    if recognizer.model.is_scene:  # a blank frame has no keypoints, and would reach no kernel
-        speckles = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
-        recognizer.recognise(speckles.repeat(8, axis=0).repeat(8, axis=1))
+    speckles = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)  # a blank has no keypoints
+    recognizer.classify(speckles.repeat(8, axis=0).repeat(8, axis=1), scale=1.5)
+    if recognizer.model.is_scene:  # it never meets the map or a camera's buffers
         return
     with Pipeline(recognizer) as pipeline:
         pipeline.warm_up()

@@ -4,7 +4,7 @@ import math
 import secrets
 import zlib
 from collections import deque
-from typing import Protocol
+from typing import TypeAlias
 
 import msgspec
 
@@ -18,21 +18,10 @@ PAGE_BYTES = 1 << 14
 _encode = msgspec.msgpack.encode
 
 
-class Feed(Protocol):
-    @property
-    def pending(self) -> bool: ...
-
-    @property
-    def catching_up(self) -> bool:
-        """Whether it is making up for an absence, which no budget holds back."""
-
-    def take(self, now: float) -> bytes: ...
-
-
 class Recent:
     """Every message while the reader keeps up; once it falls behind, the newest."""
 
-    catching_up = False
+    catching_up = False  # whether it is making up for an absence, which no budget holds back
 
     def __init__(self, length: int) -> None:
         self._queue: deque[tuple[float, bytes]] = deque(maxlen=length)
@@ -74,6 +63,9 @@ class Follower:
         self.catching_up = not (self._level and page.complete)
         self._cursor, self._level = page.cursor, page.complete
         return self._compose(page)
+
+
+Feed: TypeAlias = Recent | Follower
 
 
 class Lane:

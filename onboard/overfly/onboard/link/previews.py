@@ -1,23 +1,15 @@
 """Small pictures for the ground: previews of frames, and a thumbnail of each zone as evidence."""
 
-import math
-import threading
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from overfly.onboard.frame import Frame
-from overfly.onboard.link.options import LinkOptions
-from overfly.onboard.link.server import Server
-from overfly.onboard.link.state import SharedState
-from overfly.onboard.newest import Newest
 from overfly.onboard.pipeline.geometry.view import View
-from overfly.onboard.pipeline.pipeline import Result
 from overfly.shared.geo.zones import GroundZone, MapChanges
-from overfly.shared.messages import HeaderFields, Preview, Thumbnail
+from overfly.shared.messages import Thumbnail
 from overfly.shared.pixels import Bytes, Pixels, Yuv420, size_of, to_bgr
 
 THUMBNAIL_SIDE = 96
@@ -39,7 +31,7 @@ def shrink(pixels: Pixels, width: int) -> Bytes:
     return to_bgr(replace(pixels, y=y, u=u, v=v))
 
 
-def _jpeg(picture: Bytes) -> bytes:
+def jpeg(picture: Bytes) -> bytes:
     options = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     return cv2.imencode(".jpg", picture, options)[1].tobytes()
 
@@ -82,67 +74,6 @@ class ThumbnailQueue:
             corner = np.minimum(spots[best, index] * size - THUMBNAIL_SIDE / 2, size - THUMBNAIL_SIDE)
             left, top = np.maximum(corner, 0).astype(int)
             crop = picture[top : top + THUMBNAIL_SIDE, left : left + THUMBNAIL_SIDE]
-            thumbnails.append(Thumbnail(zones[index].id, frame, _jpeg(crop)))
+            thumbnails.append(Thumbnail(zones[index].id, frame, jpeg(crop)))
             self._waiting.pop(zones[index].id, None)
         return thumbnails
-
-
-class Previews:
-    """Makes previews and thumbnails on a thread of its own, so that no frame waits for them."""
-
-    def __init__(
-        self,
-        options: LinkOptions,
-        server: Server,
-        state: SharedState,
-        header: Callable[[str, float], HeaderFields],
-    ) -> None:
-        """`header` gives the common fields of a topic's next message."""
-        self._options, self._server, self._state, self._header = options, server, state, header
-        self.queue = ThumbnailQueue()
-        self._due = -math.inf
-        self._jobs: Newest[tuple[Frame, Result, float, tuple[str, ...]]] = Newest()
-        self.thread = threading.Thread(target=self._run, name="pictures", daemon=True)
-        self.thread.start()
-
-    def offer(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
-        if self._options.preview_rate and captured >= self._due:
-            self._due = captured + 0.98 / self._options.preview_rate  # frames come a little early too
-            self._jobs.put((frame, result, captured, classes))
-
-    def close(self) -> None:
-        self._jobs.close()
-        self.thread.join(2.0)
-
-    def _run(self) -> None:
-        while job := self._jobs.take():
-            self._picture(*job)
-            del job  # the camera wants its buffer back
-        self._thumbnails()
-
-    def _picture(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
-        wanted = self._server.board.wants("preview")
-        if not wanted and not result.view:
-            return
-        picture = shrink(frame.pixels, self._options.preview_width)
-        if wanted:
-            preview = Preview(
-                **self._header("preview", captured),
-                frame=frame.index,
-                jpeg=_jpeg(picture),
-                size=result.grid.size,
-                tile=float(result.grid.tile),
-                shape=(result.grid.labels.shape[0], result.grid.labels.shape[1]),
-                labels=result.grid.labels.tobytes(),
-                classes=classes,
-                footprint=result.footprint,
-            )
-            self._server.offer(preview)
-        if result.view:
-            self.queue.add(frame.index, picture, result.view)
-            self._thumbnails()
-
-    def _thumbnails(self) -> None:
-        for thumbnail in self.queue.cut():
-            with self._server.lock:
-                self._state.add_thumbnail(thumbnail)

@@ -1,6 +1,7 @@
 """Turns the pipeline's results into messages, for the daemon and for a replay alike."""
 
 import itertools
+import math
 import secrets
 import threading
 import time
@@ -10,25 +11,17 @@ from msgspec.structs import replace
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.options import PAIRED_BUDGET, LinkOptions
-from overfly.onboard.link.previews import Previews
+from overfly.onboard.link.previews import ThumbnailQueue, jpeg, shrink
 from overfly.onboard.link.server import Server
 from overfly.onboard.link.state import SharedState
 from overfly.onboard.link.switchboard import Switchboard
 from overfly.onboard.link.transport import Transport, ZmqTransport
 from overfly.onboard.link.uploads import Install, Uploads
+from overfly.onboard.newest import Newest
 from overfly.onboard.pipeline.pipeline import Result
+from overfly.shared import messages
 from overfly.shared.geo.zones import MapChanges
-from overfly.shared.messages import (
-    TOPICS,
-    UNSENT,
-    HeaderFields,
-    Leg,
-    ModelSummary,
-    Scene,
-    State,
-    Status,
-    Zones,
-)
+from overfly.shared.messages import TOPICS, UNSENT, Leg, ModelSummary, Preview, Scene, State, Status, Zones
 
 STATUS_INTERVAL = 1 / (TOPICS["status"].rate or 1)
 _JOIN_SECONDS = 0.5  # for subscribers that were waiting to connect
@@ -54,7 +47,9 @@ class Publisher:
         self.model, self.address, self.session = model, transport.address, secrets.token_hex(4)
         self._state = SharedState(self.session)
         self._sequences = {topic: itertools.count(1) for topic in TOPICS}
-        self._frames = 0
+        self._frames, self._options = 0, options
+        self._thumbnails, self._picture_due = ThumbnailQueue(), -math.inf
+        self._to_picture: Newest[tuple[Frame, Result, float, tuple[str, ...]]] = Newest()
         self._health: Status | None = None
         self._started = self._reported = time.monotonic()
         self._closing = threading.Event()
@@ -62,10 +57,11 @@ class Publisher:
         rates = options.max_rate, options.budget or (PAIRED_BUDGET if transport.paired else None)
         board = Switchboard(self.session, transport.send, self._state.logs, uploads.receive, *rates)
         self._server = Server(transport, board)
-        self._previews = Previews(options, self._server, self._state, self._header)
         self._send_status()  # here, so that it is the first thing that any subscriber gets
         self._statuses = threading.Thread(target=self._repeat_status, name="status", daemon=True)
         self._statuses.start()
+        self._pictures = threading.Thread(target=self._make_pictures, name="pictures", daemon=True)
+        self._pictures.start()
 
     @classmethod
     def open(cls, link: LinkOptions | str, model: ModelSummary | None = None) -> Self:
@@ -82,8 +78,7 @@ class Publisher:
 
     @property
     def alive(self) -> bool:
-        threads = self._statuses, self._previews.thread, self._server.thread
-        return all(thread.is_alive() for thread in threads)
+        return all(thread.is_alive() for thread in (self._statuses, self._pictures, self._server.thread))
 
     def settle(self) -> None:
         """Give subscribers that were already waiting the time to connect."""
@@ -132,13 +127,15 @@ class Publisher:
             self._state.begin()
             if result.pose:
                 self._state.fly_to(result.pose)
-        self._previews.offer(frame, result, captured, self.model.classes if self.model else ())
+        if (rate := self._options.preview_rate) and captured >= self._picture_due:
+            self._picture_due = captured + 0.98 / rate  # frames come a little early too
+            self._to_picture.put((frame, result, captured, self.model.classes if self.model else ()))
 
     def map(self, changes: MapChanges) -> None:
         """Every change in order, or a snapshot."""
         with self._server.lock:
             self._state.change_map(changes)
-            self._previews.queue.update(changes, done=self._state.pictured)
+            self._thumbnails.update(changes, done=self._state.pictured)
 
     @property
     def track(self) -> list[Leg]:
@@ -152,7 +149,8 @@ class Publisher:
     def close(self, state: State = "ended", health: Status | None = None) -> Status:
         """Deliver what is left, and last of all a status that says why it is over, which is returned."""
         self._health = health or self._health
-        self._previews.close()
+        self._to_picture.close()
+        self._pictures.join(2.0)
         if state == "ended":
             self.settle()
         self._server.drain(_PATIENCE_ENDED if state == "ended" else _PATIENCE_STOPPED)
@@ -163,8 +161,41 @@ class Publisher:
         self._server.close()
         return last
 
-    def _header(self, topic: str, moment: float) -> HeaderFields:
+    def _header(self, topic: str, moment: float) -> messages.HeaderFields:
         return UNSENT | {"session": self.session, "sequence": next(self._sequences[topic]), "time": moment}
+
+    def _make_pictures(self) -> None:
+        """On a thread of its own, so that no frame waits for a JPEG."""
+        while True:
+            if job := self._to_picture.take():
+                self._picture(*job)
+            last, job = not job, None  # the camera wants its buffer back
+            for thumbnail in self._thumbnails.cut():
+                with self._server.lock:
+                    self._state.add_thumbnail(thumbnail)
+            if last:
+                return
+
+    def _picture(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
+        wanted, grid = self._server.board.wants("preview"), result.grid
+        if not wanted and not result.view:
+            return
+        picture = shrink(frame.pixels, self._options.preview_width)
+        if result.view:
+            self._thumbnails.add(frame.index, picture, result.view)
+        if wanted:
+            preview = Preview(
+                **self._header("preview", captured),
+                frame=frame.index,
+                jpeg=jpeg(picture),
+                size=grid.size,
+                tile=float(grid.tile),
+                shape=(grid.labels.shape[0], grid.labels.shape[1]),
+                labels=grid.labels.tobytes(),
+                classes=classes,
+                footprint=result.footprint,
+            )
+            self._server.offer(preview)
 
     def _repeat_status(self) -> None:
         while not self._closing.wait(STATUS_INTERVAL):

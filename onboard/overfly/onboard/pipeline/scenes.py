@@ -5,7 +5,6 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -15,6 +14,7 @@ from overfly.onboard.newest import Newest
 from overfly.onboard.pipeline.alignment.keyframes import SAME_LEG
 from overfly.onboard.pipeline.geometry.view import View
 from overfly.onboard.pipeline.pipeline import Result
+from overfly.shared.closing import Closing
 from overfly.shared.geo.earth import wrap
 from overfly.shared.messages import UNSENT, Landmark, Scene
 from overfly.shared.pixels import size_of, to_bgr
@@ -101,7 +101,7 @@ def _ground(view: View | None, pixel: tuple[int, int]) -> tuple[float, float] | 
     return (round(wrap(longitude), 7), round(latitude, 7)) if math.isfinite(longitude + latitude) else None
 
 
-class SceneThread:
+class SceneThread(Closing):
     """Keeps a tracker off the frames' thread. It takes no frame while it is busy, so none waits for it."""
 
     def __init__(self, tracker: LandmarkTracker, publish: Callable[[Scene, float], None]) -> None:
@@ -112,12 +112,6 @@ class SceneThread:
         self._jobs: Newest[tuple[Frame, Result, float]] = Newest()
         self._thread = threading.Thread(target=self._run, name="scenes", daemon=True)
         self._thread.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def offer(self, frame: Frame, result: Result, captured: float) -> None:
         if not self._busy and self.tracker.due(captured):

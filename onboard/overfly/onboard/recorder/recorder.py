@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
@@ -18,6 +18,7 @@ from overfly.onboard.recorder.card import Card, RecorderHealth
 from overfly.onboard.recorder.maps import MapWriter
 from overfly.onboard.recorder.options import RecorderOptions
 from overfly.onboard.recorder.recording import Recording
+from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import MapChanges
@@ -33,7 +34,7 @@ _POSE_INTERVAL = 0.1
 _IDLE_FRAME_INTERVAL = 10.0
 
 
-class Recorder:
+class Recorder(Closing):
     """Safe from any thread. No call blocks on the disk or raises because of it; see `health`."""
 
     def __init__(self, options: RecorderOptions, flight: Flight | None = None) -> None:
@@ -151,12 +152,6 @@ class Recorder:
             self._open = False
             self._wake.set()
             self._thread.join(_CLOSING)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _now(self) -> int:
         return self._epoch + time.monotonic_ns()

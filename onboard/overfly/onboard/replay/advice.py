@@ -9,6 +9,17 @@ from overfly.onboard.pose.logs import FlightLog
 from overfly.onboard.sources.source import Kind
 from overfly.shared.geo.pose import STRAIGHT_DOWN, Mount
 
+_REMEDIES = {
+    Unlocated.HEIGHT: "give --height, in metres above the ground",
+    Unlocated.WILD: "they state many times the height of the others; if that is wrong, give --height",
+    Unlocated.LOW: f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height",
+    Unlocated.LENS: "give --field-of-view or --calibration",
+    Unlocated.HEADING: (
+        "none is stated or was found from the pictures; if the flight held one, give --heading"
+    ),
+    Unlocated.HORIZON: "the camera looked at the horizon; check --pitch",
+}
+
 
 class ReplayAdvice:
     def __init__(self, camera: Camera, log: FlightLog | None, source: Kind) -> None:
@@ -41,29 +52,11 @@ class ReplayAdvice:
         return notes
 
     def _remedy(self, reason: Unlocated) -> str:
-        match reason:
-            case Unlocated.POSE if self._log is None:
-                subtitles = (
-                    ", or put the DJI .srt of the same name beside the video"
-                    if self._source == "video"
-                    else ""
-                )
-                return f"give the flight's log with --log and --time-offset{subtitles}"
-            case Unlocated.POSE if self._log and "position" in self._log.lacks:
-                return f"{self._log.path.name} holds none, so give another log with --log"
-            case Unlocated.POSE:
-                return "the log does not cover them; check --time-offset"
-            case Unlocated.HEIGHT:
-                return "give --height, in metres above the ground"
-            case Unlocated.WILD:
-                return "they state many times the height of the others; if that is wrong, give --height"
-            case Unlocated.LOW:
-                return (
-                    f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height"
-                )
-            case Unlocated.LENS:
-                return "give --field-of-view or --calibration"
-            case Unlocated.HEADING:
-                return "none is stated or was found from the pictures; if the flight held one, give --heading"
-            case Unlocated.HORIZON:
-                return "the camera looked at the horizon; check --pitch"
+        if reason is not Unlocated.POSE:
+            return _REMEDIES[reason]
+        if self._log is None:
+            subtitles = ", or put the DJI .srt of the same name beside the video" * (self._source == "video")
+            return f"give the flight's log with --log and --time-offset{subtitles}"
+        if "position" in self._log.lacks:
+            return f"{self._log.path.name} holds none, so give another log with --log"
+        return "the log does not cover them; check --time-offset"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.pipeline.geometry.view import Camera
 from overfly.onboard.pipeline.photo_scale import photo_scale
 from overfly.onboard.pipeline.pipeline import Pipeline
@@ -23,9 +23,6 @@ from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.recognizer import Recognizer
 from overfly.shared.text import printable
 
-if TYPE_CHECKING:
-    from overfly.onboard.link.options import LinkOptions
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReplayOptions:
@@ -35,7 +32,7 @@ class ReplayOptions:
     system: int | None = None  # one aircraft of several in a .tlog
     check_heading: bool = True
     min_area: float | None = None  # square metres
-    publish: "LinkOptions | str | None" = None
+    publish: LinkOptions | str | None = None
     speed: float | None = None  # times real time; by default 1 when publishing, and otherwise no waiting
     scenes: Recognizer | None = None  # a scene model, shown every photo, or a frame a second
 
@@ -60,16 +57,9 @@ def replay(
     def scale_of(meta: PhotoMeta) -> float:
         return 1.0 if options.log or options.scenes else photo_scale(recognizer, options.camera, meta)
 
-    with ExitStack() as stack:
-        pipeline = stack.enter_context(
-            Pipeline(
-                recognizer,
-                None,
-                options.camera,
-                check_heading=options.check_heading,
-                min_area=options.min_area,
-            )
-        )
+    checked, smallest = options.check_heading, options.min_area
+    pipeline = Pipeline(recognizer, None, options.camera, check_heading=checked, min_area=smallest)
+    with pipeline, ExitStack() as stack:
         source = stack.enter_context(open_flight(flight, scale_of))
         poses = logged_poses(source, options.camera, options.log, options.time_offset, options.system)
         pipeline.poses = poses

@@ -4,11 +4,12 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from overfly.onboard.frame import Frame
+from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
@@ -30,7 +31,7 @@ class SourceHealth(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None  # the latest, with its remedy; a live source clears it when frames resume
 
 
-class Source(ABC):
+class Source(Closing, ABC):
     """Iterate once. A frame's pixels stay valid for as long as they are referred to, and no longer."""
 
     kind: Kind
@@ -74,12 +75,6 @@ class Source(ABC):
 
     def close(self) -> None:
         self.stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def health(self) -> SourceHealth:
         return SourceHealth(

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 
-import msgspec
 import numpy as np
 
 from overfly.shared.errors import ModelError
@@ -12,6 +11,8 @@ from overfly.shared.kernels.cells import CELL, FEATURES
 from overfly.shared.kernels.mixes import WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import check_array
 from overfly.shared.model.cells import Cells
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.kind import TileKind
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4
@@ -29,12 +30,9 @@ def cells_across(tile: int) -> int:
 
 
 class Learned(
-    msgspec.Struct,
+    TileKind,
     frozen=True,
-    eq=False,
     dict=True,
-    forbid_unknown_fields=True,
-    tag_field="method",
     tag="learned",
     rename={"cell_layer": "traits", "tile_layer": "blend", "bit_layer": "probe"},  # the model file's keys
 ):
@@ -52,7 +50,7 @@ class Learned(
     def bits(self) -> int:
         return len(self.tolerances)
 
-    def validate(self, tile: int) -> None:
+    def validate(self, tile: int, containers: Containers) -> None:
         if tile < MIN_TILE:
             raise ModelError(f"its tile is {tile} px; expected {MIN_TILE} or more")
         check_array("traits", self.cell_layer, np.float32, (FEATURES + 1, _WIDTHS), _BOUNDS)

@@ -6,6 +6,7 @@ import msgspec
 
 from overfly.shared.errors import ModelError
 from overfly.shared.model.containers import Containers
+from overfly.shared.model.kind import RecognizerKind
 from overfly.shared.model.learned import Learned
 from overfly.shared.model.rings import Rings
 from overfly.shared.model.scenes.description import Keypoints
@@ -47,15 +48,17 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
                 f"its ground resolution is {self.ground_resolution} m; expected 0.00001 to 10000"
             )
         self.containers.validate(len(self.classes), self.description.bits)
-        if isinstance(self.description, Keypoints):
-            self.description.validate(self.containers)
-        else:
-            self.description.validate(self.tile)
+        self.kind.validate(self.tile, self.containers)
+
+    @property
+    def kind(self) -> RecognizerKind:
+        """The description, as every kind of recogniser presents it."""
+        return self.description
 
     @property
     def is_scene(self) -> bool:
         """Whether it names a picture as a whole, by its keypoints, and has no tiles."""
-        return isinstance(self.description, Keypoints)
+        return self.kind.is_scene
 
     def require_tiles(self, name: str = "The model") -> None:
         """Raise ModelError, calling the model `name`, unless it is a tile model."""

@@ -3,7 +3,6 @@
 import functools
 from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -11,14 +10,14 @@ from overfly.shared.errors import ModelError
 from overfly.shared.kernels.bits import tolerance_bits
 from overfly.shared.kernels.rings import ring_means
 from overfly.shared.model.arrays import check_array
+from overfly.shared.model.containers import Containers
+from overfly.shared.model.kind import TileKind
 from overfly.shared.pixels import Bytes, Pixels, to_bgr
 
 FINEST_UP_TO = 90  # larger tiles get wider rings, so that there are never more than 64
 
 
-class Rings(
-    msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method", tag="paper"
-):
+class Rings(TileKind, frozen=True, tag="paper"):
     """Codes a tile with one bit for each ring and colour: is its mean within `delta` of `base`?"""
 
     base: np.ndarray  # int32, the base class's mean features
@@ -28,13 +27,10 @@ class Rings(
     def bits(self) -> int:
         return len(self.base)
 
-    def validate(self, tile: int) -> None:
+    def validate(self, tile: int, containers: Containers) -> None:
         check_array("base", self.base, np.int32, (feature_count(tile),), within=(0, 255))
         if not 0 <= self.delta <= 255:
             raise ModelError(f"its tolerance is {self.delta}; expected 0 to 255")
-
-    def working_tile(self, tile: int) -> int:
-        return tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
         """The packed code of every tile of `tile` pixels in a frame: rows × columns × words."""

@@ -3,9 +3,8 @@
 import platform
 import statistics
 import tempfile
-import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack
 from typing import Any
 
 import cv2
@@ -14,11 +13,12 @@ from msgspec.structs import replace
 from overfly.onboard.config import Config, ViewOptions
 from overfly.onboard.daemon import status
 from overfly.onboard.daemon.daemon import Daemon
+from overfly.onboard.daemon.model_store import ModelStore
+from overfly.onboard.daemon.preflight import first_frame
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.pose.autopilot import AutopilotOptions
-from overfly.onboard.sources import SourceError, open_source
-from overfly.shared.model import model_file
+from overfly.onboard.sources import open_source
 from overfly.shared.pixels import Bytes, to_bgr
 from overfly.station import Subscriber
 from overfly.station.bench.synthetic_camera import SyntheticCamera
@@ -30,8 +30,7 @@ _CROSSING = 4.0  # seconds for the ground to cross the frame, as in a typical su
 
 def measure(config: Config, seconds: float) -> dict[str, Any]:
     """Run the configured model and daemon for about `seconds`, and return the figures of `overfly bench`."""
-    model = model_file.load(config.required("model"))
-    model.require_tiles(config.required("model"))
+    model = ModelStore(config.required("model")).load()
     recognizer = ready_recognizer(model, config.threads)
     cv2.setNumThreads(config.threads)
     picture = _picture(config)
@@ -57,6 +56,8 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
         "highest_frame_rate": flat_out.get("frame_rate"),
         "temperature": status.temperature(),
         "throttled": status.throttling(),
+        "resident_mb": status.memory_mb(),
+        "heap_mb": status.memory_mb("RssAnon"),
     }
 
 
@@ -65,32 +66,27 @@ def _picture(config: Config) -> Bytes:
     size = [side // 2 * 2 for side in config.camera.size]
     if not config.source:
         return cv2.resize(render(0, 960, 540).image, size)
-    with open_source(config.source, config.camera) as source, closing(iter(source)) as frames:  # type: ignore[type-var]
-        give_up = threading.Timer(_CAMERA_WAIT, source.stop)
-        give_up.daemon = True
-        give_up.start()
-        if (frame := next(frames, None)) is None:
-            raise SourceError(source.problem or f"{source.name} gave no frame. Try `overfly check`.")
-        return cv2.resize(to_bgr(frame.pixels), size, interpolation=cv2.INTER_AREA)
+    with open_source(config.source, config.camera) as source:
+        frame, _ = first_frame(source, _CAMERA_WAIT)
+    return cv2.resize(to_bgr(frame.pixels), size, interpolation=cv2.INTER_AREA)
 
 
 def _fly(config: Config, camera: SyntheticCamera, seconds: float) -> dict[str, Any]:
     report: dict[str, Any] = {}
-    began: list[tuple[float, float, Subscriber]] = []
+    began: list[float] = []
 
     def started() -> None:
-        subscriber = Subscriber(daemon.publisher.address)
-        began.append((time.monotonic(), time.process_time(), subscriber))
+        stack.enter_context(Subscriber(daemon.publisher.address))
+        began.extend((time.monotonic(), time.process_time()))
 
     def stopping() -> bool:
         frames = daemon.meter.frames  # read first, so that the last report covers them
-        now, (start, cpu, _) = time.monotonic(), began[0]
-        report.update(
-            daemon.meter.report(now), cores_used=round((time.process_time() - cpu) / (now - start), 2)
-        )
+        now, (start, cpu) = time.monotonic(), began
+        cores = (time.process_time() - cpu) / (now - start)
+        report.update(daemon.meter.report(now), cores_used=round(cores, 2))
         return now > start + seconds and frames > 2
 
-    with tempfile.TemporaryDirectory(prefix="overfly-bench-") as folder:
+    with tempfile.TemporaryDirectory(prefix="overfly-bench-") as folder, ExitStack() as stack:
         isolated = replace(
             config,
             view=ViewOptions(scale=1.0),
@@ -99,9 +95,5 @@ def _fly(config: Config, camera: SyntheticCamera, seconds: float) -> dict[str, A
             link=LinkOptions(publish="tcp://127.0.0.1:0", uploads=False),
         )
         daemon = Daemon(isolated, camera)
-        try:
-            daemon.run(stopping, started)
-        finally:
-            for *_, subscriber in began:
-                subscriber.close()
+        daemon.run(stopping, started)
     return report

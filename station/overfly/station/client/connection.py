@@ -5,13 +5,13 @@ import socket
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Self
 
 import msgspec
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
 from overfly.shared import messages
+from overfly.shared.closing import Closing
 from overfly.shared.link.endpoint import Endpoint, LinkError
 from overfly.shared.link.keys import Keys
 from overfly.shared.link.packets import (
@@ -52,7 +52,7 @@ class _Reception:
         return message
 
 
-class Connection:
+class Connection(Closing):
     """One socket to a daemon, which asks for `topics` and turns its packets back into messages."""
 
     def __init__(
@@ -84,12 +84,6 @@ class Connection:
         self._poller = zmq.Poller()
         self._poller.register(self._socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         if not self._context.closed:

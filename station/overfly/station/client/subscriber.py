@@ -5,10 +5,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 
+from overfly.shared.closing import Closing
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapError
 from overfly.shared.link.endpoint import DEFAULT_ENDPOINT, Endpoint, LinkError
@@ -42,7 +43,7 @@ class Link(msgspec.Struct, frozen=True, tag="link"):
 Event: TypeAlias = Message | Link
 
 
-class Subscriber:
+class Subscriber(Closing):
     """An iterator over the messages of the daemon at an endpoint.
 
     Connects at once, in a thread of its own, and waits for a daemon that is not up yet.
@@ -89,12 +90,6 @@ class Subscriber:
         self._endpoint = Endpoint.parse(self.address, listening=listen)  # keeps a port that the system chose
         self._thread = threading.Thread(target=self._run, name="subscriber", daemon=True)
         self._thread.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __iter__(self) -> Iterator[Event]:
         return self

@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from pathlib import Path
-from typing import Self
 
 from overfly.onboard.recorder import Recorder, RecorderOptions
+from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges, MapGrid
@@ -35,7 +35,7 @@ _TAIL = 512  # positions since the track last came
 log = logging.getLogger(__name__)
 
 
-class LiveFlight:
+class LiveFlight(Closing):
     """Subscribes to the daemon at `endpoint`, records what arrives, and gives the present Moment."""
 
     duration: float | None = None
@@ -69,10 +69,7 @@ class LiveFlight:
         self._thread = threading.Thread(target=self._listen, name="station", daemon=True)
         self._thread.start()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._subscriber.close()
         self._thread.join()
         self._recorder.close()

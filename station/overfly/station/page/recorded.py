@@ -7,12 +7,13 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
 from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, Image
+from overfly.shared.closing import Closing
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges, MapError
@@ -26,7 +27,7 @@ _LOOK_BACK = 10.0  # for the frame that is showing as a chapter starts
 _time = itemgetter(0)
 
 
-class RecordedFlight:
+class RecordedFlight(Closing):
     """Opens a recording, and gives the Moment at any time in it.
 
     Memory does not grow with the frames: only the chapters last looked at are held.
@@ -43,10 +44,7 @@ class RecordedFlight:
         self._ahead: Future[_Chapter] | None = None
         self._ahead_number = -1
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.overview.close()
         self._reader.shutdown()
 

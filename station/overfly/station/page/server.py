@@ -6,11 +6,11 @@ import os
 import socket
 import threading
 from pathlib import Path
-from typing import Self
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from overfly.shared.closing import Closing
 from overfly.station.page.guard import Guard
 from overfly.station.page.moment import PageError, ShownFlight
 from overfly.station.page.routes import Routes
@@ -19,7 +19,7 @@ from overfly.station.page.tiles import OnlineTiles
 DEFAULT_PORT = 8555
 
 
-class Page:
+class Page(Closing):
     """Serves a flight's page at `url` until it is closed.
 
     With no `port`, the default one, or any other if that is taken.
@@ -51,10 +51,7 @@ class Page:
         application = _application(guard, Routes(flight, backdrop, tiles))
         self._runner = asyncio.run_coroutine_threadsafe(_start(application, listener), self._loop).result()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from overfly.shared.errors import DataError
+from overfly.shared.model.kind import MAX_PIXELS
 from overfly.shared.pixels import Bytes, resized
-from overfly.shared.recognizer import MAX_PIXELS, scale_between
+from overfly.shared.recognizer import scale_between
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.decoding import read_reduced
 

@@ -113,7 +113,7 @@ def _where(scores: Scores, truth: str, answer: str | None) -> str:
 
 
 def _scarce_classes(facts: Sequence[ClassFacts], whole: bool, model: Model) -> Iterator[Advice]:
-    places = model.is_scene and model.require_scenes().variant == "places"  # a few views teach a place
+    places = model.kind.facts().get("variant") == "places"  # a few views teach a place
     enough, tile = _FEW_CHIPS if whole and not places else _FEW_PHOTOS, model.tile
     if rare := sorted((c for c in facts if c.images < enough), key=lambda c: c.images):
         counts = ", ".join(f"“{c.name}” is in {counted(c.images, 'image')}" for c in rare[:_MOST_NAMED])

@@ -26,10 +26,8 @@ def render(training: Training, name: str, progress: Progress) -> str:
     about = [
         f"{len(model.classes)} classes from {counted(len(training.dataset.examples), 'image')}",
         f"{model.method} method",
-        f"variant {model.require_scenes().variant}" if model.is_scene else f"tiles of {model.tile} px",
+        model.kind.unit(model.tile, model.ground_resolution),
     ]
-    if model.ground_resolution and not model.is_scene:
-        about[-1] += f" ({model.tile * model.ground_resolution:.3g} m)"
     parts = [
         f"<header><p>Overfly training report</p><h1>{text(name)}</h1><p>{' · '.join(about)}</p></header>"
     ]

@@ -29,10 +29,8 @@ State: TypeAlias = Literal["off", "searching", "ambiguous", "silent", "no positi
 class AutopilotHealth(msgspec.Struct, frozen=True, kw_only=True):
     state: State
     system: int | None = None
-    armed: bool | None = None
     pose_age: float | None = None  # seconds since the newest position was measured
     position_rate: float | None = None  # messages a second
-    attitude_rate: float | None = None
     clock_error: float | None = None  # seconds at most; None until the autopilot answers TIMESYNC
     reboots: int = 0
     problem: str | None = None  # with its remedy
@@ -85,11 +83,6 @@ class Autopilot:
             self._session.notes.append(printable(text))
 
     @property
-    def armed(self) -> bool | None:
-        vehicle = self._session.ours(time.monotonic())
-        return vehicle.armed if vehicle else None
-
-    @property
     def flight_number(self) -> int:
         """Goes up when the autopilot reboots or is armed again."""
         return self._session.flight_number
@@ -134,10 +127,8 @@ class Autopilot:
             return AutopilotHealth(
                 state=state,
                 system=vehicle.system if vehicle else None,
-                armed=vehicle.armed if vehicle else None,
                 pose_age=age,
                 position_rate=session.rates.get(POSITION),
-                attitude_rate=session.rates.get(ATTITUDE),
                 clock_error=vehicle.clock.error if vehicle else None,
                 reboots=session.reboots,
                 problem=problem,
