@@ -11,6 +11,7 @@ class _Printable(logging.Formatter):
 
 
 def log_to_stderr() -> None:
+    """Print Overfly's log on stderr from now on, with control characters made harmless."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Printable())
     logger = logging.getLogger("overfly")

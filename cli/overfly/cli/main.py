@@ -16,6 +16,7 @@ GROUND_MODULES = {"matplotlib", "aiohttp", "pyulog", "rasterio", "yaml"}
 
 
 def build() -> typer.Typer:
+    """The command, with a verb for each module in `verbs`."""
     app = typer.Typer(
         help="Land-cover recognition on board a small survey drone.",
         no_args_is_help=True,
@@ -30,6 +31,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    """Run the verb that the arguments name. A user's mistake exits with a message and status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may not fit the pipe's encoding
     try:

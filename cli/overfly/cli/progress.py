@@ -9,6 +9,7 @@ from overfly.shared.text import printable
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields a function that shows a task's name, how much is done, and its total."""
     if not sys.stderr.isatty():
         seen: set[str] = set()
 

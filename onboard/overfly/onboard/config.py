@@ -27,6 +27,8 @@ class ConfigError(OverflyError):
 
 
 class MountOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The camera's angles against the airframe, in degrees: `mount` under `[view]`."""
+
     yaw: Degrees = 0.0
     pitch: Degrees = -90.0
     roll: Degrees = 0.0
@@ -49,16 +51,22 @@ class ViewOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
 
 class MapOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The `[map]` table of the configuration."""
+
     check_heading: bool = True
     min_area: Annotated[float, Meta(ge=0, le=1e12)] | None = None  # square metres
 
 
 class SceneSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The `[scenes]` table of the configuration."""
+
     model: str | None = None  # a scene model, to run beside the tile model
     rate: Annotated[float, Meta(ge=0.001, le=100)] = 1.0  # frames it looks at a second, at most
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The whole configuration: the top-level keys, and a field for each table."""
+
     version: Annotated[int, Meta(ge=1, le=1)] = 1
     model: str | None = None
     source: str | None = None
@@ -74,6 +82,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     link: LinkOptions = LinkOptions()
 
     def required(self, key: str) -> str:
+        """The value of "model" or "source". Raises ConfigError if it is not given."""
         if not (value := getattr(self, key)):
             example = {
                 "model": "a file that `overfly train` wrote",
@@ -86,7 +95,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 def load(path: Path | None = None, overrides: dict[str, Any] | None = None) -> Config:
-    """`overrides` has keys such as "link.publish", and None for what the user did not give."""
+    """The configuration of the file at `path`, if any, under `overrides`. Raises ConfigError.
+
+    `overrides` has keys such as "link.publish", and None for what the user did not give.
+    """
     settings = {}
     if path is not None:
         settings = _read(path)

@@ -9,6 +9,8 @@ from overfly.shared.pixels import Pixels
 
 @dataclass(frozen=True, slots=True)
 class Frame:
+    """A picture's pixels, with its time and whatever its source states of it."""
+
     pixels: Pixels
     time: float  # the middle of the exposure, in seconds on the source's clock (time.monotonic when live)
     index: int  # counts every frame the source captured, dropped ones too

@@ -16,6 +16,7 @@ class Newest(Generic[T]):
         self._changed = threading.Condition(threading.Lock())
 
     def put(self, item: T) -> None:
+        """Hold this item, and drop any that was not taken."""
         with self._changed:
             self.dropped += self._item is not None
             self._item = item

@@ -65,6 +65,7 @@ class Playback:
             raise self._failure
 
     def stop(self) -> None:
+        """End the iteration promptly. Safe from any thread."""
         self._stopping.set()
         self._source.stop()
 

@@ -10,12 +10,16 @@ from overfly.shared.text import printable
 
 
 class Method(StrEnum):
+    """The values of `--method`."""
+
     learned = "learned"
     paper = "paper"
     keypoints = "keypoints"
 
 
 class Variant(StrEnum):
+    """The values of `--variant`."""
+
     places = "places"
     kinds = "kinds"
     a = "a"
@@ -25,6 +29,8 @@ class Variant(StrEnum):
 
 
 class NeuronUpdate(StrEnum):
+    """Which of a Kohonen map's neurons learn from each keypoint."""
+
     winner = "winner"
     three = "three"
     all = "all"

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def camera_of(view: ViewOptions) -> Camera:
+    """The camera that `[view]` describes. It reads the calibration file, if one is named."""
     lens = Lens(field_of_view=view.field_of_view) if view.field_of_view else None
     return Camera(
         lens=Lens.read(Path(view.calibration)) if view.calibration else lens,
@@ -32,12 +33,16 @@ def camera_of(view: ViewOptions) -> Camera:
 
 
 def autopilot_of(config: Config) -> Autopilot:
-    """On an aircraft with a gimbal, a network camera whose mounting is not given is that gimbal's."""
+    """The configured autopilot, not yet connected.
+
+    On an aircraft with a gimbal, a network camera whose mounting is not given is that gimbal's.
+    """
     unmounted = config.view.mount == MountOptions() and not config.view.stabilised
     return Autopilot(config.autopilot, any_gimbal=unmounted and "://" in (config.source or ""))
 
 
 def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None) -> Pipeline:
+    """A live pipeline with an empty map. Without `poses`, it takes those of the frames."""
     camera, options = camera_of(config.view), config.map
     return Pipeline(
         recognizer, poses, camera, live=True, check_heading=options.check_heading, min_area=options.min_area

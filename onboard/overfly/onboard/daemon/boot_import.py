@@ -24,6 +24,8 @@ _MAX_BYTES = 1 << 21
 
 
 class BootImport:
+    """Checks the new files in the folder `boot`, and copies the sound ones into `state`."""
+
     def __init__(self, boot: Path, state: Path) -> None:
         self.boot, self.state = boot, state
         self.refused = False

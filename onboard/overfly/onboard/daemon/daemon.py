@@ -58,7 +58,10 @@ class Daemon:
     def run(
         self, stopping: Callable[[], bool] = lambda: False, started: Callable[[], None] = lambda: None
     ) -> None:
-        """Until the source ends or `stopping` says so. Then raises if a file was not read in full."""
+        """Fly until the source ends or `stopping` returns True. `started` is called once all is ready.
+
+        Raises OverflyError if a part cannot start, or if a file was not read in full.
+        """
         model, scene_model = self._store.load(), self._scene_store and self._scene_store.load()
         with ExitStack() as parts:
             self._source = parts.enter_context(

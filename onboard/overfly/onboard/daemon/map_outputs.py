@@ -21,12 +21,16 @@ log = logging.getLogger(__name__)
 
 
 class Saved(msgspec.Struct, frozen=True):
+    """The map and the track, as kept on the card for a restart."""
+
     version: Literal[1]
     map: MapChanges
     track: list[Leg]
 
 
 class MapOutputs:
+    """Gives each change of the map to the publisher, the recorder and the autopilot's screen."""
+
     def __init__(self, publisher: Publisher, recorder: Recorder, autopilot: Autopilot | None) -> None:
         self._publisher, self._recorder, self._autopilot = publisher, recorder, autopilot
         self._noted: set[int] = set()
@@ -50,6 +54,7 @@ class MapOutputs:
         self.enter(snapshot)
 
     def enter(self, changes: MapChanges | None) -> None:
+        """Pass changes on, and tell the pilot of the largest new zone."""
         if changes is None:
             return
         self._publisher.map(changes)
@@ -62,6 +67,7 @@ class MapOutputs:
             self._autopilot.note(note_of(max(new, key=lambda zone: zone.area)))
 
     def due(self, now: float) -> bool:
+        """Whether it is time to save the map."""
         return now >= (self._save_from if self._unsaved else self._saved_at + _SAVE_UNCHANGED)
 
     def snapshot(self, pipeline: Pipeline) -> Saved:
@@ -70,6 +76,7 @@ class MapOutputs:
         return Saved(1, pipeline.snapshot(), self._publisher.track)
 
     def save(self, saved: Saved, flight: Flight | None, now: float) -> None:
+        """Hand a snapshot to the recorder, tied to `flight`."""
         state = msgspec.msgpack.encode(saved) if flight else b""
         self._recorder.save_state(state, flight)
         self._saved_at, self._save_from = now, now + len(state) / _SAVE_RATE

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def summarise(model: Model) -> ModelSummary:
+    """What a status says of a model: its classes, its tile and its file's SHA-256."""
     digest = hashlib.sha256(model_file.encode(model)).hexdigest()
     return ModelSummary(model.classes, model.interest, model.tile, digest)
 
@@ -43,11 +44,13 @@ class ModelStore:
         return model
 
     def load_previous(self) -> Model:
+        """The model that ran before the last push. Raises ModelError if there is none."""
         if not self.previous.exists():
             raise ModelError("There is no previous model: none has been pushed yet.")
         return model_file.load(self.previous)
 
     def replace(self, running: Model, new: Model) -> None:
+        """Store `new`, and keep `running` as the previous model."""
         old, data = model_file.encode(running), model_file.encode(new)
         try:
             if data != old:  # pushing one model twice must not cost the one before it

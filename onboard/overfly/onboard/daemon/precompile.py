@@ -56,6 +56,7 @@ def prepare() -> None:
 
 
 def import_what_flies() -> None:
+    """Import every module that the daemon may need, so that Python writes its bytecode."""
     modules = pkgutil.walk_packages(overfly.onboard.__path__, "overfly.onboard.")
     for name in sorted({module.name for module in modules}.union(_IMPORTED_LATE) - _GROUND_ONLY):
         importlib.import_module(name)

@@ -33,6 +33,8 @@ _CLOCK_ERROR = 0.05  # seconds: under a metre at survey speed
 
 
 class Finding(NamedTuple):
+    """One check's name, its verdict (ok, warn or fail), and what was found or should be done."""
+
     check: str
     verdict: str
     text: str
@@ -53,6 +55,8 @@ def first_frame(source: Source, wait: float) -> tuple[Frame, float | None]:
 
 
 class Preflight:
+    """Iterating runs each check on a configuration, and yields its Finding."""
+
     def __init__(self, config: Config, wait: float) -> None:
         """`wait` is how long the camera and the autopilot each have to answer."""
         self._config, self._wait = config, wait
@@ -79,6 +83,7 @@ class Preflight:
                 self._autopilot.__exit__()
 
     def model(self) -> Verdict:
+        """The model loads and runs, and its folder can take a pushed one."""
         store = ModelStore(self._config.required("model"))
         self._recognizer = ready_recognizer(model := store.load(), self._config.threads)
         if store.problem:
@@ -88,11 +93,13 @@ class Preflight:
         return "ok", f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
 
     def scenes(self) -> Verdict:
+        """The scene model loads and runs."""
         store = ModelStore(self._config.scenes.model or "", scenes=True)
         model = ready_recognizer(store.load(), 1).model
         return ("warn", store.problem) if store.problem else ("ok", f"Looks for {', '.join(model.interest)}.")
 
     def camera(self) -> Verdict:
+        """The source gives a frame in time."""
         with open_source(self._config.required("source"), self._config.camera) as source:
             frame, self._frame_age = first_frame(source, self._wait)
             subtitles = subtitles_of(source, self._config.view)
@@ -100,6 +107,7 @@ class Preflight:
         return "ok", "{} gives frames of {} × {}.".format(source.name, *size_of(frame.pixels))
 
     def pose(self) -> Verdict:
+        """The autopilot, or else the frame, gives a position and an attitude."""
         if not self._config.autopilot.connection:
             if self._frame and self._frame.pose:
                 return "ok", "The frames state their own."
@@ -117,6 +125,7 @@ class Preflight:
         return "ok", f"Autopilot {health.system} gives {health.position_rate or 0:.0f} positions a second."
 
     def clock(self) -> Verdict:
+        """Frames are stamped sensibly, and the autopilot's clock is known."""
         latency = self._config.camera.latency or 0.0
         if self._frame_age is not None and not -0.1 <= self._frame_age - latency <= 2:
             return "fail", (
@@ -160,6 +169,7 @@ class Preflight:
         return "ok", f"{unknown}; {result.unlocated or 'it has its place on the map'}."
 
     def disk(self) -> Verdict:
+        """The recorder can write, and has room."""
         health = check_disk(self._config.recorder)
         if health.state == "off":
             return "warn", "Nothing will be recorded. Set enabled = true under [recorder]."
@@ -174,6 +184,7 @@ class Preflight:
         return "ok", found
 
     def keys(self) -> Verdict:
+        """The keys load, and the port is free."""
         endpoint, keys = self._config.link.resolve()
         if endpoint.listening:
             with zmq.Context() as context, new_socket(context, zmq.XPUB, keys, 0) as socket:
@@ -189,6 +200,7 @@ class Preflight:
         return "ok", f"{endpoint.address} admits {', '.join(keys.trusted)}."
 
     def board(self) -> Verdict:
+        """The board is neither hot nor short of voltage."""
         degrees = temperature()
         if problem := board_problem(degrees, throttling()):
             return "warn", problem

@@ -46,6 +46,8 @@ class _FrameTiming(NamedTuple):
 
 
 class Meter:
+    """Counts the frame loop's frames, and times the latest ones. Time is passed in."""
+
     def __init__(self) -> None:
         self.frames = 0
         self.failed = 0  # frames that the model could not take
@@ -56,12 +58,14 @@ class Meter:
         self._samples: deque[_FrameTiming] = deque(maxlen=2000)
 
     def add(self, result: Result, captured: float, published: float) -> None:
+        """Count a frame, given when it was captured and when its zones had been sent."""
         unknown = int(np.count_nonzero(result.grid.labels == UNKNOWN)) / result.grid.labels.size
         self.pose, self.unlocated, self.problem = result.pose, result.unlocated, None
         self._samples.append(_FrameTiming(published, published - captured, unknown))
         self.frames += 1
 
     def report(self, now: float) -> Rates:
+        """The rates over the WINDOW seconds before `now`; empty if they held no frame."""
         recent = [sample for sample in self._samples.copy() if sample.published > now - WINDOW]
         if not recent:
             return {}
@@ -115,11 +119,13 @@ def gather(
 
 
 def temperature(root: Path = _SYS) -> float | None:
+    """The processor's temperature in °C, or None if Linux does not say."""
     millidegrees = _number(root / "class/thermal/thermal_zone0/temp")
     return None if millidegrees is None else round(millidegrees / 1000, 1)
 
 
 def throttling(root: Path = _SYS) -> list[str] | None:
+    """Why the firmware is slowing the board now, such as "under-voltage"; None if it does not say."""
     for path in root.glob("devices/platform/soc*/*firmware/get_throttled"):
         if (bits := _number(path, 16)) is not None:
             return [name for bit, name in enumerate(_THROTTLING) if bits >> bit & 1]
@@ -138,6 +144,7 @@ def memory_mb(field: str = "VmRSS") -> float | None:
 
 
 def board_problem(degrees: float | None, throttled: list[str] | None) -> str | None:
+    """A sentence with a remedy if those readings show a fault, and otherwise None."""
     if _THROTTLING[0] in (throttled or ()):
         return "The board's supply voltage is low. Use a stronger regulator and short, thick wires."
     if throttled or (degrees or 0) >= HOT:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def ready_recognizer(model: Model, threads: int) -> Recognizer:
-    """One that is known to work, with its kernels loaded."""
+    """A recogniser for `model` that has been tried, with its kernels compiled and loaded."""
     recognizer = Recognizer(model, threads)
     with on_first_miss(lambda: _compile_in_child(model)):
         _run_kernels(recognizer)

@@ -17,6 +17,8 @@ _GONE = errno.EBADF, errno.ENOTSOCK, errno.ENOTCONN
 
 
 class Gate(ABC):
+    """Admits or refuses each connection to a ZeroMQ context, and counts those refused."""
+
     def __init__(self, context: zmq.Context) -> None:
         self.refused = 0
         self._requests = context.socket(zmq.REP)
@@ -25,6 +27,7 @@ class Gate(ABC):
         self.sockets = [self._requests]  # `attend` when any is readable
 
     def attend(self) -> None:
+        """Answer a waiting handshake, if there is one."""
         if self._requests.poll(0):
             version, request, _domain, _address, _identity, _mechanism, *key = self._requests.recv_multipart()
             self._requests.send_multipart([version, request, self._verdict(key), b"", b"", b""])

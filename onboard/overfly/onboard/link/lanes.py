@@ -31,9 +31,11 @@ class Recent:
         return bool(self._queue)
 
     def add(self, message: bytes, now: float) -> None:
+        """Queue an encoded message."""
         self._queue.append((now, message))
 
     def take(self, now: float) -> bytes:
+        """The next encoded message. There must be one `pending`."""
         if now - self._queue[0][0] <= STALE_SECONDS:
             return self._queue.popleft()[1]
         newest = self._queue[-1][1]
@@ -58,6 +60,7 @@ class Follower:
         return head.revision > 0 and (not self._level or self._cursor != head)
 
     def take(self, now: float) -> bytes:
+        """The next page of changes, as an encoded message."""
         page = self._log.page(self._cursor, PAGE_BYTES)
         # A budget may make the reader wait, but never leave it more than a page behind.
         self.catching_up = not (self._level and page.complete)
@@ -83,6 +86,7 @@ class Lane:
         return not self.feed.pending
 
     def next_frames(self, now: float, largest: int, hurry: bool) -> tuple[bytes, bytes] | None:
+        """The topic and the body to send now, or None. With `hurry`, no rate or budget holds it back."""
         if not self._due(now, hurry):
             return None
         message = self.feed.take(now)
@@ -110,6 +114,7 @@ class Peer:
         self.greeted = False
 
     def silent_for(self, now: float) -> float:
+        """Seconds for which it has owed an answer."""
         return self.window.waited(now) if self.greeted else now - self.welcomed
 
 

@@ -12,6 +12,8 @@ PAIRED_BUDGET = 2000.0
 
 
 class LinkOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Where the aircraft publishes, to whom, and how much."""
+
     publish: str | None = None  # listen here
     dial: str | None = None  # or connect to a ground station that listens
     keys: str | None = None  # aircraft.key, or the folder that holds it
@@ -22,6 +24,7 @@ class LinkOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     preview_width: Annotated[int, msgspec.Meta(ge=64, le=1920)] = 640
 
     def resolve(self) -> tuple[Endpoint, Keys | None]:
+        """The endpoint, and the keys if it needs any. Raises LinkError if they cannot be used."""
         if self.publish and self.dial:
             raise LinkError("[link] gives both publish and dial; the aircraft listens or dials. Remove one.")
         endpoint = Endpoint.parse(self.dial or self.publish or DEFAULT_ENDPOINT, listening=not self.dial)

@@ -19,9 +19,11 @@ class Allowance:
         self._clear_at = -math.inf
 
     def open(self, now: float) -> bool:
+        """Whether a packet may go now."""
         return now >= self._clear_at
 
     def spend(self, size: int, now: float) -> None:
+        """Count a packet of `size` bytes."""
         # A little credit, so that the moments between two wake-ups are not lost.
         self._clear_at = max(self._clear_at, now - 0.1) + (size + OVERHEAD) / self.rate
 
@@ -58,11 +60,13 @@ class Window:
         return min(limit // 2, MAX_PACKET_BYTES)
 
     def sent(self, size: int, now: float) -> None:
+        """Count a packet of `size` bytes as in flight."""
         self._sent += 1
         self._flying.append((now, size + OVERHEAD))
         self._flying_bytes += size + OVERHEAD
 
     def acknowledge(self, packets: int, now: float) -> None:
+        """The peer has had this many packets in all."""
         while self._flying and self._sent - len(self._flying) < packets:
             size = self._flying.popleft()[1]
             self._flying_bytes -= size

@@ -32,6 +32,7 @@ def shrink(pixels: Pixels, width: int) -> Bytes:
 
 
 def jpeg(picture: Bytes) -> bytes:
+    """A BGR picture as a small JPEG file's bytes."""
     options = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     return cv2.imencode(".jpg", picture, options)[1].tobytes()
 

@@ -78,6 +78,7 @@ class Publisher:
 
     @property
     def alive(self) -> bool:
+        """Whether all of its threads are running."""
         return all(thread.is_alive() for thread in (self._statuses, self._pictures, self._server.thread))
 
     def settle(self) -> None:
@@ -139,6 +140,7 @@ class Publisher:
 
     @property
     def track(self) -> list[Leg]:
+        """The track so far. Assign one to carry on from it."""
         return list(self._state.legs)
 
     @track.setter

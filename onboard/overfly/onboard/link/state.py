@@ -21,15 +21,19 @@ MAX_THUMBNAILS = 1000  # under 2 MB; older ones live on only on the ground
 
 
 class SyncPage(NamedTuple):
+    """The changes that one message carries, and the reader's cursor after them."""
+
     after: int | None  # the revision that it follows; None if the reader must forget what it held
     entries: list[tuple[Key, msgspec.Raw | None]]  # encoded; None for an item that was withdrawn
     cursor: Cursor
     complete: bool
 
     def items(self, kind: str) -> Any:
+        """The encoded values of one kind."""
         return [value for key, value in self.entries if key[0] == kind and value is not None]
 
     def withdrawn(self, kind: str) -> Any:
+        """The ids of the withdrawn items of one kind."""
         return [key[1] for key, value in self.entries if key[0] == kind and value is None]
 
 
@@ -48,9 +52,11 @@ class SyncLog:
 
     @property
     def head(self) -> Cursor:
+        """The cursor of a reader who has everything."""
         return Cursor(self._session, self._revision, self._horizon)
 
     def clear(self) -> None:
+        """Forget every item, and make readers forget them too."""
         self._entries.clear()
         self._withdrawals = 0
         self._horizon = self._revision = self._revision + 1
@@ -123,6 +129,7 @@ class SharedState:
                 log.clear()
 
     def change_map(self, changes: MapChanges) -> None:
+        """Apply changes or a snapshot. Zones that end lose their thumbnails."""
         # A merge renames pieces in patches that the changes do not list.
         touched = [place for ended, _ in changes.merged for place in self.map.places(ended)]
         touched += [patch.key for patch in changes.patches]
@@ -143,6 +150,7 @@ class SharedState:
         self._map.put(("revision", 0), self.map.revision)
 
     def fly_to(self, pose: Pose) -> None:
+        """Add a point to the track, if it is far enough from the last."""
         if not (abs(pose.latitude) <= 90 and abs(pose.longitude) <= 180):
             return
         points = self.legs[-1].points if self.legs else ()
@@ -157,12 +165,14 @@ class SharedState:
         )
 
     def replace_track(self, legs: list[Leg]) -> None:
+        """Start the track again with these legs."""
         self._track.clear()
         self.legs = []
         for leg in legs:
             self._add_leg(leg)
 
     def add_thumbnail(self, thumbnail: Thumbnail) -> None:
+        """Offer a thumbnail, unless its zone has gone from the map."""
         if thumbnail.zone in self.map.zones:
             self.pictured[thumbnail.zone] = None
             self._thumbnails.put(("zone", thumbnail.zone), thumbnail)

@@ -32,6 +32,11 @@ _in_turn = attrgetter("topic.priority", "served")
 
 
 class Switchboard:
+    """Takes messages and subscribers' requests, and gives `send` each topic and body in its turn.
+
+    `max_rate` caps all that is sent, and `budget` each subscriber's share; both are bytes a second.
+    """
+
     def __init__(
         self,
         session: str,
@@ -59,12 +64,15 @@ class Switchboard:
 
     @property
     def drained(self) -> bool:
+        """Whether every subscriber has all that is meant for it."""
         return all(peer.greeted for peer in self.peers.values()) and all(lane.drained for lane in self._lanes)
 
     def wants(self, topic: str) -> bool:
+        """Whether anyone is subscribed to this topic."""
         return any(lane.topic.name == topic for lane in self._lanes)
 
     def offer(self, topic: str, message: bytes, now: float) -> None:
+        """Queue an encoded message for the topic's subscribers, and send what may go now."""
         lanes = [lane for lane in self._lanes if lane.topic.name == topic]
         for lane in lanes:
             assert isinstance(lane.feed, Recent)
@@ -82,6 +90,7 @@ class Switchboard:
         return self._send_first(self._lanes, now)
 
     def expire(self, now: float) -> None:
+        """Drop the peers that have gone silent."""
         for peer in [peer for peer in self.peers.values() if peer.silent_for(now) > PEER_TIMEOUT]:
             self._drop(peer.name)
 

@@ -114,11 +114,13 @@ class SceneThread(Closing):
         self._thread.start()
 
     def offer(self, frame: Frame, result: Result, captured: float) -> None:
+        """Hand over a frame, if the thread is free and one is due. Its Scene goes to `publish`."""
         if not self._busy and self.tracker.due(captured):
             self._busy = True
             self._jobs.put((frame, result, captured))
 
     def close(self) -> None:
+        """Finish the frame in hand, and end the thread."""
         self._jobs.close()
         self._thread.join(_LAST_LOOK)
 

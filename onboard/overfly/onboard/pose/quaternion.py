@@ -6,6 +6,7 @@ from overfly.shared.geo.pose import Attitude
 
 
 def attitude_of(w: float, x: float, y: float, z: float) -> Attitude:
+    """Yaw, pitch and roll in degrees, from a unit quaternion."""
     # From half-angle sums and differences, which stay sound for a camera that looks straight down.
     # There only yaw + roll is defined, and all of it is taken as yaw.
     down, up = math.hypot(w - y, z + x), math.hypot(w + y, z - x)

@@ -18,6 +18,8 @@ _SLOPE = 0.2  # that motion is measured over at least this long, to keep noise o
 
 
 class PoseSource(Protocol):
+    """Anything that gives the pose at a frame's time, or None if it is not known."""
+
     def at(self, time: float) -> Pose | None: ...
 
 
@@ -68,6 +70,7 @@ class PoseTrack:
             return (times[0], times[-1]) if times else None
 
     def at(self, time: float) -> Pose | None:
+        """The pose at `time`, between the samples round it; None where they do not cover it."""
         with self._lock:
             position, attitude, gimbal = (s.at(time) for s in (self._position, self._attitude, self._gimbal))
             if not position or (self._attitude.used and not attitude) or (self._gimbal.used and not gimbal):

@@ -26,6 +26,8 @@ _FRAMING = 200  # bytes that MCAP adds to a message, at most
 
 
 class RecorderHealth(msgspec.Struct, frozen=True, kw_only=True):
+    """What the recorder is doing, the room that it has, and what it has lost."""
+
     state: Literal["off", "recording", "shedding", "full", "failed"]  # shedding: all but frames
     folder: str | None = None
     free_mb: int = 0  # on the card
@@ -37,6 +39,8 @@ class RecorderHealth(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Card:
+    """Writes records into a flight's segments, within the room allowed. Disk errors show in `health`."""
+
     def __init__(self, options: RecorderOptions) -> None:
         self.folder: Path | None = None  # this flight's; made with the first record
         self.frames = self.lost_frames = self.lost_messages = 0
@@ -89,6 +93,7 @@ class Card:
                 carry.save(self.folder, carried)
 
     def sync(self) -> None:
+        """Make what was added survive a power cut, and close a segment that is full."""
         with self._guard():
             if self._segment and self._unsynced:
                 self._segment.sync()
@@ -113,6 +118,7 @@ class Card:
             self._segment = None
 
     def new_flight(self) -> None:
+        """Close this flight's folder. The next record starts another."""
         self.close()
         if self.folder is not None:
             with suppress(OSError):  # that flight is over: nothing may carry on from it

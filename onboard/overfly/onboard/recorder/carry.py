@@ -14,6 +14,8 @@ _MAX_BYTES = 256 * 2**20
 
 
 class Carried(msgspec.Struct, frozen=True, kw_only=True):
+    """A saved map, with the moment of the flight at which it was saved."""
+
     version: int = VERSION
     flight: Flight
     nanoseconds: int  # the recording's clock at that moment of the flight
@@ -21,6 +23,7 @@ class Carried(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def save(folder: Path, carried: Carried) -> None:
+    """Write it into a flight's folder, atomically and with a checksum."""
     body = msgspec.msgpack.encode(carried)
     write_atomically(folder / NAME, _checksum(body) + body)
 

@@ -11,11 +11,15 @@ CAMERA, POSE, MAP, GEOJSON = "camera", "pose", "map", "geojson"
 
 
 class Stamp(msgspec.Struct, frozen=True):
+    """A time in seconds and nanoseconds, as Foxglove writes it."""
+
     sec: int
     nsec: int
 
 
 class Capture(msgspec.Struct, frozen=True, kw_only=True):
+    """What replay needs to know of a recorded frame."""
+
     time: float  # of the exposure, on the recording's clock
     index: int
     name: str | None = None
@@ -28,6 +32,8 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Image(msgspec.Struct, frozen=True, kw_only=True):
+    """A record of the camera channel: a JPEG and its capture."""
+
     timestamp: Stamp
     frame_id: str = "camera"
     format: str = "jpeg"
@@ -36,6 +42,8 @@ class Image(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Fix(msgspec.Struct, frozen=True, kw_only=True):
+    """A record of the pose channel."""
+
     timestamp: Stamp
     frame_id: str = "aircraft"
     latitude: float
@@ -47,10 +55,13 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class GeoJson(msgspec.Struct, frozen=True):
+    """A record of the geojson channel: the map's zones, for Foxglove to draw."""
+
     geojson: str
 
 
 def stamp(nanoseconds: int) -> Stamp:
+    """The Stamp of a time in nanoseconds."""
     return Stamp(*divmod(nanoseconds, 10**9))
 
 

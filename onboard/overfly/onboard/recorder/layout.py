@@ -12,19 +12,22 @@ _SEGMENT = re.compile(r"segment-(\d+)\.mcap", re.IGNORECASE)
 
 
 def flights(root: Path) -> list[Path]:
-    """Oldest first."""
+    """The flights' folders in `root`, oldest first."""
     return [path for _, path in _numbered(root, _FLIGHT) if path.is_dir()]
 
 
 def segments(flight: Path) -> list[Path]:
+    """The segment files in a flight's folder, oldest first."""
     return [path for _, path in _numbered(flight, _SEGMENT)]
 
 
 def next_flight(root: Path) -> Path:
+    """The path for a new flight's folder in `root`."""
     return root / f"flight-{_next_number(root, _FLIGHT):04}"
 
 
 def next_segment(flight: Path) -> Path:
+    """The path for a new segment in a flight's folder."""
     return flight / f"segment-{_next_number(flight, _SEGMENT):04}.mcap"
 
 

@@ -8,6 +8,8 @@ import msgspec
 
 
 class RecorderOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Where flights are recorded, and how much of the card they may take."""
+
     enabled: bool = True
     folder: str | None = None  # holds a folder for each flight
     frame_rate: Annotated[float, msgspec.Meta(ge=0, le=240)] = 2.0  # frames recorded a second
@@ -18,6 +20,7 @@ class RecorderOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
 
     @property
     def path(self) -> Path:
+        """The folder of all flights: as given, or else systemd's or the user's state folder."""
         if self.folder is not None:
             return Path(self.folder).expanduser()
         if systemd := os.environ.get("STATE_DIRECTORY"):

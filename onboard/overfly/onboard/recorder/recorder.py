@@ -87,6 +87,7 @@ class Recorder(Closing):
                 self._jobs.append(partial(self._maps.add, changes, self._now()))
 
     def pose(self, pose: Pose | None) -> None:
+        """Record a pose, at most ten times a second."""
         if pose is None or time.monotonic() < self._pose_due:
             return
         self._pose_due = time.monotonic() + _POSE_INTERVAL
@@ -135,6 +136,7 @@ class Recorder(Closing):
                 self._jobs += partial(self._maps.draw, self._now()), self._card.new_flight
 
     def health(self) -> RecorderHealth:
+        """What is being recorded, with a remedy if something is not."""
         if not self._options.enabled:
             return RecorderHealth(state="off")
         health = self._card.health()
@@ -148,6 +150,7 @@ class Recorder(Closing):
         )
 
     def close(self) -> None:
+        """Write what is queued, waiting a few seconds at most."""
         if self._open:
             self._open = False
             self._wake.set()

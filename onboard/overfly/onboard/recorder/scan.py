@@ -31,6 +31,8 @@ class RecordingError(OverflyError):
 
 
 class Record(NamedTuple):
+    """One message of a recording, not yet decoded."""
+
     topic: str
     time: float  # seconds on the recording's clock, which never steps back
     data: bytes  # JSON

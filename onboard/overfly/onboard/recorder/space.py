@@ -15,6 +15,8 @@ _FOR_ZONES_SHARE = 0.2  # of a small quota
 
 
 class Space:
+    """Keeps count of the bytes that the quota and the card's free room still allow."""
+
     def __init__(self, options: RecorderOptions) -> None:
         self._options = options
         self._quota = float("inf") if options.quota_mb is None else options.quota_mb * MB

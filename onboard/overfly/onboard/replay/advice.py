@@ -22,11 +22,14 @@ _REMEDIES = {
 
 
 class ReplayAdvice:
+    """Watches a replay's frames, and then gives notes for the user."""
+
     def __init__(self, camera: Camera, log: FlightLog | None, source: Kind) -> None:
         self._camera, self._log, self._source = camera, log, source
         self._lens, self._level, self._gimbal = camera.lens is not None, False, False
 
     def see(self, frame: Frame, result: Result) -> None:
+        """Note what a frame and its result state of the camera."""
         self._lens |= frame.lens is not None
         if (pose := result.pose) and result.unlocated in (None, Unlocated.HEADING):
             self._level |= pose.gimbal is None and (
@@ -35,6 +38,7 @@ class ReplayAdvice:
             self._gimbal |= pose.gimbal is not None
 
     def notes(self, unlocated: Counter[Unlocated], frames: int) -> list[str]:
+        """Sentences on what was assumed, and on why so many of `frames` were unlocated."""
         notes = list(self._log.notes) if self._log else []
         for reason, count in unlocated.most_common():
             notes.append(f"{count} of {frames} frames are unlocated ({reason}): {self._remedy(reason)}.")

@@ -26,6 +26,8 @@ from overfly.shared.text import printable
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReplayOptions:
+    """The options of `overfly replay`."""
+
     camera: Camera = field(default_factory=Camera)
     log: Path | None = None  # by default, a video's subtitles
     time_offset: float | None = None

@@ -14,6 +14,8 @@ from overfly.shared.messages import Landmark
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """A replay's map, with counts of its frames and notes for the user."""
+
     map: ZoneMap
     frames: int  # that were read
     failed: int
@@ -30,6 +32,7 @@ class Summary:
         return self.frames - self.unlocated.total()
 
     def facts(self) -> dict[str, Any]:
+        """What `overfly replay --json` prints."""
         zones, areas = Counter[str](), Counter[str]()
         for zone in self.map.zones.values():
             zones[zone.name] += 1
@@ -51,6 +54,7 @@ class Summary:
         }
 
     def lines(self) -> list[str]:
+        """The same as lines for people."""
         facts = self.facts()
         lines = [f"Located {self.located} of {self.frames} frames, covering {facts['covered_m2']:,} m²."]
         width = max(map(len, self.map.classes), default=0)

@@ -8,6 +8,8 @@ Side = Annotated[int, msgspec.Meta(ge=16, le=8192)]
 
 
 class SourceOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What is asked of a live camera, and what is known of it."""
+
     size: tuple[Side, Side] = (1920, 1080)  # asked of a camera
     frame_rate: Annotated[float, msgspec.Meta(gt=0, le=240)] = 30.0  # asked of a camera
     lock_exposure: bool = False  # picamera2: keep exposure and white balance as they first settle

@@ -28,6 +28,8 @@ _FIELDS_OF_VIEW = {"ov5647": 53.5, "imx219": 62.2, "imx708": 66.0, "imx708_wide"
 
 
 class PiCamera(LiveSource):
+    """Frames from a Raspberry Pi camera through picamera2, as YUV420."""
+
     kind = "picamera2"
     remedy = "Check the ribbon cable and `rpicam-hello --list-cameras`."
 

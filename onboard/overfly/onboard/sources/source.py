@@ -24,6 +24,8 @@ class SourceError(OverflyError):
 
 
 class SourceHealth(msgspec.Struct, frozen=True, kw_only=True):
+    """A source's state and counts, for the status."""
+
     state: State
     read: int
     failed: int

@@ -31,6 +31,8 @@ TYPICAL_LATENCY = 0.15
 
 
 class Stream(LiveSource):
+    """Frames from a network camera's URL."""
+
     kind = "stream"
     remedy = "Check the address and that the camera is on and reachable."
 

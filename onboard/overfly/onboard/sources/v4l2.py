@@ -15,6 +15,8 @@ TYPICAL_LATENCY = 0.03  # seconds: a USB camera is stamped as its data starts to
 
 
 class V4l2Camera(LiveSource):
+    """Frames from a USB or other V4L2 camera's device file."""
+
     kind = "v4l2"
     remedy = "Check the cable, that the user is in the group `video`, and `v4l2-ctl --list-devices`."
 

@@ -46,8 +46,8 @@ class _CocoFile(msgspec.Struct):
     annotations: list[_Annotation]
 
 
-def plan(path: Path, album: PhotoIndex) -> list[Job]:
-    """The jobs that read a COCO file's images, which are looked up in `album`, and their outlines."""
+def plan(path: Path, photos: PhotoIndex) -> list[Job]:
+    """The jobs that read a COCO file's images, which are looked up in `photos`, and their outlines."""
     file = read_as(path, _CocoFile, "COCO")
     names = {str(category.id): str(category.name) for category in file.categories}
     images = {str(image.id): image for image in file.images}
@@ -68,7 +68,7 @@ def plan(path: Path, album: PhotoIndex) -> list[Job]:
     for key, image in images.items():
         if key not in areas:
             continue
-        if not (found := album.find(f"{subset}/{image.file_name}", path)):
+        if not (found := photos.find(f"{subset}/{image.file_name}", path)):
             raise DataError(
                 f"{path} labels {image.file_name}, which is missing. Put the images beside it or in "
                 "images/, or export again with the images included."

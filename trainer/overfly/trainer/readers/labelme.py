@@ -38,33 +38,33 @@ class _LabelmeFile(msgspec.Struct, rename="camel"):
     image_height: int | None = None
 
 
-def plan(files: Sequence[Path], album: PhotoIndex) -> list[Job]:
-    """One job for each labelme file, which reads its shapes and finds its image in `album`."""
-    return [partial(_read, file, album) for file in files]
+def plan(files: Sequence[Path], photos: PhotoIndex) -> list[Job]:
+    """One job for each labelme file, which reads its shapes and finds its image in `photos`."""
+    return [partial(_read, file, photos) for file in files]
 
 
-def _read(path: Path, album: PhotoIndex) -> Dataset:
+def _read(path: Path, photos: PhotoIndex) -> Dataset:
     file = read_as(path, _LabelmeFile, "labelme")
     shapes = [shape for shape in file.shapes if _kind(shape) not in NO_AREA]
     notes = ["Points and lines have no area, and were left out."] if len(shapes) < len(file.shapes) else []
     if not shapes:
         return Dataset((), (), tuple(notes))
-    photo = _photo(path, file, album)
+    photo = _photo(path, file, photos)
     size = (file.image_width or photo.header.size[0], file.image_height or photo.header.size[1])
     photo.check_size(size, path)
     classes = list(dict.fromkeys(str(shape.label) for shape in shapes))
     return photo.labelled(classes, partial(_draw, shapes, classes, size, path), path, notes)
 
 
-def _photo(path: Path, file: _LabelmeFile, album: PhotoIndex) -> Photo:
+def _photo(path: Path, file: _LabelmeFile, photos: PhotoIndex) -> Photo:
     """The file itself where it can be found: the embedded copy has lost the camera's metadata."""
     stated = path.parent.joinpath(*PureWindowsPath(file.image_path or path.stem).parts)
-    namesake = album.find(path.with_suffix(""), path)
+    namesake = photos.find(path.with_suffix(""), path)
     if namesake and namesake.parent == path.parent and stated.stem != path.stem:
         return Photo.open(namesake)  # the pair was renamed or copied after labelling
     if stated.is_file():
         return Photo.open(stated)
-    image = album.find(path.parent / stated.name, path) or namesake
+    image = photos.find(path.parent / stated.name, path) or namesake
     # Cameras reuse their file names, so a namesake in another flight's folder will not do.
     if image and (image.parent == path.parent or fold(image.parent.name) in IMAGE_FOLDERS):
         return Photo.open(image)

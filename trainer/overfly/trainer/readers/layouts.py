@@ -168,13 +168,13 @@ def _refuse_other_layouts(folder: Path, files: Sequence[Path], images: Sequence[
             raise DataError(f"{file} looks like a YOLO label. Pass the data.yaml that names its classes.")
 
 
-def _plan_coco(path: Path, album: PhotoIndex | None = None) -> list[Job]:
+def _plan_coco(path: Path, photos: PhotoIndex | None = None) -> list[Job]:
     folder = path.parent
-    if not (album and album.images):
-        album = PhotoIndex(
+    if not (photos and photos.images):
+        photos = PhotoIndex(
             list_files(folder / ".." if fold(folder.resolve().name) == "annotations" else folder)
         )
-    return coco.plan(path, album)
+    return coco.plan(path, photos)
 
 
 def _plan_geo(layers: Sequence[Path], tiffs: Sequence[Path], named: Path) -> list[Job]:

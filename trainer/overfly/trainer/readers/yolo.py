@@ -41,19 +41,19 @@ def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
     elif fold(root.name) == "labels":
         root = root.parent
     files = list_files(root)
-    album = PhotoIndex(files)
+    photos = PhotoIndex(files)
     jobs: list[Job] = []
     subsets = {key: settings[key] for key in settings if key in SPLITS and settings[key]}
-    wanted = set(album.images)
+    wanted = set(photos.images)
     if within:
         within = root / os.path.relpath(within, root)
         wanted = {image for image in wanted if image.is_relative_to(within)}
     elif subsets:
         key, jobs = choose_subset(list(subsets), training, config)
         entries = subsets[key] if isinstance(subsets[key], list) else [subsets[key]]
-        wanted = {image for entry in entries for image in _images(str(entry), root, album, config)}
+        wanted = {image for entry in entries for image in _images(str(entry), root, photos, config)}
     else:
-        refuse_splits(root, album.images)
+        refuse_splits(root, photos.images)
     labelled = {}
     for file in files:
         if file.suffix.lower() != ".txt" or fold(file.name) in NAME_LISTS:
@@ -61,7 +61,7 @@ def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
         folders = file.relative_to(root).parent.parts
         in_labels = "labels" in map(fold, folders)
         twin = root.joinpath(*("images" if fold(part) == "labels" else part for part in folders), file.stem)
-        image = album.find(twin.with_name(f"{file.stem}.jpg"), file)
+        image = photos.find(twin.with_name(f"{file.stem}.jpg"), file)
         if image and fold(str(image.parent)) in (fold(str(twin.parent)), fold(str(file.parent))):
             labelled[image] = file
         elif in_labels and file.stat().st_size:
@@ -96,7 +96,7 @@ def _names(settings: dict[str, Any], config: Path) -> dict[str, str]:
     return names
 
 
-def _images(entry: str, root: Path, album: PhotoIndex, config: Path) -> list[Path]:
+def _images(entry: str, root: Path, photos: PhotoIndex, config: Path) -> list[Path]:
     """A subset is a folder or a list of files. Its path often starts on the machine that exported it."""
     parts = [fold(part) for part in PureWindowsPath(entry.strip()).parts if part != ".."]
     for start in range(max(len(parts), 1)):
@@ -105,10 +105,10 @@ def _images(entry: str, root: Path, album: PhotoIndex, config: Path) -> list[Pat
             inside = place.iterdir() if place and place.is_dir() else ()
             place = next((child for child in inside if fold(child.name) == part), None)
         if place and place.is_dir():
-            return [image for image in album.images if image.is_relative_to(place)]
+            return [image for image in photos.images if image.is_relative_to(place)]
         if place:
             lines = filter(None, map(str.strip, read_text(place).splitlines()))
-            return [image for line in lines if (image := album.find(line, place))]
+            return [image for line in lines if (image := photos.find(line, place))]
     raise DataError(
         f"{config} names {entry!r}, which is not in {root}. Correct it, or pass a subset's folder."
     )

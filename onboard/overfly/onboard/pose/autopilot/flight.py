@@ -35,6 +35,7 @@ class Flight(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def host_boot() -> str | None:
+    """Linux's id for this boot of the computer, or None elsewhere."""
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     except OSError:  # not Linux

@@ -27,6 +27,8 @@ State: TypeAlias = Literal["off", "searching", "ambiguous", "silent", "no positi
 
 
 class AutopilotHealth(msgspec.Struct, frozen=True, kw_only=True):
+    """The state of the connection, for the status and the preflight check."""
+
     state: State
     system: int | None = None
     pose_age: float | None = None  # seconds since the newest position was measured
@@ -58,6 +60,7 @@ class Autopilot:
         self._thread.join(2)
 
     def at(self, moment: float) -> Pose | None:
+        """The pose at a moment on the monotonic clock, or None if it is not known."""
         with self._lock:
             vehicle = self._session.ours(time.monotonic())
             # Until the attitude is known, the aircraft must not pass for level.
@@ -116,6 +119,7 @@ class Autopilot:
             )
 
     def health(self) -> AutopilotHealth:
+        """The state of the connection now, with a remedy if it is bad."""
         if not self._open:
             return AutopilotHealth(state="off")
         with self._lock:

@@ -24,6 +24,8 @@ _UPTIME_WRAP = 2**32 / 1e3
 
 
 class Session:
+    """Give it each MAVLink message with `hear`, and write out what `say` returns."""
+
     def __init__(self, options: AutopilotOptions, any_gimbal: bool = False) -> None:
         """With `any_gimbal`, a gimbal that reports carries our camera, unless the options say otherwise."""
         self.options = options
@@ -106,6 +108,7 @@ class Session:
         return packets.getvalue()
 
     def slow(self) -> list[int]:
+        """The ids of the messages that come well under the rate asked for."""
         return [
             kind for kind, rate in self.rates.items() if rate + 1 / WINDOW < _TOO_SLOW * self._wanted[kind]
         ]

@@ -37,6 +37,7 @@ _LATEST = 10.0  # seconds after which a message is more likely from another boot
 
 
 def is_autopilot(message: Message) -> bool:
+    """Whether a message is the heartbeat of an aircraft's autopilot."""
     return (
         message.get_msgId() == mavlink.MAVLINK_MSG_ID_HEARTBEAT
         and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID
@@ -70,6 +71,7 @@ class Vehicle:
         return max(self._fixes.values(), default=_FIX_3D) >= _FIX_3D
 
     def sent(self, message: Message) -> bool:
+        """Whether a message comes from this autopilot, or from the gimbal that carries our camera."""
         if message.get_srcSystem() != self.system:
             return False
         if message.get_msgId() == _GIMBAL:  # from the gimbal itself or on its behalf
@@ -85,6 +87,7 @@ class Vehicle:
         return step < -_REORDERING or (step > _REORDERING and lateness > _LATEST)
 
     def take(self, message: Message, now: float) -> None:
+        """Update the track and the state from a message that it sent, received at `now`."""
         kind, time = message.get_msgId(), self.uptime
         if kind in _STAMPED:
             time = message.time_boot_ms / 1e3

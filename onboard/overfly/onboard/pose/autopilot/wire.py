@@ -62,6 +62,7 @@ class Parser:
         self._rest = b""
 
     def feed(self, data: bytes) -> list[Message]:
+        """The messages that these bytes complete."""
         data, messages = self._rest + data, []
         keep = tail = max(0, len(data) - mavlink.HEADER_LEN_V2)
         for start, end, message in scan(data):

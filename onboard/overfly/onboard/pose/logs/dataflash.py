@@ -20,6 +20,7 @@ _LEAPS = (1_483_228_800, 1_435_708_800, 1_341_100_800)  # GPS time has led UTC b
 
 
 def read_dataflash(path: Path) -> FlightLog:
+    """The poses in an ArduPilot .bin file. Raises LogError if it is not one."""
     with path.open("rb") as file:
         if _FORMAT_RECORD not in file.read(4096):
             raise LogError(f"{path} is not an ArduPilot log; expected a .bin from the autopilot's card.")

@@ -38,6 +38,8 @@ class JoinedTrack:
 
 @dataclass(frozen=True, slots=True)
 class FlightLog:
+    """A log's track of poses, with what it states of the clock and the lens, and what it lacks."""
+
     path: Path
     track: JoinedTrack  # by seconds from the start of the log; for subtitles, of their video
     lacks: frozenset[Fact]

@@ -48,6 +48,7 @@ class _Cue(NamedTuple):
 
 
 def read_subtitles(path: Path) -> FlightLog:
+    """The poses and the lens in a DJI .srt file. Raises LogError if it cannot be used."""
     if path.stat().st_size > MAX_BYTES:
         raise LogError(f"{path} is over {MAX_BYTES >> 20} MB; expected the subtitles of one video.")
     data = path.read_bytes()

@@ -11,6 +11,7 @@ _STAMP = 8
 
 
 def read_tlog(path: Path, system: int | None = None) -> FlightLog:
+    """The poses in a MAVLink .tlog file. `system` picks one aircraft of several."""
     boots: dict[int, list[Vehicle]] = {}
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         for start, _, message in wire.scan(data):

@@ -20,6 +20,7 @@ _GPS, _GIMBAL = "vehicle_gps_position", "gimbal_device_attitude_status"
 
 
 def read_ulog(path: Path) -> FlightLog:
+    """The poses in a PX4 .ulg file. Raises LogError if it cannot be used."""
     try:
         with redirect_stdout(io.StringIO()):  # pyulog prints what it makes of damage
             log = ULog(str(path), [_POSITION, _ATTITUDE, _HOME, _GPS, _GIMBAL])

@@ -21,7 +21,9 @@ def plan(legend_path: Path, mask_folder: Path, image_folder: Path, training: boo
     refuse_splits(mask_folder, files)
     not_photos = {fold(mask_folder.name), "segmentationobject"}
     depth = len(image_folder.parts)
-    album = PhotoIndex(file for file in list_files(image_folder) if fold(file.parts[depth]) not in not_photos)
+    photos = PhotoIndex(
+        file for file in list_files(image_folder) if fold(file.parts[depth]) not in not_photos
+    )
     members, jobs = _subset(legend_path.parent, training)
     pairs: dict[Path, Path] = {}
     for mask in files:
@@ -29,8 +31,8 @@ def plan(legend_path: Path, mask_folder: Path, image_folder: Path, training: boo
         if members is not None and fold(wanted.as_posix()) not in members:
             continue
         # Stating the whole path prefers the same subfolders, at the same depth.
-        image = album.find(image_folder / str(wanted), mask)
-        image = image or album.find(image_folder / str(wanted).removesuffix("_mask"), mask)
+        image = photos.find(image_folder / str(wanted), mask)
+        image = image or photos.find(image_folder / str(wanted).removesuffix("_mask"), mask)
         here = image and fold(str(image.parent.relative_to(image_folder)))
         if image is None or (here != fold(str(wanted.parent)) and "." not in (here, str(wanted.parent))):
             raise DataError(
@@ -41,7 +43,7 @@ def plan(legend_path: Path, mask_folder: Path, image_folder: Path, training: boo
             raise DataError(f"{pairs[image]} and {mask} both label {image}. Remove one of them.")
     in_colour = cache(lambda: any(map(is_in_colour, files)))
     jobs += [partial(read_pair, image, mask, legend, in_colour) for image, mask in pairs.items()]
-    if members is None and (bare := [image.name for image in album.images if image not in pairs]):
+    if members is None and (bare := [image.name for image in photos.images if image not in pairs]):
         jobs.append(note(f"Left out, since {mask_folder} has no mask for them: {listed(bare)}."))
     return jobs
 
