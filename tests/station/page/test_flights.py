@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 from tests.support.daemons import ANY_PORT
+from tests.support.flights import pose_at, to_degrees
 from tests.support.maps import HEADER, dotted, status
 from tests.support.proxy import free_port
 from tests.support.waiting import until
@@ -18,7 +19,7 @@ from overfly.onboard.recorder.segment import Segment
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import MapChanges, MapGrid
+from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
 from overfly.shared.messages import Leg, Zones
 from overfly.station.page.live import LiveFlight
 from overfly.station.page.recorded import RecordedFlight
@@ -156,6 +157,31 @@ def test_thumbnails_are_cut_from_the_recorded_frames(card):
         picture = cv2.imdecode(np.frombuffer(flight.thumbnail(3).jpeg, np.uint8), cv2.IMREAD_COLOR)
         assert picture.shape == (96, 96, 3) and 26 <= picture.mean() <= 31  # it was listed at 30 s
         assert flight.at(100).thumbnails.keys() == set(range(1, 11))
+
+
+def test_a_thumbnail_follows_the_heading_that_the_aircraft_corrected(tmp_path):
+    """The pose says north, but the footprint shows that the top of the frame lay to the east."""
+    corners = np.column_stack(to_degrees([40, 40, -40, -40], [40, -40, -40, 40])).tolist()
+    longitude, latitude = to_degrees(20, 0)
+    zone = GroundZone(1, "water", round(latitude * 1e7), round(longitude * 1e7), 100, 50, 1, 1)
+    picture = cv2.circle(np.zeros((400, 400, 3), np.uint8), (200, 100), 10, (255, 255, 255), -1)
+    frame = {"frame": 0, "name": None, "utc": None, "size": (400, 400), "zones": []}
+    records = {
+        "zones": Zones(**HEADER, **frame, pose=pose_at(0, 0), footprint=corners),
+        "camera": channels.Image(
+            timestamp=channels.Stamp(0, 0),
+            data=cv2.imencode(".jpg", picture)[1].tobytes(),
+            capture=channels.Capture(time=0, index=0, lens=Lens(field_of_view=90)),
+        ),
+        "map": msgspec.structs.replace(dotted(1), zones=(zone,)),
+    }
+    segment = Segment(tmp_path / "segment-0001.mcap")
+    for topic, record in records.items():
+        segment.add(topic, START * 10**9, msgspec.json.encode(record))
+    segment.close()
+    with played(tmp_path) as flight:
+        thumbnail = cv2.imdecode(np.frombuffer(flight.thumbnail(1).jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert np.allclose(np.argwhere(thumbnail > 128).mean(axis=0), 48, atol=2)
 
 
 def test_damage_is_named_and_the_rest_plays(card):
