@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.errors import FrameError
+from overfly.shared.imaging.jpeg import DamagedJpegError, decode_jpeg
 from overfly.shared.pixels import Bytes
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class ImageHeader:
     has_metadata: bool  # EXIF or XMP, which may state a ground resolution
     is_jpeg: bool
     is_geotiff: bool
+    is_grey: bool  # it has a single band
 
 
 def is_image(name: str) -> bool:
@@ -100,8 +102,13 @@ def read_image(path: Path, reduce: int = 1, header: ImageHeader | None = None) -
 def decode_image(data: bytes, name: str, reduce: int = 1, header: ImageHeader | None = None) -> Bytes:
     """As read_image, for a file's bytes. A header that was read before saves reading it again."""
     header = header or read_header(data, name)
-    flags = _READ_FLAGS[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
+    try:
+        image = decode_jpeg(data, reduce) if header.is_jpeg else None
+    except DamagedJpegError as error:
+        raise FrameError(f"{name} is damaged ({error}). Copy it again, or remove it.") from error
+    if image is None and data:
+        flags = _READ_FLAGS[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise FrameError(_unreadable(name))
     if not header.is_jpeg and image[::16].max() < DIM >> 8:  # only then is a second decoding worth its time
@@ -130,6 +137,7 @@ def read_header(source: Path | bytes, name: str | None = None) -> ImageHeader:
             has_metadata=picture.format == "TIFF" or "exif" in picture.info or "xmp" in picture.info,
             is_jpeg=picture.format in ("JPEG", "MPO"),  # DJI's JPEGs carry a preview, which makes them MPO
             is_geotiff=_GEO_KEYS_TAG in getattr(picture, "tag_v2", ()),
+            is_grey=picture.getbands()[0] in ("1", "L", "I", "F"),
         )
 
 
