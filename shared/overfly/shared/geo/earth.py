@@ -1,6 +1,7 @@
 """The little geodesy that a camera's footprint needs. It spares the aircraft the memory that PROJ takes."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,12 @@ def metres_per_degree(latitude: float) -> tuple[float, float]:
     w = 1 - _ECCENTRICITY_SQUARED * math.sin(angle) ** 2
     across = math.radians(_RADIUS) / math.sqrt(w)
     return across * math.cos(angle), across * (1 - _ECCENTRICITY_SQUARED) / w
+
+
+def metres_between(one: Sequence[float], other: Sequence[float]) -> float:
+    """The distance between two places, each a latitude and a longitude. It is rough over 100 km."""
+    east, north = metres_per_degree(one[0])
+    return math.hypot(wrap(other[1] - one[1]) * east, (other[0] - one[0]) * north)
 
 
 def wrap(degrees: Any) -> Any:

@@ -1,8 +1,9 @@
 """A camera's optics, apart from the size of its frames."""
 
+import json
 import math
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from overfly.shared.errors import OverflyError
 
 MAX_OBLIQUITY = 70.0  # degrees from straight down; rays nearer the horizon are dropped
+_MATRICES = "camera_matrix", "distortion_coefficients"
 
 
 class LensError(OverflyError, ValueError):
@@ -47,8 +49,9 @@ class Lens(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def of_equivalent(cls, focal_length: float, size: tuple[int, int]) -> Self:
         """From a 35 mm equivalent focal length, for frames of this width and height."""
         # The figure refers to the whole sensor's diagonal, and a 16:9 frame is a crop of a 4:3 sensor.
-        shape = size[1] / size[0] if size[0] < 1.6 * size[1] else 3 / 4
-        return cls.of_focal_length(focal_length, math.hypot(36, 24) / math.hypot(1, shape))
+        shape = min(size) / max(size) if max(size) < 1.6 * min(size) else 3 / 4
+        long_side = math.hypot(36, 24) / math.hypot(1, shape)
+        return cls.of_focal_length(focal_length, long_side * size[0] / max(size))
 
     @classmethod
     def of_calibration(cls, matrix: np.ndarray, distortion: np.ndarray, size: tuple[int, int]) -> Self:
@@ -66,26 +69,37 @@ class Lens(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """From the YAML, XML or JSON file that OpenCV's calibration samples write."""
-        import cv2
-
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(1 << 24)
+        """From the file that OpenCV's calibration samples write, or a ROS camera's YAML file."""
+        with path.open("rb") as file:
+            data = file.read(1 << 24)
+        text = data.decode(json.detect_encoding(data), errors="replace")
         try:
-            stored = cv2.FileStorage(text.lstrip(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-            matrix, distortion = (
-                stored.getNode(n).mat() for n in ("camera_matrix", "distortion_coefficients")
-            )
-            width, height = (int(stored.getNode(name).real()) for name in ("image_width", "image_height"))
-            complete = np.shape(matrix) == (3, 3) and distortion is not None and min(width, height) > 0
-        except (cv2.error, SystemError, OverflowError, ValueError):
-            complete = False
-        if not complete:
+            stated = _read_opencv(text) if "opencv-matrix" in text else _read_ros(text)
+            model = str(stated.get("distortion_model") or "plumb_bob").lower()
+            matrix, distortion = (np.array(stated[name], float) for name in _MATRICES)
+            size = int(stated["image_width"]), int(stated["image_height"])
+            matrix = matrix.reshape(3, 3)
+            if not (min(*size, matrix[0, 0]) > 0 and distortion.ndim):
+                raise ValueError
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise LensError(
-                f"{path} is not an OpenCV calibration; expected camera_matrix, distortion_coefficients, "
-                "image_width and image_height. Write it with cv2.FileStorage."
+                f"{path} is not an OpenCV calibration or a ROS one; expected camera_matrix, "
+                "distortion_coefficients, image_width and image_height."
+            ) from error
+        if model not in ("plumb_bob", "rational_polynomial"):
+            raise LensError(
+                f"{path} has the distortion model {model!r}; expected plumb_bob or rational_polynomial. "
+                "Calibrate with the pinhole model."
             )
-        return cls.of_calibration(matrix, distortion, (width, height))
+        return cls.of_calibration(matrix, distortion, size)
+
+    def cropped(self, factor: float) -> Self:
+        """The lens of the middle of the frame, whose width is the whole frame's divided by `factor`."""
+        if factor == 1:
+            return self
+        view = self.of_focal_length(self.focal_length(factor), 1).field_of_view
+        centre = self.centre[0] * factor, self.centre[1] * factor
+        return msgspec.structs.replace(self, field_of_view=view, centre=centre)
 
     def focal_length(self, width: float) -> float:
         """In pixels, for a frame of this width."""
@@ -98,3 +112,26 @@ class Lens(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             / max(float(camera[2, 0]), math.cos(math.radians(MAX_OBLIQUITY)))
             / self.focal_length(width)
         )
+
+
+def _read_opencv(text: str) -> dict[str, Any]:
+    import cv2
+
+    try:
+        stored = cv2.FileStorage(text.lstrip(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        sides = {name: stored.getNode(name).real() for name in ("image_width", "image_height")}
+        fisheye = {"distortion_model": "fisheye"} if stored.getNode("fisheye_model").real() == 1 else {}
+        return {name: stored.getNode(name).mat() for name in _MATRICES} | sides | fisheye
+    except (cv2.error, SystemError) as error:
+        raise ValueError from error
+
+
+def _read_ros(text: str) -> dict[str, Any]:
+    """OpenCV's own YAML parser cannot read these."""
+    import yaml
+
+    try:
+        stated = dict(yaml.safe_load(text.removeprefix("%YAML:1.0")))  # added for OpenCV's sake, and not YAML
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError from error
+    return stated | {name: [float(value) for value in stated[name]["data"]] for name in _MATRICES}

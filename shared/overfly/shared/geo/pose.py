@@ -1,6 +1,7 @@
 """Where the aircraft is and which way it and its camera point."""
 
 import math
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -47,11 +48,20 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
     gimbal: Attitude | None = None  # the camera's own against the earth; pitch −90 is straight down
     mount: Mount | None = None  # None for the usual one
     accuracy: float | None = None  # horizontal, in metres, by the receiver and any doubt of the moment
+    altitude: float | None = None  # metres above the sea by GPS, when a photo states it
+    yaw_from: Literal["aircraft", "camera", "compass", "GPS track"] = "aircraft"  # what gave `attitude.yaw`
 
     @property
     def heading(self) -> float | None:
         """The gimbal's yaw, or failing that the aircraft's."""
         return self.attitude.yaw if self.gimbal is None or self.gimbal.yaw is None else self.gimbal.yaw
+
+    @property
+    def heading_source(self) -> str | None:
+        """What stated `heading`: "gimbal", or as `yaw_from`. None without a heading."""
+        if self.gimbal and self.gimbal.yaw is not None:
+            return "gimbal"
+        return None if self.attitude.yaw is None else self.yaw_from
 
     @property
     def states_tilt(self) -> bool:
