@@ -1,5 +1,7 @@
 """Video files and dated photos for tests."""
 
+from fractions import Fraction
+
 import av
 import numpy as np
 from PIL import Image
@@ -67,3 +69,20 @@ def write_photo(path, bgr, taken=None, zone=None):
             details[Base.OffsetTimeOriginal] = zone
     Image.fromarray(bgr[:, :, ::-1]).save(path, exif=exif, quality=95)
     return path
+
+
+def write_subtitled(video, path, cues):
+    """A copy of an MP4 with a subtitle track, a cue a second."""
+    with av.open(str(video)) as source, av.open(str(path), "w") as container:
+        pictures = container.add_stream_from_template(source.streams.video[0])
+        track = container.add_mux_stream("mov_text")
+        track.time_base = Fraction(1, 1000)
+        for packet in source.demux(video=0):
+            if packet.size:
+                packet.stream = pictures
+                container.mux(packet)
+        for second, cue in enumerate(cues):
+            packet = av.Packet(len(cue).to_bytes(2) + cue.encode())
+            packet.stream, packet.time_base = track, Fraction(1)
+            packet.pts, packet.dts, packet.duration = second, second, 1
+            container.mux(packet)

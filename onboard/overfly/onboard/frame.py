@@ -14,7 +14,7 @@ class Frame:
     pixels: Pixels
     time: float  # the middle of the exposure, in seconds on the source's clock (time.monotonic when live)
     index: int  # counts every frame the source captured, dropped ones too
-    name: str | None = None  # a photo's file name
+    name: str | None = None  # a photo's path from the flight's folder, with forward slashes
     utc: float | None = None  # Unix time of the exposure, when the source states it
     lens: Lens | None = None  # when the source knows it
     pose: Pose | None = None  # when the source itself states one, as a geotagged photo does

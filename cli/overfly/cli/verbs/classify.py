@@ -41,11 +41,15 @@ def classify(
     from overfly.trainer.scoring.classifying import classify_files
 
     failed = total = 0
-    for record in classify_files(Recognizer.load(model), paths, masks, overlays, best_guess, scale):
+    for record in classify_files(Recognizer.load(model), paths, masks, overlays, best_guess, scale, _tell):
         total += 1
         print(json.dumps(record), flush=True)
         if "error" in record:
             failed += 1
-            print(printable(record["error"]), file=sys.stderr)
+            _tell(record["error"])
     if failed:
         raise OverflyError(f"{failed} of {total} pictures could not be classified; the reasons are above.")
+
+
+def _tell(note: str) -> None:
+    print(printable(note), file=sys.stderr)

@@ -3,8 +3,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from overfly.cli.verbs.replay import PARTIAL
 from overfly.shared.text import printable
 
 
@@ -33,7 +34,7 @@ def evaluate(
     for note in dataset.notes:
         print(printable(note), file=sys.stderr)
     if as_json:
-        result = {"model": str(model), **scores[0].as_dict()}
+        result = {"model": str(model), **scores[0].as_dict(), "partial": dataset.partial}
         if compare:
             better, worse = scoreboard.count_changes(*scores)
             result["compare"] = {
@@ -47,3 +48,5 @@ def evaluate(
         scoreboard.print_comparison([str(path) for path in models], *scores)
     else:
         scoreboard.print_scores(scores[0])
+    if dataset.partial:
+        raise Exit(PARTIAL)

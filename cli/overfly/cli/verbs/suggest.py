@@ -49,7 +49,8 @@ def suggest(
     if as_json:
         written = [{"file": str(s.file), "frame": s.frame, "unknown": s.unknown} for s in result.written]
         counts = {"examined": result.examined, "skipped": result.skipped, "waiting": result.waiting}
-        print(json.dumps({"written": written, **counts}))
+        notes = [*result.notes, *filter(None, [result.shortfall])]
+        print(json.dumps({"written": written, **counts, "partial": bool(result.shortfall), "notes": notes}))
     else:
         print("\n".join(map(printable, _lines(result, output, count))))
     if result.unscaled:
@@ -73,6 +74,7 @@ def _lines(result: "Suggestions", output: Path, count: int) -> list[str]:
         lines.append(f"  {each.file} ({origin}{each.unknown:.0%} unknown)")
     if len(result.written) < min(count, result.examined - result.skipped.total()):
         lines.append(f"The others show nothing that {output} lacks.")
+    lines += result.notes
     if result.waiting:
         lines.append(f"Pictures that were in {output} already and have no labels yet: {result.waiting:,}.")
     if result.written:

@@ -3,8 +3,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from overfly.cli.verbs.replay import PARTIAL
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
@@ -125,3 +126,5 @@ def train(
         with progress_bar() as progress:
             write_report(result, report, output, progress)
         print(f"\nWrote {printable(str(report))}.")
+    if dataset.partial:
+        raise Exit(PARTIAL)

@@ -27,11 +27,15 @@ from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.messages import Message, Scene, State, Status, topic_of
 from overfly.shared.model import model_file
+from overfly.shared.text import printable
 
 _TICK = 0.1
 _VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
 _IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
-_AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
+_AUTOPILOT_WAIT = (
+    3.0  # seconds in which to learn whether a flight is under wayfrom overfly.shared.text import printable
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -68,6 +72,8 @@ class Daemon:
                 self._given_source
                 or open_source(self.config.required("source"), self.config.camera, scale_of=self._scale)
             )
+            for note in self._source.notes:
+                log.warning("%s", printable(note))
             link = self.config.link
             self.publisher = Publisher(ZmqTransport(link), link, summarise(model), self._install)
             parts.enter_context(self.publisher)

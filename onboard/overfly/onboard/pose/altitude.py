@@ -52,7 +52,7 @@ def _pictures(
         stated, pose = log.track.at(frame.time + shift), supposed.track.at(frame.time + shift)
         if pose is None or stated is None or stated.height is not None:
             continue
-        view = view_of(replace(frame, lens=frame.lens or log.lens), camera.complete(pose), camera)
+        view = view_of(replace(frame, lens=log.lens_of(frame)), camera.complete(pose), camera)
         if isinstance(view, View) and (last is None or math.hypot(*last.offset_of(view)) >= _TRAVEL):
             last = view
             yield landmarks(*thumbnail(frame.pixels), view)

@@ -24,7 +24,7 @@ class LoggedPoses:
 
     def attach(self, frame: Frame) -> Frame:
         """The frame with the log's pose, and with the log's lens if it states none."""
-        return replace(frame, pose=self.at(frame.time), lens=frame.lens or self.log.lens)
+        return replace(frame, pose=self.at(frame.time), lens=self.log.lens_of(frame))
 
 
 def logged_poses(
@@ -41,6 +41,6 @@ def logged_poses(
     path = path or (sidecar(Path(source.name)) if source.kind == "video" else None)
     if path is None:
         return None
-    log = read_log(path, system)
+    log = read_log(path, system, source.location)
     shift = log.shift_for(source, time_offset)
     return LoggedPoses(settle_altitude(log, source.name, camera, shift), shift)

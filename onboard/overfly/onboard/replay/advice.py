@@ -15,7 +15,7 @@ _REMEDIES = {
     Unlocated.LOW: f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height",
     Unlocated.LENS: "give --field-of-view or --calibration",
     Unlocated.HEADING: (
-        "none is stated or was found from the pictures; if the flight held one, give --heading"
+        "none could be read or found from the pictures; if the flight held one, give --heading"
     ),
     Unlocated.HORIZON: "the camera looked at the horizon; check --pitch",
 }
@@ -27,6 +27,8 @@ class ReplayAdvice:
     def __init__(self, camera: Camera, log: FlightLog | None, source: Kind) -> None:
         self._camera, self._log, self._source = camera, log, source
         self._lens, self._level, self._gimbal = camera.lens is not None, False, False
+        self._zeros = False  # a gimbal that states only zeros
+        self.headings: Counter[str] = Counter()  # frames on the map, by what stated their heading
 
     def see(self, frame: Frame, result: Result) -> None:
         """Note what a frame and its result state of the camera."""
@@ -35,7 +37,11 @@ class ReplayAdvice:
             self._level |= pose.gimbal is None and (
                 not pose.states_tilt or pose.mount == Mount(stabilised=True)
             )
+            self._zeros |= bool(frame.pose and frame.pose.mount == Mount(stabilised=True))
             self._gimbal |= pose.gimbal is not None
+            if source := pose.heading_source:
+                given = "option" if self._camera.heading is not None else self._log and "log"
+                self.headings[given or source] += 1
 
     def notes(self, unlocated: Counter[Unlocated], frames: int) -> list[str]:
         """Sentences on what was assumed, and on why so many of `frames` were unlocated."""
@@ -43,12 +49,12 @@ class ReplayAdvice:
         for reason, count in unlocated.most_common():
             notes.append(f"{count} of {frames} frames are unlocated ({reason}): {self._remedy(reason)}.")
         if not self._lens and Unlocated.LENS not in unlocated:  # so that one more try is enough
-            notes.append(f"No lens is stated either: {self._remedy(Unlocated.LENS)}.")
+            notes.append(f"No lens is known either: {self._remedy(Unlocated.LENS)}.")
         # A recording states the mounting that it was flown with, the default one included.
         if self._level and self._camera.mount == STRAIGHT_DOWN and self._source != "recording":
-            notes.append(
-                "No camera angle is stated, so it was taken to look straight down. If not, give --pitch."
-            )
+            where = f" in {self._log.path.name}" if self._log else ""
+            fact = "The gimbal states only zeros" if self._zeros else f"No camera angle is stated{where}"
+            notes.append(f"{fact}, so the camera was taken to look straight down. If not, give --pitch.")
         if self._gimbal and self._camera.mount != STRAIGHT_DOWN:
             notes.append(
                 "The gimbal's own angles are stated, and were used in place of --pitch, --yaw and --roll."

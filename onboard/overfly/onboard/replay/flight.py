@@ -85,14 +85,19 @@ def replay(
         unplaced: dict[int, list[UnlocatedZones]] = {}  # by frame; a heading may yet be found for the latest
         for frame in source:
             time.sleep(pace.delay(frame.time, time.monotonic()))
-            frame = poses.attach(frame) if poses else frame
-            result = pipeline.process(frame)
-            if publisher:
-                publisher.publish(frame, result)
-            if tracker and tracker.due(frame.time):
-                scene = tracker.look(frame, result)
+            progress("Replaying", frame.index + 1, max(source.total or 0, frame.index + 1))
+            try:
+                frame = poses.attach(frame) if poses else frame
+                result = pipeline.process(frame)
                 if publisher:
-                    publisher.scene(scene, time.monotonic())
+                    publisher.publish(frame, result)
+                if tracker and tracker.due(frame.time):
+                    scene = tracker.look(frame, result)
+                    if publisher:
+                        publisher.scene(scene, time.monotonic())
+            except Exception as error:  # whatever is wrong with one frame, the rest are still wanted
+                source.reject(frame, error)
+                continue
             if result.unlocated or (result.pose and result.pose.heading is None):
                 name = printable(frame.name or f"frame {frame.index}")
                 unplaced[frame.index] = UnlocatedZones.of(name, result.zones)
@@ -101,16 +106,15 @@ def replay(
             for note in result.notes:
                 tell(note)
             advice.see(frame, result)
-            progress("Replaying", frame.index + 1, max(source.total or 0, frame.index + 1))
         if (changes := pipeline.flush()) and publisher:
             publisher.map(changes)
         for note in pipeline.headings.take_notes():
             tell(note)
-    notes = advice.notes(pipeline.unlocated, source.read)
+    notes = source.notes + advice.notes(pipeline.unlocated, source.read)
     headings = pipeline.headings
     notes += filter(None, [headings.problem])
     late = set(headings.take_supplied())
     zones = [found for index, frame in unplaced.items() if index not in late for found in frame]
-    counts = pipeline.unlocated, zones, headings.corrected, headings.supplied
+    counts = pipeline.unlocated, zones, headings.corrected, headings.supplied, advice.headings
     landmarks = list(tracker.landmarks.values()) if tracker else None
     return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes, landmarks)

@@ -10,6 +10,7 @@ from overfly.onboard.pipeline.geometry.view import Unlocated
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.messages import Landmark
+from overfly.shared.text import counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,7 @@ class Summary:
     unlocated_zones: list[UnlocatedZones]  # what those frames showed
     corrected: int  # frames whose stated heading the pictures overruled
     supplied: int  # frames that took their heading from the pictures
+    heading_sources: Counter[str]  # frames by what stated their heading, before any correction
     notes: list[str]  # assumptions made, and the options that would place more frames
     landmarks: list[Landmark] | None = None  # None without a scene model
 
@@ -45,6 +47,7 @@ class Summary:
             "unlocated": dict(self.unlocated),
             "headings_corrected": self.corrected,
             "headings_supplied": self.supplied,
+            "heading_sources": dict(self.heading_sources),
             "covered_m2": round(self.map.area_covered()),
             "classes": {
                 name: {"zones": zones[name], "area_m2": round(areas[name] / 100)} for name in self.map.classes
@@ -66,6 +69,9 @@ class Summary:
             lines.append(f"Saw {seen.name}, best in frame {seen.frame}, {where}.")
         if self.landmarks == []:
             lines.append("Saw none of the scene model's scenes.")
+        if stated := self.heading_sources.most_common():
+            sources = " and ".join(f"the {name} ({counted(count, 'frame')})" for name, count in stated)
+            lines.append(f"The heading came from {sources}.")
         if self.corrected:
             lines.append(
                 f"Corrected the heading of {self.corrected} frames, which the pictures contradicted."

@@ -1,15 +1,22 @@
 """Decoding that gives only sound pictures."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import av
 
 if TYPE_CHECKING:
+    from av.container import InputContainer
     from av.video.stream import VideoStream
 
 MAX_PIXELS = 8192 * 8192
 # For av.open: a tag that is not UTF-8 must not stop a video. PyAV 19 has dropped the option.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+def open_file(path: Path) -> "InputContainer":
+    """Open a video file. A playlist posing as one cannot reach the network."""
+    return av.open(f"file:{path}", options={"protocol_whitelist": "file"}, **ANY_TAGS)
 
 
 class Decoder:

@@ -1,4 +1,4 @@
-"""A folder of photos, in the order they were taken."""
+"""The photos in a folder and its subfolders, in the order they were taken."""
 
 import re
 import statistics
@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeAlias
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.sources.source import Source, SourceError
-from overfly.shared.errors import OverflyError
-from overfly.shared.imaging.images import find_images, read_image, reduction_for
-from overfly.shared.imaging.photo_meta import PhotoMeta, read_photo_meta
+from overfly.shared.imaging.images import list_files, read_image, reduction_for
+from overfly.shared.imaging.photo_meta import PhotoMeta
+from overfly.shared.imaging.selection import files_named, select_photos
 
 ScaleOf: TypeAlias = Callable[[PhotoMeta], float]
 
@@ -35,11 +35,22 @@ class PhotoFolder(Source):
     def __init__(self, path: Path, scale_of: ScaleOf | None = None) -> None:
         super().__init__(str(path))
         self._scale_of = scale_of
-        paths = sorted(find_images([path], recursive=False), key=_by_number)
-        if not paths:
-            raise SourceError(f"{path} holds no photos. Expected JPEG, PNG or TIFF files directly inside it.")
-        self.total = len(paths)
-        metas = {photo: read_photo_meta(photo) for photo in paths}
+        self._folder = path if path.is_dir() else path.parent
+        files = sorted(list_files(path), key=_by_number) if path.is_dir() else [path]
+        self._selection = selection = select_photos(files, named={path})
+        metas, self.notes = dict(selection.photos), list(selection.notes)
+        if others := _of_other_folders(path, metas):
+            self.notes.append(
+                f"Left out {files_named(others, 'picture')} in folders that are not the camera's."
+            )
+        for other in others:
+            del metas[other]
+        if not metas:
+            reasons = filter(None, [*self.notes, selection.shortfall])
+            raise SourceError(
+                " ".join([f"{path} holds no photos; expected JPEG, PNG or TIFF files.", *reasons])
+            )
+        self.total = len(metas)
         times = _times(list(metas.values()))
         self.duration = max(times)
         self.start = min((meta.taken for meta in metas.values() if meta.taken is not None), default=None)
@@ -58,15 +69,20 @@ class PhotoFolder(Source):
                     ahead.append(pool.submit(self._decode, later))
                 try:
                     frame = ahead.popleft().result()
-                except OverflyError as error:
-                    self.failed += 1
-                    self._report(f"Skipped a photo: {error}")
+                except Exception as error:  # whatever is wrong with one photo, the rest are still wanted
+                    self._skip(self._name(index), error)
                 else:
                     yield frame
         finally:
             pool.shutdown(cancel_futures=True)
         if not self.read:
-            raise SourceError(f"No photo in {self.name} could be read. Copy them again from the camera.")
+            raise SourceError(f"No photo in {self.name} could be used. {self.problem}")
+
+    def shortfall(self) -> str | None:
+        return " ".join(filter(None, [super().shortfall(), self._selection.shortfall])) or None
+
+    def _name(self, index: int) -> str:
+        return self._photos[index].path.relative_to(self._folder).as_posix()
 
     def _decode(self, index: int) -> Frame:
         path, meta, time = self._photos[index]
@@ -74,9 +90,23 @@ class PhotoFolder(Source):
         if self._scale_of and path.suffix.lower() in (".jpg", ".jpeg"):
             reduce = reduction_for(self._scale_of(meta))
         resolution = meta.ground_resolution and meta.ground_resolution * reduce
-        pixels = read_image(path, reduce=reduce)
+        pixels = read_image(path, reduce, self._selection.headers.get(path))
         stated = meta.utc, meta.lens, meta.pose, resolution, meta.orientation
-        return Frame(pixels, time, index, path.name, *stated, time_error=self._time_error)
+        return Frame(pixels, time, index, self._name(index), *stated, time_error=self._time_error)
+
+
+def _of_other_folders(flight: Path, photos: dict[Path, PhotoMeta]) -> list[Path]:
+    """Pictures in subfolders that are not the camera's: thumbnails, masks, or copies for labelling."""
+    dated = {path.parent for path, meta in photos.items() if meta.taken or meta.pose}
+    folders = {path.parent for path in photos} - {flight}
+    labelling = {folder for folder in folders if (folder / "labels.txt").exists()}  # as `suggest` leaves it
+    originals = {meta for path, meta in photos.items() if path.parent not in labelling}
+    bare = folders - dated if dated else set()
+    return [
+        path
+        for path, meta in photos.items()
+        if path.parent in bare or (path.parent in labelling and meta in originals)
+    ]
 
 
 def _times(metas: list[PhotoMeta]) -> list[float]:
@@ -93,5 +123,5 @@ def _times(metas: list[PhotoMeta]) -> list[float]:
 
 
 def _by_number(path: Path) -> list[str | int]:
-    """Sorts 9.jpg before 10.jpg."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+    """Sorts 9.jpg before 10.jpg, and 100MEDIA before 101MEDIA."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]

@@ -11,9 +11,11 @@ import msgspec
 from overfly.onboard.frame import Frame
 from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
-from overfly.shared.text import printable
+from overfly.shared.text import listed, printable
 
 log = logging.getLogger(__name__)
+
+_MOST_REPORTED = 100  # skipped frames; a video may have thousands
 
 Kind: TypeAlias = Literal["photos", "video", "recording", "picamera2", "v4l2", "stream"]
 State: TypeAlias = Literal["starting", "running", "stalled", "ended"]
@@ -45,12 +47,15 @@ class Source(Closing, ABC):
         self.duration: float | None = None  # seconds, when known
         self.start: float | None = None  # Frame.time 0 by the camera's own clock, read as if it were UTC
         self.start_utc: float | None = None  # and in real UTC, when the photos state it
+        self.location: tuple[float, float] | None = None  # latitude and longitude, from a video's own tag
+        self.notes: list[str] = []  # what was left out at no loss, or assumed
         self.read = 0
         self.failed = 0
         self.stalls = 0
         self.problem: str | None = None
         self.state: State = "starting"
         self._stopping = threading.Event()
+        self._skipped: list[str] = []
 
     @abstractmethod
     def _frames(self) -> Generator[Frame, None, None]:
@@ -88,7 +93,22 @@ class Source(Closing, ABC):
         if self.live or not self.failed:
             return None
         unit = "photos" if self.kind == "photos" else "frames"
-        return f"{self.name}: read {self.read} of {self.read + self.failed} {unit}; {self.failed} failed."
+        names = f" Skipped {listed(self._skipped)}." if self._skipped else ""
+        counts = f"read {self.read} of {self.read + self.failed} {unit}; {self.failed} failed"
+        return f"{self.name}: {counts}.{names}"
+
+    def reject(self, frame: Frame, error: Exception) -> None:
+        """Count a frame that was given out as failed instead, since a later stage could not use it."""
+        self.read -= 1
+        self._skip(frame.name or f"frame {frame.index}", error)
+
+    def _skip(self, name: str, error: Exception) -> None:
+        self.failed += 1
+        self._skipped.append(name)
+        log.debug("While working on %s:", printable(name), exc_info=error)
+        reason = error if isinstance(error, OverflyError) else f"{type(error).__name__}: {error}"
+        if len(self._skipped) <= _MOST_REPORTED:
+            self._report(f"Skipped {name}: {reason}")
 
     def _report(self, problem: str) -> None:
         if problem != self.problem:

@@ -1,16 +1,18 @@
 """A video file."""
 
+import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import av
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.sources.decoder import ANY_TAGS, Decoder
+from overfly.onboard.sources.decoder import Decoder, open_file
 from overfly.onboard.sources.planes import frame_of
 from overfly.onboard.sources.source import Source, SourceError
 
 _USUAL_RATE = 30.0
+_LOCATION = re.compile(r"([-+]\d{1,2}\.\d+)([-+]\d{1,3}\.\d+)")  # ISO 6709
 
 
 class VideoFile(Source):
@@ -22,8 +24,7 @@ class VideoFile(Source):
         super().__init__(str(path))
         remedy = "Expected a video such as MP4, MOV or MKV, or a folder of photos."
         try:
-            # A playlist posing as a video must not reach the network.
-            self._container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, **ANY_TAGS)
+            self._container = open_file(path)
         except av.FFmpegError as error:
             raise SourceError(
                 f"Cannot open {path} as a video: {error.strerror}. {remedy} "
@@ -36,6 +37,8 @@ class VideoFile(Source):
         if stream.codec_context is None:
             raise SourceError(f"{path} is in a codec that FFmpeg cannot decode. Convert it to H.264.")
         self._stream = stream
+        if place := _LOCATION.match(self._container.metadata.get("location", "")):
+            self.location = float(place[1]), float(place[2])
         self.frame_rate = float(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
         self._tick = float(stream.time_base or 0)
         self._start = (stream.start_time or 0) * self._tick
@@ -77,7 +80,7 @@ class VideoFile(Source):
                     self._report(f"{self.name} is damaged after frame {self.read}; skipping what is unsound.")
                 if self._stopping.is_set():
                     return
-        self.failed = max(self.failed, packets - self.read) if decoder.damaged else 0
+        self.failed = max(self.failed, packets - self.read) if decoder.damaged else self.failed
         missing = round((self._duration - reached) * self.frame_rate)
         # Stated durations are a frame or two out, and other formats only estimate theirs.
         if missing > 2 and self._container.format.name.startswith(("mov", "matroska", "avi")):
@@ -87,7 +90,8 @@ class VideoFile(Source):
             )
         self.failed = max(self.failed, int(self.problem is not None))  # how many, the file may not say
         if not self.read:
-            raise SourceError(f"No frame of {self.name} could be decoded. Copy it again from the camera.")
+            reason = self.problem or "Copy it again from the camera."
+            raise SourceError(f"No frame of {self.name} could be used. {reason}")
 
     def _packets(self) -> Iterator[av.Packet]:
         try:

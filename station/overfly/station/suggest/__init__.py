@@ -52,6 +52,7 @@ class Suggestions:
     unscaled: int  # frames that state no scale, though the model has one
     waiting: int  # pictures that were in the folder already, and have no labels
     shortfall: str | None  # set if part of the flight could not be read
+    notes: list[str]  # of files that were left out at no loss
 
 
 def suggest(
@@ -82,8 +83,8 @@ def suggest(
 
     with open_flight(flight, scale_of) as source, TemporaryDirectory() as spool:
         photos = flight if flight.is_dir() else flight.parent
-        beside = labelled_among(list_files(photos, recursive=False)) if source.kind == "photos" else set()
-        taken = _impressions(recognizer, [*folder.pictures, *sorted(beside)], labelled, progress)
+        beside = labelled_among(list_files(photos, flight.is_dir())) if source.kind == "photos" else set()
+        taken = _impressions(recognizer, sorted({*folder.pictures, *beside}), labelled, progress)
         shortlist = Shortlist(count, taken)
         for frame in _sampled(source, lens, progress):
             examined += 1
@@ -100,7 +101,7 @@ def suggest(
                 continue
             name, file_name = _names(frame, source, flight)
             if source.kind == "photos" and as_stated:
-                file, file_name = photos / name, name
+                file, file_name = photos / name, Path(name).name
             else:
                 file = Path(spool, str(examined))
                 file.write_bytes(still(frame, resolution, scale))
@@ -111,7 +112,9 @@ def suggest(
     if written:
         folder.list_classes(recognizer.model.classes)
     waiting = len(folder.pictures) - len(folder.labelled)
-    return Suggestions(written, folder.list, examined, skipped, unscaled, waiting, source.shortfall())
+    return Suggestions(
+        written, folder.list, examined, skipped, unscaled, waiting, source.shortfall(), source.notes
+    )
 
 
 def _sampled(source: Source, lens: Lens | None, progress: Progress) -> Iterator[Frame]:

@@ -128,3 +128,32 @@ def test_the_sidecar_is_found_in_any_case(tmp_path):
     assert sidecar(tmp_path / "DJI_0001.MP4") is None
     (tmp_path / "dji_0001.SRT").touch()
     assert sidecar(tmp_path / "DJI_0001.MP4") == tmp_path / "dji_0001.SRT"
+
+
+@pytest.mark.parametrize(("zoom", "times"), [("10000", 1), ("1.00", 1), ("20000", 2), ("2.00", 2)])
+def test_a_steady_digital_zoom_narrows_the_lens(read, zoom, times):
+    lens = read(subtitles(f"[focal_len: 240] [dzoom_ratio: {zoom}, delta:0] {PLACE}")).lens
+    assert lens.focal_length(34.6) == pytest.approx(24 * times, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("cue", "near"),
+    [
+        ("F/2.8, GPS (47.5000, 8.2500, 19), HOME (47.5000, 8.2400, 7.6m), D 753.2m,", None),
+        ("F/2.8, GPS (8.2500, 47.5000, 19), HOME (8.2400, 47.5000, 7.6m), D 753.2m,", None),
+        ("GPS(8.2500,47.5000,0.0M) HOME(8.2400,47.5000) D=753.2m ", None),
+        ("F/2.8, GPS (8.2500, 47.5000, 19), HOME (8.2500, 47.5000, 7.6m), D 3.0m,", None),
+        ("GPS(47.5000,8.2500) ", (47.51, 8.26)),
+        ("GPS(8.2500,47.5000,412.5) ", (47.51, 8.26)),
+    ],
+)
+def test_axis_order_from_the_distance_to_home_or_the_videos_place(tmp_path, cue, near):
+    (tmp_path / "a.srt").write_text(subtitles(cue))
+    pose = read_log(tmp_path / "a.srt", near=near).track.at(0)
+    assert (pose.latitude, pose.longitude) == (47.5, 8.25)
+
+
+def test_an_axis_order_that_nothing_settles_is_refused(read):
+    with pytest.raises(LogError, match=r"a\.srt gives positions such as GPS\(47.5000, 8.2500\).*latitude"):
+        read(subtitles("GPS(47.5000,8.2500) H 30.0m,"))
+    assert read(subtitles("GPS(47.5000,108.2500) H 30.0m,")).track.at(0).latitude == 47.5

@@ -34,3 +34,4 @@ class Dataset:
     classes: tuple[str, ...]
     examples: tuple[Example, ...]
     notes: tuple[str, ...] = ()  # what was left out or assumed, for the user
+    partial: bool = False  # some pictures are of a kind that cannot be read; a note names them

@@ -9,20 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from overfly.shared.errors import DataError
+from overfly.shared.imaging.selection import PhotoSelection, select_photos
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.names import fold, listed
-from overfly.trainer.readers.jobs import Job, note
+from overfly.trainer.readers.jobs import Job, left_out, note
 from overfly.trainer.readers.merge import NO_CLASS
 from overfly.trainer.readers.photos import Photo
 
 BATCH = 250  # images a step of progress
 
 
-def plan(root: Path, images: Sequence[Path]) -> list[Job]:
+def plan(root: Path, files: Sequence[Path]) -> list[Job]:
     """The jobs that read `images`, each labelled by the folder under `root` that it lies in."""
-    depth = len(root.parts)
+    depth, selection = len(root.parts), select_photos(files)
+    images = list(selection.photos)
     _refuse_two_levels(root, {image.parent.parts[depth:] for image in images} - {()})
-    jobs: list[Job] = []
+    jobs = [left_out(selection)]
     if loose := [image.name for image in images if len(image.parts) == depth + 1]:
         jobs.append(note(f"Left out, since they are in no class's folder of {root}: {listed(loose)}."))
     inside = (image for image in images if len(image.parts) > depth + 1)
@@ -31,7 +33,9 @@ def plan(root: Path, images: Sequence[Path]) -> list[Job]:
         if fold(name) in NO_CLASS:
             jobs.append(note(f"{root / name} is taken as unlabelled. To make it a class, rename it."))
         else:
-            jobs += [partial(_read, name, members[i : i + BATCH]) for i in range(0, len(members), BATCH)]
+            jobs += [
+                partial(_read, name, members[i : i + BATCH], selection) for i in range(0, len(members), BATCH)
+            ]
     return jobs
 
 
@@ -47,9 +51,9 @@ def _refuse_two_levels(root: Path, places: set[tuple[str, ...]]) -> None:
             )
 
 
-def _read(name: str, images: Sequence[Path]) -> Dataset:
+def _read(name: str, images: Sequence[Path], selection: PhotoSelection) -> Dataset:
     examples = []
-    for photo in map(Photo.open, images):
+    for photo in (Photo.open(image, selection.headers.get(image)) for image in images):
         width, height = size = photo.header.size
         areas = np.array([width * height], np.int64)
         examples.append(Example(photo.name, size, areas, photo.read, None, photo.ground_resolution))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from overfly.shared.errors import DataError
+from overfly.shared.imaging.selection import PhotoSelection
 from overfly.shared.model.model import MAX_CLASSES
 from overfly.trainer.data.dataset import UNLABELLED, Dataset
 
@@ -15,6 +16,12 @@ Job: TypeAlias = Callable[[], Dataset]
 def note(text: str) -> Job:
     """A job that reads nothing and only passes this text on to the user."""
     return lambda: Dataset((), (), (text,))
+
+
+def left_out(selection: PhotoSelection) -> Job:
+    """A job that only tells the user which of a folder's files are not used."""
+    notes = *selection.notes, *filter(None, [selection.shortfall])
+    return lambda: Dataset((), (), notes, partial=bool(selection.unreadable))
 
 
 def check_classes(classes: Sequence[str], source: Path) -> None:

@@ -97,7 +97,7 @@ def _plan_folder(folder: Path, training: bool) -> list[Job]:
     if not subfolders:
         what = "images but no labels" if images else "no images"
         raise DataError(f"{folder} has {what}; {EXPECTED}. If it is one class, pass the folder above.")
-    return folders.plan(folder, images)
+    return folders.plan(folder, files)
 
 
 def _without_results(images: Sequence[Path]) -> list[Path]:

@@ -41,7 +41,7 @@ def merge(parts: Sequence[Dataset]) -> Dataset:
     notes = dict.fromkeys(note for part in parts for note in part.notes)
     if nameless := [e.name for part in parts if "" in map(fold, part.classes) for e in part.examples]:
         notes[f"Areas whose class has an empty name are unlabelled, in {listed(nameless)}."] = None
-    return Dataset(classes, tuple(examples), tuple(notes))
+    return Dataset(classes, tuple(examples), tuple(notes), any(part.partial for part in parts))
 
 
 def _class_names(parts: Sequence[Dataset]) -> tuple[str, ...]:

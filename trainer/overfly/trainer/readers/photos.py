@@ -35,8 +35,8 @@ class Photo:
     ground_resolution: float | None = None
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        header = read_header(path)
+    def open(cls, path: Path, header: ImageHeader | None = None) -> Self:
+        header = header or read_header(path)
         resolution = None
         if header.is_geotiff:
             from overfly.trainer.readers.gis.raster import Raster

@@ -1,19 +1,21 @@
 """Classifies picture files, a record each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from overfly.shared.errors import FrameError, OverflyError
-from overfly.shared.imaging.images import SUFFIXES, find_images
+from overfly.shared.imaging.images import SUFFIXES, ImageHeader, list_files
+from overfly.shared.imaging.selection import PhotoSelection, select_photos, unreadable_kind
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer.data.decoding import at_full_size, read_reduced
 from overfly.trainer.data.names import listed
 from overfly.trainer.readers.photos import Photo
-from overfly.trainer.scoring.outputs import Writer, claim, is_output, output_stems
+from overfly.trainer.scoring.outputs import Writer, claim, output_stems
 from overfly.trainer.workers import in_order
 
 
@@ -24,6 +26,7 @@ def classify_files(
     overlays: Path | None = None,
     best_guess: bool = False,
     scale: float | None = None,
+    tell: Callable[[str], None] = lambda note: None,
 ) -> Iterator[dict[str, Any]]:
     """Classify each picture and yield its JSON record, writing masks and overlays to the folders given.
 
@@ -34,7 +37,10 @@ def classify_files(
         raise OverflyError(
             "--masks and --overlays draw tiles, and this model recognises whole scenes. Leave them out."
         )
-    images = _inputs(paths, [folder for folder in (masks, overlays) if folder])
+    selection = _select(paths)
+    for note in selection.notes:
+        tell(note)
+    images = list(selection.photos)
     stems = output_stems(images)
     for folder, suffix in ((masks, ".png"), (overlays, ".jpg")):
         if folder:
@@ -91,29 +97,26 @@ def classify_files(
         except OverflyError as error:
             return {"image": str(path), "label": None, "error": str(error)}
 
-    jobs = zip(images, map(_open, images), stems, strict=True)
+    opened = (_open(image, selection.headers.get(image)) for image in images)
+    refused = ((path, FrameError(f"{path}: {unreadable_kind([path])}"), "") for path in selection.unreadable)
+    jobs = chain(zip(images, opened, stems, strict=True), refused)
     return in_order(attempt, jobs, lambda job: job[1].pixels if isinstance(job[1], Photo) else 0)
 
 
-def _open(path: Path) -> Photo | OverflyError:
+def _open(path: Path, header: ImageHeader | None) -> Photo | OverflyError:
     try:
-        return Photo.open(path)
+        return Photo.open(path, header)
     except OverflyError as error:
         return error
 
 
-def _inputs(paths: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
-    """The pictures, less earlier results in an output folder that lies among them."""
-    images = [image for path in paths for image in (find_images([path]) if path.is_dir() else [path])]
-    images = list(dict.fromkeys(images))
-    results = {folder.resolve() for folder in outputs}
-    mixed = {folder for folder in {image.parent for image in images} if folder.resolve() in results}
-    named = set(paths)
-    if mixed:
-        images = [i for i in images if i in named or i.parent not in mixed or not is_output(i)]
-    if not images:
+def _select(paths: Sequence[Path]) -> PhotoSelection:
+    """The files named, and the photos in the folders named."""
+    files = [file for path in paths for file in (list_files(path) if path.is_dir() else [path])]
+    selection = select_photos(list(dict.fromkeys(files)), named=set(paths))
+    if not (selection.photos or selection.unreadable):
         raise FrameError(
             f"There are no pictures in {listed([str(path) for path in paths])}; "
             f"expected files that end in {', '.join(SUFFIXES)}."
         )
-    return images
+    return selection

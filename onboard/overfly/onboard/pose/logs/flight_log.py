@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from overfly.onboard.frame import Frame
 from overfly.onboard.pose.track import PoseTrack
 from overfly.onboard.sources import Source
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Pose
+from overfly.shared.pixels import size_of
 
 Fact: TypeAlias = Literal["position", "height", "heading", "camera angle", "lens"]
 
@@ -44,10 +46,17 @@ class FlightLog:
     track: JoinedTrack  # by seconds from the start of the log; for subtitles, of their video
     lacks: frozenset[Fact]
     start_utc: float | None = None  # Unix time of second 0
-    lens: Lens | None = None
+    lens: Lens | None = None  # of a landscape frame
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
     is_subtitles: bool = False
     by_altitude: "FlightLog | None" = None  # as it would be if a bare altitude counted from the ground
+
+    def lens_of(self, frame: Frame) -> Lens | None:
+        """The frame's own lens, or else the log's, whose angle spans the long side of a portrait frame."""
+        if frame.lens or not self.lens:
+            return frame.lens
+        width, height = size_of(frame.pixels)[:: -1 if frame.orientation > 4 else 1]
+        return self.lens.cropped(max(1.0, height / width))
 
     def shift_for(self, source: Source, time_offset: float | None = None) -> float:
         """Seconds to add to `Frame.time` to get the time on `track`.
