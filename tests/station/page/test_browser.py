@@ -229,7 +229,7 @@ def test_another_site_in_the_same_browser_gets_nothing(browser, tmp_path):
         return Promise.all([
             fetch(url + "export/csv").then(() => "read", () => "refused"),
             outcome(new WebSocket(url.replace("http", "ws") + "updates"), "onmessage"),
-            outcome(Object.assign(new Image(), {src: url + "icon.svg"}), "onload"),
+            outcome(Object.assign(new Image(), {src: url + "shared/icon.svg"}), "onload"),
         ]);
     }"""
     with station(recorded(tmp_path / "card", dotted(1)), cwd=tmp_path) as url:

@@ -12,10 +12,11 @@ from tests.support.maps import dotted
 from tests.support.users import as_another_user, needs_another_user
 
 from overfly.shared.messages import Thumbnail
-from overfly.station.page.guard import Guard
-from overfly.station.page.moment import NO_MAP, Moment, PageError
+from overfly.station.page.moment import NO_MAP, Moment
 from overfly.station.page.server import Page
 from overfly.station.page.tiles import OnlineTiles
+from overfly.station.web.errors import PageError
+from overfly.station.web.guard import Guard
 
 ROUTES = ["", "main.js", "updates", "thumbnails/1", "background/1/0/0", "export/csv", "nothing"]
 
@@ -147,7 +148,7 @@ def test_a_port_in_use_is_refused_only_if_it_was_asked_for(monkeypatch):
         port = taken.getsockname()[1]
         with pytest.raises(PageError, match="another --port"):
             Page(Still(), port=port)
-        monkeypatch.setattr("overfly.station.page.server.DEFAULT_PORT", port)
+        monkeypatch.setattr("overfly.station.web.server.DEFAULT_PORT", port)
         with Page(Still()) as page:
             assert urlsplit(page.url).port != port and get(page, "").status == 200
 

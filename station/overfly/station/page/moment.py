@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from overfly.shared.errors import OverflyError
 from overfly.shared.geo.earth import MAX_LATITUDE
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import MapChanges
@@ -18,10 +17,6 @@ def position(pose: Pose | None) -> Point | None:
     """A pose's longitude and latitude; None without a pose, or for one that is not on the earth."""
     sound = pose and abs(pose.latitude) <= MAX_LATITUDE and abs(pose.longitude) <= 180
     return (pose.longitude, pose.latitude) if pose and sound else None
-
-
-class PageError(OverflyError):
-    """A page that cannot be served as asked."""
 
 
 class ShownPicture(NamedTuple):

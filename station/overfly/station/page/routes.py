@@ -16,13 +16,10 @@ from overfly.station import export
 from overfly.station.page.moment import ShownFlight
 from overfly.station.page.tiles import OnlineTiles
 from overfly.station.page.updates import Updates
+from overfly.station.web.server import accept_socket, file_routes
 
 if TYPE_CHECKING:
     from overfly.station.page.background import Background
-
-# Spelled out, since Windows' registry may call a script plain text, which a browser will not run.
-_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_FILES = {path.name: path for path in Path(__file__).with_name("web").iterdir() if path.suffix in _TYPES}
 
 
 class Ask(msgspec.Struct, frozen=True):
@@ -39,7 +36,6 @@ class Routes:
         self, flight: ShownFlight, background: "Background | None", tiles: OnlineTiles | None
     ) -> None:
         self._flight, self._background, self._tiles = flight, background, tiles
-        self._sockets: set[web.WebSocketResponse] = set()
 
     def under(self, root: str) -> list[web.RouteDef]:
         return [
@@ -47,19 +43,11 @@ class Routes:
             web.get(root + r"thumbnails/{zone:\d{1,16}}", self._thumbnail),
             web.get(root + r"background/{zoom:\d{1,2}}/{x:\d{1,9}}/{y:\d{1,9}}", self._tile),
             web.get(root + r"export/{suffix:\w+}", self._export),
-            web.get(root + r"{name:[\w.]*}", self._file),
+            *file_routes(root, Path(__file__).with_name("web")),
         ]
 
-    async def close_sockets(self, _: web.Application) -> None:
-        await asyncio.gather(*(socket.close() for socket in list(self._sockets)))
-
-    async def _file(self, request: web.Request) -> web.Response:
-        if (path := _FILES.get(request.match_info["name"] or "index.html")) is None:
-            raise web.HTTPNotFound
-        return web.Response(body=path.read_bytes(), content_type=_TYPES[path.suffix], charset="utf-8")
-
     async def _updates(self, request: web.Request) -> web.WebSocketResponse:
-        socket, updates = web.WebSocketResponse(timeout=1, compress=False, max_msg_size=1024), Updates()
+        updates = Updates()
 
         def answer(ask: Ask) -> str:
             try:
@@ -68,17 +56,14 @@ class Routes:
                 update = {"failure": f"The recording cannot be read: {error}"}
             return _json(update)
 
-        await socket.prepare(request)
-        self._sockets.add(socket)
-        with suppress(ConnectionError, *MALFORMED):
-            await socket.send_str(_json({"setting": self._setting()}))
-            async for message in socket:
-                if message.type != WSMsgType.TEXT:
-                    break
-                ask = msgspec.json.decode(message.data, type=Ask)
-                await socket.send_str(await asyncio.to_thread(answer, ask))
-        self._sockets.discard(socket)
-        await socket.close()
+        async with accept_socket(request, longest=1024) as socket:
+            with suppress(ConnectionError, *MALFORMED):
+                await socket.send_str(_json({"setting": self._setting()}))
+                async for message in socket:
+                    if message.type != WSMsgType.TEXT:
+                        break
+                    ask = msgspec.json.decode(message.data, type=Ask)
+                    await socket.send_str(await asyncio.to_thread(answer, ask))
         return socket
 
     def _setting(self) -> dict[str, Any]:

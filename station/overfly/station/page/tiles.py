@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from overfly.station.page.moment import PageError
+from overfly.station.web.errors import PageError
 
 _OSM = "https://tile.openstreetmap.org/{z}/{x}/{y}.png", "© OpenStreetMap contributors"
 _ORIGIN = re.compile(r"https?://[a-z0-9.-]+(:\d{1,5})?(?=/)", re.IGNORECASE)

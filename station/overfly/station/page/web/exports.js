@@ -1,6 +1,6 @@
 // The export menu. Files are fetched first, so that a refusal is shown and not saved as one.
 
-import { $, clock, say } from "./text.js";
+import { $, clock, say } from "./shared/text.js";
 
 export function offerExports(player) {
   const [menu, result] = [$("#export"), $("#export-result")];

@@ -19,7 +19,7 @@ export class ImageLayer {
   draw(context) {
     const { view, pyramid } = this;
     const zoom = Math.min(Math.round(Math.log2((view.scale * this.sharpness) / TILE)), this.finest);
-    const corners = [view.worldAt(0, 0), view.worldAt(view.width, view.height)];
+    const corners = [view.pointAt(0, 0), view.pointAt(view.width, view.height)];
     for (const tile of pyramid.within(zoom, ...corners.map((corner) => corner.map((v) => v * 2 ** zoom)))) {
       if (tile.y < 0 || tile.y >= 2 ** zoom) continue;
       if (tile.stale && this.#loading < AT_ONCE) this.#load(tile);

@@ -6,7 +6,7 @@ import { FlightMap } from "./map.js";
 import { Player } from "./player.js";
 import { showFrame, showHealth, showLink, showProblems, showStationGone } from "./status.js";
 import { Store } from "./store.js";
-import { $, say } from "./text.js";
+import { $, say } from "./shared/text.js";
 import { ZoneList } from "./zone_list.js";
 
 const CURRENT = 5; // seconds for which a position counts as the aircraft's own

@@ -1,10 +1,11 @@
 // The map: its layers from the bottom up, its controls, and where it looks.
 
-import { listen } from "./gestures.js";
+import { listen } from "./shared/gestures.js";
 import { ImageLayer } from "./image_layer.js";
 import { drawAircraft, drawLabels, drawLandmarks, drawPin, drawTrack } from "./marks.js";
-import { $, count, say } from "./text.js";
-import { Viewport } from "./viewport.js";
+import { $, count, say } from "./shared/text.js";
+import { MapView } from "./map_view.js";
+import { Surface } from "./shared/surface.js";
 import { ZoneLayer } from "./zone_layer.js";
 
 const MARGIN = 44; // pixels round what is fitted
@@ -13,7 +14,7 @@ const CLOSEST = 2 ** 30;
 const ONLINE_ZOOM = 19;
 
 export class FlightMap {
-  view = new Viewport();
+  view = new MapView();
   #canvas = $("#map");
   #backgrounds = [];
   #home = []; // the GeoTIFF's corners
@@ -22,7 +23,7 @@ export class FlightMap {
   #current = false;
   #marks = "";
   #placed = false;
-  #due = false;
+  #surface;
 
   constructor(store, onChoose) {
     const { view } = this;
@@ -46,15 +47,11 @@ export class FlightMap {
       target.setAttribute("aria-pressed", (this.zones.filled = !this.zones.filled));
       this.change("all");
     };
-    new ResizeObserver(([{ contentRect }]) => {
-      Object.assign(view, { width: contentRect.width, height: contentRect.height });
-      this.#aim();
-      this.#draw();
-    }).observe(this.#canvas);
+    this.#surface = new Surface(this.#canvas, view, { draw: (context) => this.#draw(context), onResize: () => this.#aim() });
   }
 
   setBackgrounds({ background, tiles }) {
-    const layer = (...options) => new ImageLayer(this.view, ...options, () => this.#redraw());
+    const layer = (...options) => new ImageLayer(this.view, ...options, () => this.#surface.redraw());
     this.#backgrounds = [
       tiles && layer(tiles.url, ONLINE_ZOOM, 1),
       background && layer("background/{z}/{x}/{y}", background.finest, Math.min(devicePixelRatio, 2)),
@@ -77,12 +74,12 @@ export class FlightMap {
     }
     this.zones.repaint(patches);
     this.#aim(true);
-    this.#redraw();
+    this.#surface.redraw();
   }
 
   visit(zone) {
     const around = this.zones.bounds(this.store.patchesOf(new Set([zone.id])));
-    this.view.fit([[zone.longitude, zone.latitude], ...around], MARGIN, CLOSEST, Math.min($("#chosen").offsetHeight, this.view.height / 4));
+    this.view.frame([[zone.longitude, zone.latitude], ...around], MARGIN, CLOSEST, Math.min($("#chosen").offsetHeight, this.view.height / 4));
     this.#setMode("free");
   }
 
@@ -90,7 +87,7 @@ export class FlightMap {
     this.#mode = mode;
     for (const name of ["fit", "follow"]) $(`#${name}`).setAttribute("aria-pressed", mode === name);
     this.#aim();
-    this.#redraw();
+    this.#surface.redraw();
   }
 
   /** `calmly` leaves a view that is good enough, so that the map does not twitch with each frame. */
@@ -103,29 +100,15 @@ export class FlightMap {
       const points = flown.length ? flown : this.#home;
       const { x, y, scale } = view;
       const enough = calmly && this.#placed && points.every((point) => view.shows(point));
-      if (points.length) view.fit(points, MARGIN, CLOSEST);
+      if (points.length) view.frame(points, MARGIN, CLOSEST);
       if (enough && view.scale < LOOSE * scale) Object.assign(view, { x, y, scale });
       this.#placed ||= points.length > 0;
     }
     if (this.#mode === "follow" && store.aircraft) [view.x, view.y] = view.world(...store.aircraft);
   }
 
-  #redraw() {
-    if (this.#due) return;
-    this.#due = true;
-    requestAnimationFrame(() => {
-      this.#due = false;
-      this.#draw();
-    });
-  }
-
-  #draw() {
-    const [{ view, store }, canvas, ratio] = [this, this.#canvas, Math.min(devicePixelRatio, 2)];
-    const [width, height] = [Math.round(view.width * ratio), Math.round(view.height * ratio)];
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const context = canvas.getContext("2d");
-    context.setTransform(ratio, 0, 0, ratio, 0, 0);
-    context.clearRect(0, 0, view.width + 1, view.height + 1);
+  #draw(context) {
+    const { view, store } = this;
     $("#stage footer").hidden = !this.#placed;
     if (!this.#placed) return;
     for (const background of this.#backgrounds) background.draw(context);
@@ -136,8 +119,8 @@ export class FlightMap {
     drawLabels(context, view, store, this.#labelled);
     if (store.zones.has(store.chosen)) drawPin(context, view, store.zones.get(store.chosen));
     this.#drawScale();
-    canvas.setAttribute("aria-busy", unfinished);
-    if (unfinished) this.#redraw();
+    this.#canvas.setAttribute("aria-busy", unfinished);
+    if (unfinished) this.#surface.redraw();
   }
 
   #drawScale() {

@@ -1,6 +1,6 @@
 // The time slider of a recording. It opens at the end, where the map is whole.
 
-import { $, clock, say } from "./text.js";
+import { $, clock, say } from "./shared/text.js";
 
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }; // seconds
 

@@ -1,6 +1,6 @@
 // The state of the link, the aircraft's health and the latest frame.
 
-import { $, age, say } from "./text.js";
+import { $, age, say } from "./shared/text.js";
 
 const OLD = 5; // seconds at which a frame's age is flagged
 const WORDS = { waiting: "Waiting", refused: "Cannot connect", live: "Live", ended: "Ended", recorded: "Playback" };

@@ -1,6 +1,6 @@
 // The classes, the list of zones and the chosen one's card. Only the rows in view exist.
 
-import { $, area, copy, count, fromTemplate, say } from "./text.js";
+import { $, area, copy, count, fromTemplate, say } from "./shared/text.js";
 
 const ROW = 59; // pixels
 const SPARE = 4; // rows beyond each end of the view

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Mapping
 
 from overfly.shared.link import peer_user
-from overfly.station.page.moment import PageError
+from overfly.station.web.errors import PageError
 
 
 class Guard:
