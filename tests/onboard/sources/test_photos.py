@@ -77,3 +77,15 @@ def test_mistakes_are_named(tmp_path):
     (tmp_path / "1.jpg").write_bytes(b"not a photo")
     with pytest.raises(SourceError, match="No photo"):
         read(tmp_path)
+
+
+def test_a_subfolder_without_tags_is_left_out_unless_it_is_the_cameras_or_damaged(tmp_path):
+    for folder in "100MEDIA", "masks", "second card":
+        (tmp_path / folder).mkdir()
+    write_photo(tmp_path / "1.jpg", GRASS, "2024:05:01 10:00:00")
+    write_photo(tmp_path / "100MEDIA/1.jpg", GRASS), write_photo(tmp_path / "masks/1.png", GRASS)
+    (tmp_path / "second card/1.jpg").write_bytes(bytes(1000))
+    frames, source = read(tmp_path)
+    assert [frame.name for frame in frames] == ["1.jpg", "100MEDIA/1.jpg"]
+    assert source.notes == ["Left out 1 picture (1.png) in folders that are not the camera's."]
+    assert source.shortfall().endswith("1 failed. Skipped second card/1.jpg.")

@@ -40,6 +40,7 @@ def test_a_ros_calibration(tmp_path, encoding, start):
         ("plumb_bob", "equidistant", "distortion model 'equidistant'"),
         ("900.", "0.", "expected camera_matrix"),  # an uncalibrated camera's
         ("645.9", "645,9", "expected camera_matrix"),
+        ("  rows: 3", "\trows: 3", "Line 5 is not valid YAML"),
         ("image_height", "height", "expected camera_matrix"),
     ],
 )

@@ -12,11 +12,12 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.sources.source import Source, SourceError
 from overfly.shared.imaging.images import list_files, read_image, reduction_for
 from overfly.shared.imaging.photo_meta import PhotoMeta
-from overfly.shared.imaging.selection import files_named, select_photos
+from overfly.shared.imaging.selection import PhotoSelection, files_named, select_photos
 
 ScaleOf: TypeAlias = Callable[[PhotoMeta], float]
 
 _READ_AHEAD = 2
+_CAMERA_FOLDER = re.compile(r"\d{3}\w{5}")  # such as 100MEDIA
 _UNDATED_INTERVAL = 0.5  # seconds between photos that state no time
 _WHOLE_SECONDS_ERROR = 0.5  # seconds, of a camera that states no fractions
 
@@ -39,7 +40,7 @@ class PhotoFolder(Source):
         files = sorted(list_files(path), key=_by_number) if path.is_dir() else [path]
         self._selection = selection = select_photos(files, named={path})
         metas, self.notes = dict(selection.photos), list(selection.notes)
-        if others := _of_other_folders(path, metas):
+        if others := _of_other_folders(path, selection):
             self.notes.append(
                 f"Left out {files_named(others, 'picture')} in folders that are not the camera's."
             )
@@ -95,18 +96,24 @@ class PhotoFolder(Source):
         return Frame(pixels, time, index, self._name(index), *stated, time_error=self._time_error)
 
 
-def _of_other_folders(flight: Path, photos: dict[Path, PhotoMeta]) -> list[Path]:
+def _of_other_folders(flight: Path, selection: PhotoSelection) -> list[Path]:
     """Pictures in subfolders that are not the camera's: thumbnails, masks, or copies for labelling."""
-    dated = {path.parent for path, meta in photos.items() if meta.taken or meta.pose}
+    photos = selection.photos
     folders = {path.parent for path in photos} - {flight}
+    tagged = {path.parent for path, meta in photos.items() if meta.taken or meta.pose}
+    bare = {folder for folder in folders - tagged if tagged and not _CAMERA_FOLDER.fullmatch(folder.name)}
     labelling = {folder for folder in folders if (folder / "labels.txt").exists()}  # as `suggest` leaves it
     originals = {meta for path, meta in photos.items() if path.parent not in labelling}
-    bare = folders - dated if dated else set()
-    return [
-        path
-        for path, meta in photos.items()
-        if path.parent in bare or (path.parent in labelling and meta in originals)
-    ]
+
+    def is_copy(path: Path) -> bool:  # one that `suggest` wrote anew states no time
+        return (
+            path.parent in labelling
+            and bool(originals)
+            and (photos[path] in originals or not photos[path].taken)
+        )
+
+    # A file with no sound header may be a photo that was lost, and must be reported as one.
+    return [path for path in selection.headers if path.parent in bare or is_copy(path)]
 
 
 def _times(metas: list[PhotoMeta]) -> list[float]:

@@ -37,7 +37,8 @@ class VideoFile(Source):
         if stream.codec_context is None:
             raise SourceError(f"{path} is in a codec that FFmpeg cannot decode. Convert it to H.264.")
         self._stream = stream
-        if place := _LOCATION.match(self._container.metadata.get("location", "")):
+        tags = self._container.metadata
+        if place := _LOCATION.match(tags.get("location") or tags.get("LOCATION", "")):
             self.location = float(place[1]), float(place[2])
         self.frame_rate = float(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
         self._tick = float(stream.time_base or 0)

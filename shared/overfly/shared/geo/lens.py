@@ -82,9 +82,11 @@ class Lens(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             if not (min(*size, matrix[0, 0]) > 0 and distortion.ndim):
                 raise ValueError
         except (KeyError, TypeError, ValueError, OverflowError) as error:
+            mark = getattr(error.__cause__, "problem_mark", None)
             raise LensError(
                 f"{path} is not an OpenCV calibration or a ROS one; expected camera_matrix, "
                 "distortion_coefficients, image_width and image_height."
+                + (f" Line {mark.line + 1} is not valid YAML." if mark else "")
             ) from error
         if model not in ("plumb_bob", "rational_polynomial"):
             raise LensError(
