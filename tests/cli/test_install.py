@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from tests.support.dems import write_dem
 from tests.support.proxy import free_port
 
 ROOT = Path(__file__).parents[2]
@@ -52,7 +53,7 @@ def test_the_base_install_flies_and_names_what_it_lacks(wheel, tmp_path):
     zones = json.loads((tmp_path / "map.geojson").read_text())["features"]
     assert {"road", "water"} <= {zone["properties"]["class"] for zone in zones}
 
-    overfly("simulate --write flight --area 100x100")
+    overfly("simulate --write flight --area 100x100 --relief 5")
     (tmp_path / "overfly.toml").write_text(
         f'model = "model.ofm"\nsource = "flight"\n[link]\npublish = "tcp://127.0.0.1:{free_port()}"\n'
     )
@@ -62,6 +63,11 @@ def test_the_base_install_flies_and_names_what_it_lacks(wheel, tmp_path):
     overfly("replay .local/state/overfly/recordings/flight-0001 --model model.ofm --export again.geojson")
     assert json.loads((tmp_path / "again.geojson").read_text())["features"]
 
-    for line in ("station", "replay flight --model model.ofm --export map.tif"):
+    write_dem(tmp_path / "dem.tif")
+    assert "`overfly terrain" in overfly("replay flight --model model.ofm --terrain dem.tif", status=1).stderr
+    shutil.copy(ROOT / "tests/formats/terrain-v1/slope.oft", tmp_path)
+    overfly("replay flight --model model.ofm --terrain slope.oft")
+
+    for line in ("station", "terrain dem.tif", "replay flight --model model.ofm --export map.tif"):
         message = overfly(line, status=1).stderr
         assert "[ground]" in message and "Traceback" not in message

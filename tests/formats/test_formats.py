@@ -15,6 +15,7 @@ from overfly.onboard import config
 from overfly.onboard.recorder import Recording, channels
 from overfly.onboard.replay import replay
 from overfly.shared import Recognizer
+from overfly.shared.geo import terrain_file
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import Scene, Status, Zones
 
@@ -77,3 +78,9 @@ def test_a_config_keeps_every_value(path):
                 assert loaded[key] == value
 
     check(tomllib.loads(path.read_text()), json.loads(msgspec.json.encode(config.load(path))))
+
+
+def test_a_terrain_of_version_1_keeps_its_place_and_heights():
+    terrain = terrain_file.load(HERE / "terrain-v1/slope.oft")
+    assert terrain[:4] == (8.5, 47.25, 0.001, 0.002)
+    np.testing.assert_allclose(terrain.heights, [[410, 420, 430], [450, 460, 510]], atol=0.001)

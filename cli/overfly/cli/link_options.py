@@ -1,9 +1,12 @@
 """Options that several verbs share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from overfly.shared.errors import OverflyError
 
 ConfigFile = Annotated[Path | None, Option("--config", help="The daemon's TOML file. Options override it.")]
 ModelFile = Annotated[
@@ -12,6 +15,10 @@ ModelFile = Annotated[
 SceneModelFile = Annotated[
     str | None,
     Option("--scene-model", metavar="FILE", help="A model of `--method keypoints`, to run beside it."),
+]
+TerrainFile = Annotated[
+    str | None,
+    Option("--terrain", metavar="FILE", help="The ground's shape: a GeoTIFF DEM, or from `overfly terrain`."),
 ]
 SourceSpec = Annotated[
     str | None,
@@ -24,3 +31,11 @@ GroundKeys = Annotated[
     Path | None, Option("--keys", help="ground.key or its folder. Beyond loopback: ~/.config/overfly.")
 ]
 Listen = Annotated[bool, Option("--listen", help="Listen on ENDPOINT for an aircraft that dials out.")]
+
+
+def pair_of(option: str, text: str, example: str) -> tuple[float, float]:
+    """The two numbers of an option such as LAT,LON or WIDTHxHEIGHT."""
+    number = r"\s*([-+]?\d{1,9}(?:\.\d*)?)\s*"
+    if not (match := re.fullmatch(f"{number}[,xX×]{number}", text)):
+        raise OverflyError(f"{option} is {text!r}; give two numbers, as in {option} {example}.")
+    return float(match[1]), float(match[2])

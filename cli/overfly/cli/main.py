@@ -12,7 +12,7 @@ from overfly.cli import verbs
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
-GROUND_MODULES = {"matplotlib", "aiohttp", "pyulog", "rasterio", "yaml"}
+GROUND_MODULES = {"affine", "matplotlib", "aiohttp", "pyulog", "rasterio", "yaml"}
 
 
 def build() -> typer.Typer:

@@ -16,7 +16,15 @@ from overfly.onboard.sources import SourceOptions
 from overfly.shared.errors import OverflyError
 
 MAX_BYTES = 1 << 16
-_PATHS = ("model", "source", "link.keys", "recorder.folder", "view.calibration", "scenes.model")
+_PATHS = (
+    "model",
+    "source",
+    "link.keys",
+    "recorder.folder",
+    "view.calibration",
+    "scenes.model",
+    "map.terrain",
+)
 _NOT_A_PATH = re.compile(r"picamera2(:\d+)?$|\w+://")
 
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
@@ -55,6 +63,7 @@ class MapOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
     check_heading: bool = True
     min_area: Annotated[float, Meta(ge=0, le=1e12)] | None = None  # square metres
+    terrain: str | None = None  # a terrain file, or a GeoTIFF DEM
 
 
 class SceneSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -27,6 +27,7 @@ class ResultKind(StrEnum):
     """What a file of Overfly's holds."""
 
     MODEL = "model"
+    TERRAIN = "terrain"
     REPORT = "report"
     PICTURE = "mask or overlay"
     MAP = "map"
@@ -46,14 +47,15 @@ _HEAD = 2048  # bytes within which a seal lies, other than in a TIFF
 _GDAL_METADATA = 42112  # the TIFF tag
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
-# Files without a seal: models, which have a checksum of their own; CSV, which has no room for one; and
-# what version 0.1 wrote. Each is known by how it starts, down to the byte.
+# Files without a seal: models and terrain, which have their own checksum; CSV, which has no room for one;
+# and what version 0.1 wrote. Each is known by how it starts, down to the byte.
 _GEOJSON = rb'\{"type":"FeatureCollection","features":\[\n'
 _KML = rb"<\?xml version='1.0' encoding='utf-8'\?>\n<kml [^>]*>\n  <Document>\n    <name>Overfly map</name>"
 _CSV = rb"(\xef\xbb\xbf)?id,class,latitude,longitude,area_m2,confidence,sightings,uncertainty_m"
 _CLASSIFY = b"Written by overfly classify"
 _UNSEALED = {
     ResultKind.MODEL: [rb".\xa6format\xadoverfly-model"],
+    ResultKind.TERRAIN: [rb".\xa6format\xafoverfly-terrain"],
     ResultKind.REPORT: [rb'<!doctype html>\n.{,60}<meta name="generator" content="Overfly">\n'],
     ResultKind.PICTURE: [
         _PNG + rb".{21}tEXtSoftware\0" + _CLASSIFY + rb".*IDAT\x78\x01",

@@ -1,26 +1,15 @@
 """A user's GeoTIFF as a picture on any grid, whatever its bands and coordinate system."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-import pyproj
-import rasterio
 from rasterio.enums import ColorInterp, Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.vrt import WarpedVRT
 
-from overfly.shared.errors import OverflyError
+from overfly.shared.geo.raster_file import placement
 from overfly.shared.pixels import Bytes
 from overfly.trainer.data.bands import colour_bands
-
-
-class RasterError(OverflyError):
-    """A GeoTIFF that cannot be read or placed."""
 
 
 class RasterPicture(NamedTuple):
@@ -29,35 +18,6 @@ class RasterPicture(NamedTuple):
     bgr: Bytes
     shown: np.ndarray  # the pixels that the raster has data for
     white: float | None  # the value that became 255, for bands deeper than 8 bits
-
-
-@contextmanager
-def opened(path: Path, **options: Any) -> Iterator[Any]:
-    """Open a GeoTIFF or PNG with rasterio. Whatever goes wrong in reading it becomes a RasterError."""
-    path.stat()  # a plain message for a missing file, and no GDAL address such as /vsicurl/
-    driver = "PNG" if path.suffix.lower() == ".png" else "GTiff"
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path.resolve(), driver=driver, **options) as raster,
-        ):
-            yield raster
-    except (RasterioError, pyproj.exceptions.ProjError) as error:
-        raise RasterError(f"Cannot read {path}: {error.__cause__ or error} Give a sound GeoTIFF.") from error
-
-
-def check_placed(raster: Any, path: Path) -> None:
-    """Raise RasterError unless the open raster is georeferenced."""
-    if not raster.crs or raster.transform.is_identity:
-        raise RasterError(f"{path} does not say where it lies. Give a georeferenced GeoTIFF.")
-
-
-def placement(raster: Any) -> dict[str, Any]:
-    """Where the raster lies, for the warper, which would lose what runs on past the antimeridian."""
-    crs, (west, _, east, _) = raster.crs, raster.bounds
-    if crs.is_geographic and max(abs(west), abs(east)) > 180:
-        crs = f"{crs.to_proj4()} +lon_wrap={(west + east) / 2}"
-    return {"src_crs": crs, "src_transform": raster.transform}
 
 
 def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> RasterPicture:

@@ -4,13 +4,17 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from tests.support.dems import write_dem
 from tests.support.models import flat_model, save_flat_model
 
 from overfly.onboard.config import load
 from overfly.onboard.daemon.boot_import import take_in
 from overfly.onboard.daemon.model_store import ModelStore
 from overfly.onboard.daemon.precompile import blank_models
+from overfly.shared.geo import terrain_file
+from overfly.shared.geo.terrain import Terrain
 from overfly.shared.link import keys
 from overfly.shared.model import model_file
 
@@ -127,3 +131,23 @@ def test_root_writes_as_the_service(boot, tmp_path, monkeypatch):
     assert take_in(boot, Path())
     assert {path.stat().st_uid for path in state.iterdir()} == {900}
     assert os.geteuid() == 0
+
+
+def test_terrain_is_taken_and_put_to_use_but_a_geotiff_or_a_damaged_file_is_not(boot, state):
+    def report():
+        take_in(boot, state)
+        return (boot / "report.txt").read_text()
+
+    (boot / "overfly.toml").write_text(f'{DEFAULTS}\n[map]\nterrain = "terrain.oft"\n')
+    write_dem(boot / "farm.tif")
+    assert all(part in report() for part in ("farm.tif: It is a GeoTIFF", "It names terrain.oft"))
+    for name in ("farm.tif", "overfly.toml"):
+        (boot / name).rename(boot / f".{name}")
+    large = terrain_file.encode(Terrain(8, 47, 1e-5, 1e-5, np.eye(1100)))  # larger than any model
+    (boot / "Farm.OFT").write_bytes(large)
+    assert report() == 'Took Farm.OFT.\nThe terrain is not in use. Set terrain = "terrain.oft" under [map].\n'
+    (boot / ".overfly.toml").rename(boot / "overfly.toml")
+    assert report() == "Took overfly.toml.\n"
+    (boot / "Farm.OFT").write_bytes(large[:-1])
+    assert "Refused Farm.OFT: It is truncated" in report()
+    assert Path(load(state / "overfly.toml").map.terrain).read_bytes() == large

@@ -86,6 +86,7 @@ def test_the_score_falls_with_gps_noise_and_with_the_wrong_truth(tmp_path):
     )
     score = score_map(exact, ground, list(SHAPES))
     assert min(score.iou.values()) > 0.85
+    assert score.edges.p95_m < TILE / 2 and np.hypot(*score.edges.shift_m) < TILE / 4
     assert score_map(noisy, ground, list(SHAPES)).miou < score.miou - 0.1
     renamed = Scenery(ground.image, 0.2, ground.origin, ground.truth, ("grass", "Water", "Road", "Soil"))
     assert score_map(exact, renamed, list(SHAPES)).iou == {"water": 0, "soil": score.iou["soil"], "road": 0}
@@ -159,6 +160,7 @@ def test_the_verb_serves_a_daemon_that_is_started_apart(tmp_path, options):
         ("", "Give --model, --write or --serve"),
         ("--write=out --origin=151.2,-33.9", "give a latitude from -85 to 85"),
         ("--write=out --area=big", "--area is 'big'"),
+        ("--write=out --area=100x100 --height=30 --relief=40", "would not clear the ground"),
         ("--write=out absent.tif", "absent.tif: No such file"),
     ],
 )

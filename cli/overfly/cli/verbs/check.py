@@ -10,6 +10,7 @@ from overfly.cli.link_options import (
     PublishEndpoint,
     SceneModelFile,
     SourceSpec,
+    TerrainFile,
 )
 from overfly.shared.text import printable
 
@@ -19,6 +20,7 @@ def check(
     model: ModelFile = None,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
+    terrain: TerrainFile = None,
     publish: PublishEndpoint = None,
     keys: AircraftKeys = None,
     wait: Annotated[float, Option(min=0, max=3600, help="Seconds to wait for camera and autopilot.")] = 10,
@@ -27,8 +29,8 @@ def check(
     """The preflight: try model, camera, pose, clock, disk and keys. Stop the daemon first."""
     from overfly.onboard.config import load
 
-    link = {"link.publish": publish, "link.keys": keys}
-    settings = load(config, {"model": model, "scenes.model": scene_model, "source": source} | link)
+    files = {"model": model, "scenes.model": scene_model, "source": source, "map.terrain": terrain}
+    settings = load(config, files | {"link.publish": publish, "link.keys": keys})
     from overfly.onboard.daemon.preflight import Preflight
 
     failed = False

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from overfly.cli.link_options import SceneModelFile
+from overfly.cli.link_options import SceneModelFile, TerrainFile
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
@@ -37,6 +37,7 @@ def replay(
     heading: Annotated[float | None, _number(-360, 360, "For a flight that holds one.", "DEG")] = None,
     field_of_view: Annotated[float | None, _number(0.5, 170, "Across the frame's width.", "DEG")] = None,
     calibration: Annotated[Path | None, Option(help="An OpenCV calibration of the lens.")] = None,
+    terrain: TerrainFile = None,
     pitch: Annotated[float, _number(-180, 180, "The camera's mounting; -90 is down.", "DEG")] = -90.0,
     yaw: Annotated[float, _number(-360, 360, "The camera's mounting, right of the nose.", "DEG")] = 0.0,
     roll: Annotated[float, _number(-360, 360, "The camera's mounting, about its own axis.", "DEG")] = 0.0,
@@ -58,6 +59,7 @@ def replay(
     from overfly.onboard.link.options import LinkOptions
     from overfly.onboard.replay import ReplayOptions
     from overfly.onboard.replay import replay as run
+    from overfly.shared.geo import terrain_file
     from overfly.shared.recognizer import Recognizer
     from overfly.station import export as exports
 
@@ -79,6 +81,7 @@ def replay(
         system=system,
         check_heading=check_heading,
         min_area=min_area,
+        terrain=terrain_file.load(Path(terrain)) if terrain else None,
         publish=LinkOptions(publish=publish, keys=str(keys)) if publish and keys else publish,
         speed=speed,
         scenes=Recognizer.load(scene_model) if scene_model else None,

@@ -9,6 +9,7 @@ from overfly.cli.link_options import (
     PublishEndpoint,
     SceneModelFile,
     SourceSpec,
+    TerrainFile,
 )
 
 
@@ -17,6 +18,7 @@ def run(
     model: ModelFile = None,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
+    terrain: TerrainFile = None,
     publish: PublishEndpoint = None,
     dial: Annotated[str | None, Option(help="Connect to a ground station that listens, instead.")] = None,
     keys: AircraftKeys = None,
@@ -41,6 +43,7 @@ def run(
         "photo_rate": photo_rate,
         "speed": speed,
         "view.scale": scale,
+        "map.terrain": terrain,
         "link.publish": publish,
         "link.dial": dial,
         "link.keys": keys,

@@ -1,13 +1,13 @@
 import json
-import re
 import signal
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from overfly.cli.link_options import pair_of
 from overfly.shared.errors import OverflyError
 
 
@@ -34,10 +34,13 @@ def simulate(
     area: Annotated[
         str | None, Option(metavar="EASTxNORTH", help="Metres. Default: 400x300, or the GeoTIFF.")
     ] = None,
-    height: Annotated[float, Option(help="Metres above the ground.")] = 120,
+    height: Annotated[float, Option(help="Metres above take-off.")] = 120,
+    relief: Annotated[float, Option(help="Hills: metres above and below take-off.")] = 0,
+    dem: Annotated[Path | None, Option(help="A GeoTIFF of heights, to shape the GeoTIFF's ground.")] = None,
     speed: Annotated[float, Option(help="Metres a second.")] = 15,
     tilt: Annotated[float, Option(help="Degrees that the aircraft and its camera lean.")] = 0,
     gps_noise: Annotated[float, Option(help="Standard deviation, in metres.")] = 0,
+    attitude_error: Annotated[float, Option(help="Standard deviation of each stated angle, in degrees.")] = 0,
     light: Annotated[float, Option(help="Stops brighter, or darker if negative.")] = 0,
     overlap: Annotated[
         float, Option(help="The share of a frame that neighbouring lines have in common.")
@@ -45,7 +48,7 @@ def simulate(
     field_of_view: Annotated[float, Option(help="Degrees across the frame's width.")] = 80,
     size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="Of a frame, in pixels.")] = "800x600",
     rate: Annotated[float, Option(help="Frames a second.")] = 2,
-    seed: Annotated[int, Option(min=0, help="Of the landscape and the GPS noise.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Of the landscape, the hills and the errors.")] = 0,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fly a simulated survey, live or into a folder of photos, and score its map."""
@@ -55,6 +58,7 @@ def simulate(
     from overfly.station import export as exports
     from overfly.station.simulator import live, photos, scenery
     from overfly.station.simulator.camera import ground_resolution
+    from overfly.station.simulator.relief import hills
     from overfly.station.simulator.report import Report
     from overfly.station.simulator.settings import Settings
     from overfly.station.simulator.survey import Survey
@@ -66,17 +70,20 @@ def simulate(
         (labelled and not write, "--labelled adds masks to written photos. Give --write too."),
         (export and not (model or serve), "--export needs a map. Give --model too."),
         (truth and not geotiff, "The synthetic landscape has its own truth. Give --truth with a GeoTIFF."),
+        (dem and not geotiff, "--dem shapes a GeoTIFF's ground. For synthetic hills, give --relief."),
+        (dem and relief, "--dem and --relief both shape the ground. Give one."),
         (classes and not truth, "--class names the numbers in a mask. Give --truth too."),
         (truth and not (classes or model), "The classes of --truth are unknown. Name each with --class."),
     ):
         if mistaken:
             raise OverflyError(message)
-    width, rows = _pair("--size", size, "800x600")
+    width, rows = pair_of("--size", size, "800x600")
     settings = Settings(
         height=height,
         speed=speed,
         tilt=tilt,
         gps_noise=gps_noise,
+        attitude_error=attitude_error,
         light=light,
         overlap=overlap,
         field_of_view=field_of_view,
@@ -88,15 +95,19 @@ def simulate(
     recognizer = Recognizer.load(model) if model else None
     if recognizer:
         recognizer.model.require_tiles(str(model))
-    middle = _pair("--origin", origin, "-33.9,151.2") if origin else None
-    extent = _pair("--area", area, "400x300") if area else None
+    middle = pair_of("--origin", origin, "-33.9,151.2") if origin else None
+    extent = pair_of("--area", area, "400x300") if area else None
     if geotiff:
-        from overfly.station.simulator.geotiff import read_ground
+        from overfly.station.simulator.geotiff import read_ground, read_relief
 
         names = tuple(classes or (recognizer.model.classes if recognizer else ()))
         land = read_ground(geotiff, ground_resolution(settings), middle, extent, truth, names)
+        if dem:
+            land = replace(land, relief=read_relief(dem, land))
     else:
         land = scenery.synthetic_ground(seed, middle or scenery.ORIGIN, extent or scenery.AREA)
+    if relief:
+        land = replace(land, relief=hills(seed, land.extent, relief))
     survey = Survey(land, settings)
     log_to_stderr()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, and so stops our daemon
@@ -115,10 +126,3 @@ def simulate(
                 "The daemon was never heard, so there is no map. Give its endpoint as --publish."
             )
         exports.export(outcome.map, path)
-
-
-def _pair(option: str, text: str, example: str) -> tuple[float, float]:
-    number = r"\s*([-+]?\d{1,9}(?:\.\d*)?)\s*"
-    if not (match := re.fullmatch(f"{number}[,xX×]{number}", text)):
-        raise OverflyError(f"{option} is {text!r}; give two numbers, as in {option} {example}.")
-    return float(match[1]), float(match[2])

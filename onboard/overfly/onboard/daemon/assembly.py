@@ -11,8 +11,10 @@ from overfly.onboard.pose.logged import LoggedPoses, logged_poses
 from overfly.onboard.pose.logs import LogError
 from overfly.onboard.pose.track import PoseSource
 from overfly.onboard.sources import Source
+from overfly.shared.geo import terrain_file
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude
+from overfly.shared.geo.terrain import Terrain
 from overfly.shared.recognizer import Recognizer
 from overfly.shared.text import printable
 
@@ -41,11 +43,24 @@ def autopilot_of(config: Config) -> Autopilot:
     return Autopilot(config.autopilot, any_gimbal=unmounted and "://" in (config.source or ""))
 
 
-def pipeline_of(config: Config, recognizer: Recognizer, poses: PoseSource | None) -> Pipeline:
+def terrain_of(config: Config) -> Terrain | None:
+    """The ground's shape, if the configuration names a file of it."""
+    return terrain_file.load(Path(config.map.terrain)) if config.map.terrain else None
+
+
+def pipeline_of(
+    config: Config, recognizer: Recognizer, poses: PoseSource | None, terrain: Terrain | None = None
+) -> Pipeline:
     """A live pipeline with an empty map. Without `poses`, it takes those of the frames."""
     camera, options = camera_of(config.view), config.map
     return Pipeline(
-        recognizer, poses, camera, live=True, check_heading=options.check_heading, min_area=options.min_area
+        recognizer,
+        poses,
+        camera,
+        live=True,
+        check_heading=options.check_heading,
+        min_area=options.min_area,
+        terrain=terrain,
     )
 
 

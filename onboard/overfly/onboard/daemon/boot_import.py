@@ -1,4 +1,4 @@
-"""Takes a model, keys and a config from the card's boot partition, which any laptop can write to.
+"""Takes a model, keys, terrain and a config from the card's boot partition, which any laptop can write to.
 
 The daemon never runs from there: FAT does not survive power cuts, and keeps no file secret. Before each
 start the service runs `python -m overfly.onboard.daemon.boot_import BOOT_FOLDER STATE_FOLDER` as root.
@@ -17,10 +17,10 @@ from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
 from overfly.shared.text import printable
 
-MODEL, SCENES, KEY = "model.ofm", "scenes.ofm", "aircraft.key"
+MODEL, SCENES, KEY, TERRAIN = "model.ofm", "scenes.ofm", "aircraft.key", "terrain.oft"
 CONFIG, REPORT = "overfly.toml", "report.txt"
 _CALIBRATIONS = (".yaml", ".yml", ".xml", ".json")
-_MAX_BYTES = 1 << 21
+_MAX_BYTES = 1 << 24  # more than any file that is taken may hold
 
 
 class BootImport:
@@ -43,12 +43,16 @@ class BootImport:
             ((SCENES,), self._model),
             ((".ofm",), self._model),
             ((".key",), self._key),
+            ((".oft",), self._terrain),
+            ((".tif", ".tiff"), self._terrain),  # to say how to convert it
             (_CALIBRATIONS, self._calibration),
             ((".toml", ".toml.txt"), self._config),  # last, as it names the others; Notepad adds .txt
         ):
             found = [path for path in files if path.name.lower().endswith(suffixes)]
             files = [path for path in files if path not in found]
             self._take(found, install, only_one=suffixes is not _CALIBRATIONS)
+        if self._lines and (self.state / TERRAIN).exists():
+            self._advise_on_terrain()
         if self._taken != self._before:
             self._store(self._digests.name, "\n".join(self._taken).encode())
         return self._lines
@@ -108,6 +112,19 @@ class BootImport:
             os.fsync(file.fileno())
         path.unlink()
 
+    def _terrain(self, path: Path, data: bytes) -> None:
+        from overfly.shared.geo import terrain_file
+
+        terrain_file.decode(data, "It")
+        self._store(TERRAIN, data)
+
+    def _advise_on_terrain(self) -> None:
+        from overfly.onboard.config import load
+
+        with contextlib.suppress(OverflyError), _as_owner(self.state):
+            if not load(self.state / CONFIG).map.terrain:
+                self._lines.append(f'The terrain is not in use. Set terrain = "{TERRAIN}" under [map].')
+
     def _calibration(self, path: Path, data: bytes) -> None:
         from overfly.shared.geo.lens import Lens
 
@@ -120,12 +137,13 @@ class BootImport:
         config = load(path)
         config.required("source")
         needed = (config.required("model"), config.scenes.model, config.link.keys, config.view.calibration)
-        for named in filter(None, needed):
+        for named in filter(None, (*needed, config.map.terrain)):
             file = Path(named)
             if not (self.state / file.relative_to(self.boot) if self.boot in file.parents else file).exists():
                 raise OverflyError(
                     f"It names {file.name}, which the aircraft does not have. Copy that file here too. "
-                    f"On board, models are always called {MODEL} and {SCENES}, and the keys {KEY}."
+                    f"On board, models are always called {MODEL} and {SCENES}, the keys {KEY} and the "
+                    f"terrain {TERRAIN}."
                 )
         self._store(CONFIG, data)
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from overfly.onboard.config import Config
 from overfly.onboard.daemon import status, systemd
-from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
+from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of, terrain_of
 from overfly.onboard.daemon.map_outputs import MapOutputs
 from overfly.onboard.daemon.model_store import ModelStore, summarise
 from overfly.onboard.daemon.warmup import ready_recognizer
@@ -52,6 +52,7 @@ class Daemon:
         self._given_source = source
         self._store = ModelStore(config.required("model"))
         self._scene_store = ModelStore(config.scenes.model, scenes=True) if config.scenes.model else None
+        self._terrain = terrain_of(config)
         self._scenes: SceneThread | None = None
         self._between_frames = threading.Lock()  # guards the pipeline
         self._ready = False  # for a pushed model
@@ -103,7 +104,7 @@ class Daemon:
     def _start(self, parts: ExitStack) -> None:
         config, source, autopilot = self.config, self._source, self._autopilot
         self._subtitles = subtitles_of(source, config.view)
-        self._pipeline = pipeline_of(config, self._recognizer, autopilot)
+        self._pipeline = pipeline_of(config, self._recognizer, autopilot, self._terrain)
         parts.callback(lambda: self._pipeline.close())
         flight = autopilot.flight(wait=_AUTOPILOT_WAIT) if autopilot else None
         self._flight_number = autopilot.flight_number if autopilot else 0
@@ -228,7 +229,7 @@ class Daemon:
         log.info("A new flight: starting a fresh map.")
         self._flight_number = number
         self._pipeline.close()
-        self._pipeline = pipeline_of(self.config, self._recognizer, self._autopilot)
+        self._pipeline = pipeline_of(self.config, self._recognizer, self._autopilot, self._terrain)
         self._recorder.new_flight()
         if self._scenes:
             self._scenes.tracker.landmarks = {}

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import zmq
 
 from overfly.onboard.config import Config
-from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of
+from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of, terrain_of
 from overfly.onboard.daemon.model_store import ModelStore
 from overfly.onboard.daemon.status import REMEDIES, board_problem, temperature, throttling
 from overfly.onboard.daemon.warmup import ready_recognizer
@@ -20,6 +20,8 @@ from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.recorder import check_disk
 from overfly.onboard.sources import Source, SourceError, open_source
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo import terrain_file
+from overfly.shared.geo.pose import Pose
 from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.sockets import attach, new_socket
 from overfly.shared.model.grid import UNKNOWN
@@ -70,6 +72,7 @@ class Preflight:
             self.model,
             *([self.scenes] if self._config.scenes.model else []),
             *(self.camera, self.pose, self.clock, self.view),
+            *([self.terrain] if self._config.map.terrain else []),
             *(self.disk, self.keys, self.board),
         )
         try:
@@ -153,11 +156,10 @@ class Preflight:
         """One frame through the whole pipeline."""
         if not (self._frame and self._recognizer):
             return "warn", "Not tried, since it needs both the model and the camera."
-        pose = self._autopilot.at(time.monotonic() - 0.1) if self._autopilot else self._frame.pose
         with pipeline_of(self._config, self._recognizer, None) as pipeline:
             if self._autopilot and not (pipeline.camera.lens or self._frame.lens):
                 return "fail", REMEDIES[Unlocated.LENS]
-            result = pipeline.process(replace(self._frame, pose=pose))
+            result = pipeline.process(replace(self._frame, pose=self._pose_now()))
         if result.unlocated in REMEDIES:
             return "fail", REMEDIES[result.unlocated]
         if result.unlocated is Unlocated.HORIZON:
@@ -167,6 +169,20 @@ class Preflight:
         if result.unlocated is not Unlocated.LOW and share > 0.5:
             return "warn", f"{unknown}. Check the lens cap, the focus, and that the model knows this ground."
         return "ok", f"{unknown}; {result.unlocated or 'it has its place on the map'}."
+
+    def terrain(self) -> Verdict:
+        """The terrain file is sound, and the aircraft stands on it."""
+        terrain, pose = terrain_of(self._config), self._pose_now()
+        assert terrain
+        found = terrain_file.describe(terrain)
+        if pose and not terrain_file.covers(terrain, pose.longitude, pose.latitude):
+            return "warn", f"The aircraft is outside it. Give this site's terrain; this one is {found}"
+        return "ok", found
+
+    def _pose_now(self) -> Pose | None:
+        if self._autopilot:
+            return self._autopilot.at(time.monotonic() - 0.1)
+        return self._frame.pose if self._frame else None
 
     def disk(self) -> Verdict:
         """The recorder can write, and has room."""

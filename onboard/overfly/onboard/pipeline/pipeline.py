@@ -16,6 +16,7 @@ from overfly.onboard.pose.track import PoseSource
 from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude, Pose
+from overfly.shared.geo.terrain import Terrain
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import FrameZone, MapChanges
 from overfly.shared.model.grid import TileGrid
@@ -61,12 +62,14 @@ class Pipeline:
         live: bool = False,
         check_heading: bool = True,
         min_area: float | None = None,
+        terrain: Terrain | None = None,
     ) -> None:
         recognizer.model.require_tiles()
         self.recognizer, self.poses, self.camera = recognizer, poses, camera
         self.headings = HeadingCheck(background=live)
         self._live, self._check_heading = live, check_heading
         self._mapper = Mapper(min_area)
+        self.terrain = terrain
         self._unlocated: Counter[Unlocated] = Counter()
         self._time = 0.0
 

@@ -18,6 +18,7 @@ from overfly.onboard.replay.advice import ReplayAdvice
 from overfly.onboard.replay.summary import Summary
 from overfly.onboard.sources import SourceError, open_flight
 from overfly.shared.errors import OverflyError
+from overfly.shared.geo.terrain import Terrain
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.recognizer import Recognizer
@@ -34,6 +35,7 @@ class ReplayOptions:
     system: int | None = None  # one aircraft of several in a .tlog
     check_heading: bool = True
     min_area: float | None = None  # square metres
+    terrain: Terrain | None = None  # seeds the ground's shape
     publish: LinkOptions | str | None = None
     speed: float | None = None  # times real time; by default 1 when publishing, and otherwise no waiting
     scenes: Recognizer | None = None  # a scene model, shown every photo, or a frame a second
@@ -60,7 +62,9 @@ def replay(
         return 1.0 if options.log or options.scenes else photo_scale(recognizer, options.camera, meta)
 
     checked, smallest = options.check_heading, options.min_area
-    pipeline = Pipeline(recognizer, None, options.camera, check_heading=checked, min_area=smallest)
+    pipeline = Pipeline(
+        recognizer, None, options.camera, check_heading=checked, min_area=smallest, terrain=options.terrain
+    )
     with pipeline, ExitStack() as stack:
         source = stack.enter_context(open_flight(flight, scale_of))
         poses = logged_poses(source, options.camera, options.log, options.time_offset, options.system)

@@ -11,6 +11,7 @@ import numpy as np
 import pyproj
 from rasterio.transform import Affine
 
+from overfly.shared.geo import raster_file
 from overfly.shared.geo.earth import wrap
 from overfly.shared.pixels import Bytes
 from overfly.station import rasters
@@ -32,8 +33,8 @@ class Background:
         self._lock = threading.Lock()  # opening changes the warning filters, which all threads share
         self._white: float | None = None
         self.tile = lru_cache(512)(self._tile)
-        with rasters.opened(path) as raster:
-            rasters.check_placed(raster, path)
+        with raster_file.opened(path) as raster:
+            raster_file.check_placed(raster, path)
             self.bounds = west, south, east, north = _bounds(raster, path)
             self._overviews: list[int] = raster.overviews(1)
             pixels = math.hypot(*raster.shape)
@@ -82,7 +83,7 @@ class Background:
         }
         enough = sum(factor <= 2 ** (self._native - zoom) for factor in self._overviews)
         options = {"overview_level": enough - 1} if enough else {}
-        with self._lock, rasters.opened(self._path, **options) as raster:
+        with self._lock, raster_file.opened(self._path, **options) as raster:
             bgr, shown, self._white = rasters.picture(raster, grid, self._white)
         return np.dstack([bgr, shown * np.uint8(255)])
 
@@ -93,7 +94,7 @@ def _bounds(raster: Any, path: Path) -> tuple[float, float, float, float]:
     to_earth = pyproj.Transformer.from_crs(raster.crs, 4326, always_xy=True)
     longitudes, latitudes = to_earth.transform(*raster.xy(rows, columns, offset="ul"))
     if not (np.isfinite(longitudes).all() and np.abs(latitudes).max() <= 85):
-        raise rasters.RasterError(
+        raise raster_file.RasterError(
             f"{path} reaches beyond 85° of latitude, or off the earth. Check its coordinate system."
         )
     middle = wrap(longitudes[len(longitudes) // 2])

@@ -11,6 +11,7 @@ from overfly.station.simulator.scenery import Scenery, centre_of
 from overfly.station.simulator.settings import Settings
 
 GAMMA = 2.2
+_RAY_SPACING = 8  # pixels between the rays that are traced to hills; the rest are interpolated
 
 
 def focal_length(settings: Settings) -> float:
@@ -19,7 +20,7 @@ def focal_length(settings: Settings) -> float:
 
 
 def ground_resolution(settings: Settings) -> float:
-    """The metres of ground that a pixel covers when the aircraft is level."""
+    """The metres of ground that a pixel covers when the aircraft is level, and the ground as at take-off."""
     return settings.height / focal_length(settings)
 
 
@@ -68,9 +69,20 @@ class SimulatedCamera:
         nose, wing, belly = body_axes(attitude)
         first = focal_length(self._settings) * belly - (width - 1) / 2 * wing + (height - 1) / 2 * nose
         to_ray = np.column_stack([wing, -nose, first])
-        # The ray (e, n, u) meets the ground at (east, north) + above × (e, n) / −u.
-        to_ground = np.array([[above, 0, -east], [0, above, -north], [0, 0, -1]])
         (x, y), (across, down) = centre_of(picture), np.divide(picture.shape[1::-1], self._ground.extent)
+        if relief := self._ground.relief:
+            # One ray more on every side, laid where cv2.resize takes its samples to lie.
+            step = _RAY_SPACING
+            columns, rows = (np.arange(-0.5, side / step + 1.5) * step - 0.5 for side in (width, height))
+            rays = np.tensordot(to_ray, np.array(np.broadcast_arrays(columns, rows[:, None], 1)), 1)
+            met = relief.meet((east, north, above), rays)
+            right, below = (
+                cv2.resize(traced.astype(np.float32), None, fx=step, fy=step)[step:, step:][:height, :width]
+                for traced in (x + across * met[0], y - down * met[1])
+            )
+            return cv2.remap(picture, right, below, sampling, borderValue=(beyond,) * 3)
+        # The ray (e, n, u) meets flat ground at (east, north) + above × (e, n) / −u.
+        to_ground = np.array([[above, 0, -east], [0, above, -north], [0, 0, -1]])
         to_picture = np.array([[across, 0, x], [0, -down, y], [0, 0, 1]])
         return cv2.warpPerspective(
             picture,

@@ -1,17 +1,21 @@
-"""Ground from a GeoTIFF in any coordinate system."""
+"""Ground and its relief from GeoTIFFs in any coordinate system, and relief written as one."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyproj
+import rasterio
 from rasterio.enums import Resampling
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 
+from overfly.shared.geo import raster_file
+from overfly.shared.geo.dem import open_dem
 from overfly.shared.geo.earth import wrap
 from overfly.shared.pixels import Bytes
 from overfly.station import rasters
+from overfly.station.simulator.relief import Relief, grid_shape
 from overfly.station.simulator.scenery import Scenery, check_origin, projection_about
 from overfly.station.simulator.settings import SimulationError
 
@@ -31,8 +35,8 @@ def read_ground(
 
     `area` metres about `origin` (by default the whole raster), no finer than `finest` metres a pixel.
     """
-    with rasters.opened(path) as raster:
-        rasters.check_placed(raster, path)
+    with raster_file.opened(path) as raster:
+        raster_file.check_placed(raster, path)
         origin, area, resolution = _placement(raster, origin, area)
         resolution = max(resolution, finest)
         width, height = (max(1, round(side / resolution)) for side in area)
@@ -59,6 +63,30 @@ def read_ground(
     return Scenery(image, resolution, origin, mask, classes)
 
 
+def read_relief(path: Path, ground: Scenery) -> Relief:
+    """The shape that a DEM gives this ground."""
+    shape = grid_shape(ground.extent)
+    with open_dem(path) as dem:
+        heights = dem.heights(ground.projection.srs, _laid_over(ground, shape), shape)
+    return Relief.about_take_off(heights, ground.extent)
+
+
+def write_relief(path: Path, ground: Scenery) -> None:
+    """Write the ground's true heights above take-off as a DEM."""
+    assert ground.relief
+    rows, columns = shape = ground.relief.heights.shape
+    place = {"crs": ground.projection.srs, "transform": _laid_over(ground, shape)}
+    path.parent.mkdir(exist_ok=True)
+    with rasterio.open(path, "w", "GTiff", columns, rows, 1, dtype="float32", **place) as file:
+        file.write(ground.relief.heights, 1)
+        file.units = ["metre"]
+
+
+def _laid_over(ground: Scenery, shape: tuple[int, ...]) -> Affine:
+    east, north = ground.extent
+    return Affine(east / shape[1], 0, -east / 2, 0, -north / shape[0], north / 2)
+
+
 def _placement(
     raster: Any, origin: tuple[float, float] | None, area: tuple[float, float] | None
 ) -> tuple[tuple[float, float], tuple[float, float], float]:
@@ -80,14 +108,14 @@ def _placement(
 
 
 def _truth(path: Path, picture: Any, grid: dict[str, Any], classes: tuple[str, ...]) -> Bytes:
-    with rasters.opened(path) as raster:
+    with raster_file.opened(path) as raster:
         if raster.count != 1 or not (raster.crs or raster.shape == picture.shape):
             raise SimulationError(
                 f"{path} has {raster.count} bands of {raster.width} × {raster.height} pixels. "
                 "A truth mask is one band of class numbers, "
                 f"georeferenced or of the picture's {picture.width} × {picture.height}."
             )
-        place = rasters.placement(raster if raster.crs else picture)
+        place = raster_file.placement(raster if raster.crs else picture)
         with WarpedVRT(
             raster, resampling=Resampling.nearest, nodata=255, dtype="float32", **place, **grid
         ) as view:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,7 @@ from overfly.trainer.fit import Progress, silent
 
 MAX_PHOTOS = 20_000
 START = datetime(2025, 6, 1, 10, tzinfo=UTC)  # fixed, so that a seed gives the same files
+DEM = "truth/dem.tif"  # apart from the photos, or it would be taken for one
 SENSOR = 10  # its width in millimetres
 _XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -40,7 +42,7 @@ def record(
     """Write the flight and, given a recogniser, replay it."""
     images = write_flight(survey, folder, labelled, progress)
     if recognizer is None:
-        return Outcome(len(list(images.iterdir())))
+        return Outcome(len(list(images.glob("*.jpg"))))
     summary = replay(images, recognizer, progress=progress, tell=logging.getLogger(__name__).info)
     return Outcome(summary.frames, summary.map, recognizer.model.interest)
 
@@ -62,6 +64,10 @@ def write_flight(survey: Survey, folder: Path, labelled: bool = False, progress:
     if labelled:
         (folder / "masks").mkdir()
         (folder / "labelmap.txt").write_text(_labelmap(survey.ground.classes), "utf-8")
+    if survey.ground.relief and find_spec("rasterio"):
+        from overfly.station.simulator.geotiff import write_relief
+
+        write_relief(folder / DEM, survey.ground)
     for index in range(count):
         time, name = index / survey.settings.rate, f"SIM_{index + 1:05}"
         pose = survey.pose(time)

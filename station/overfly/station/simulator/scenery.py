@@ -1,4 +1,4 @@
-"""Flat ground at a place on the earth."""
+"""Ground at a place on the earth."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from overfly.shared.pixels import Bytes
 from overfly.station.simulator import landscape
 from overfly.station.simulator.landscape.layout import RESOLUTION
+from overfly.station.simulator.relief import Relief
 from overfly.station.simulator.settings import SimulationError
 
 ORIGIN = (50.85, 34.6)  # farmland near Sumy, where the method comes from
@@ -26,6 +27,7 @@ class Scenery:
     origin: tuple[float, float]  # latitude and longitude
     truth: Bytes | None = None  # an index into `classes` for each pixel, or 255
     classes: tuple[str, ...] = ()
+    relief: Relief | None = None  # None for flat ground
 
     def __post_init__(self) -> None:
         check_origin(self.origin)

@@ -9,11 +9,13 @@ class SimulationError(OverflyError):
     """A flight that cannot be simulated."""
 
 
+LOWEST = 2  # metres between the aircraft and the ground
 _LIMITS = {
-    "height": (2, 20_000, "metres"),
+    "height": (LOWEST, 20_000, "metres"),
     "speed": (0.5, 500, "metres a second"),
     "tilt": (0, 30, "degrees"),
     "gps_noise": (0, 100, "metres"),
+    "attitude_error": (0, 20, "degrees"),
     "light": (-6, 6, "stops"),
     "overlap": (0, 0.9, "of a frame"),
     "field_of_view": (10, 90, "degrees"),
@@ -25,10 +27,11 @@ _LIMITS = {
 class Settings:
     """The simulated aircraft and camera. Raises SimulationError for a value out of range."""
 
-    height: float = 120.0  # metres above the ground
+    height: float = 120.0  # metres above take-off
     speed: float = 15.0  # metres a second
     tilt: float = 0.0  # degrees that the aircraft leans, with its camera fixed to it
     gps_noise: float = 0.0  # standard deviation in metres, each way
+    attitude_error: float = 0.0  # standard deviation in degrees, of yaw, pitch and roll each
     light: float = 0.0  # stops brighter than the picture of the ground
     overlap: float = 0.3  # between neighbouring lines
     field_of_view: float = 80.0  # degrees across the frame's width

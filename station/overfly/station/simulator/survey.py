@@ -1,6 +1,7 @@
 """One flight: at any moment, what the camera sees and what the aircraft's sensors say."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from overfly.shared.pixels import Bytes
 from overfly.station.simulator.camera import SimulatedCamera, ground_resolution
 from overfly.station.simulator.route import Route
 from overfly.station.simulator.scenery import Scenery
-from overfly.station.simulator.settings import Settings, SimulationError
+from overfly.station.simulator.settings import LOWEST, Settings, SimulationError
 
 LONGEST = 24 * 3600  # seconds
 LEAN = math.radians(30)  # right of the nose, as in a crosswind, so that a tilt is both pitch and roll
-WAVES = 16  # a GPS error wanders: it is a sum of this many slow waves
+WAVES = 16  # a sensor's error wanders: it is a sum of this many slow waves
 
 
 class Survey:
@@ -24,7 +25,15 @@ class Survey:
 
     def __init__(self, ground: Scenery, settings: Settings) -> None:
         self.ground, self.settings = ground, settings
-        width, height = np.multiply(settings.size, ground_resolution(settings)).tolist()
+        summit = ground.relief.limits[1] if ground.relief else 0.0
+        if settings.height - summit < LOWEST:
+            raise SimulationError(
+                f"At --height {settings.height:g} the aircraft would not clear the ground, which rises "
+                f"{summit:.0f} m above take-off. Give a --height of {math.ceil(summit + LOWEST)} or more."
+            )
+        # Lines are spaced for the highest ground, of which a frame shows least.
+        finest = ground_resolution(settings) * (1 - summit / settings.height)
+        width, height = np.multiply(settings.size, finest).tolist()
         self.route = Route(ground.extent, (width, height), settings.overlap)
         self.duration = self.route.length / settings.speed
         if self.duration > LONGEST:
@@ -40,7 +49,8 @@ class Survey:
             math.degrees(roll),
         )
         rng = np.random.default_rng(settings.seed)
-        self._periods, self._phases = rng.uniform(5, 60, (2, WAVES)), rng.random((2, WAVES))
+        self._gps_error = _wandering(rng, 2, settings.gps_noise)
+        self._attitude_error = _wandering(rng, 3, settings.attitude_error)
 
     def true_state(self, time: float) -> tuple[float, float, Attitude]:
         """Metres east and north of the origin, and the attitude."""
@@ -56,14 +66,14 @@ class Survey:
     def pose(self, time: float) -> Pose:
         """As the aircraft believes it to be."""
         east, north, attitude = self.true_state(time)
-        waves = np.sin(2 * np.pi * (time / self._periods + self._phases)).sum(axis=1)
-        error = self.settings.gps_noise * math.sqrt(2 / WAVES) * waves
+        error = self._gps_error(time)
+        angles = self._attitude_error(time) + np.array([attitude.yaw, attitude.pitch, attitude.roll])
         latitude, longitude = self.ground.to_earth(east + error[0], north + error[1])
         return Pose(
             latitude=latitude,
             longitude=longitude,
             height=self.settings.height,
-            attitude=attitude,
+            attitude=Attitude(*(math.remainder(angle, 360) for angle in angles)),
             accuracy=max(self.settings.gps_noise, 0.02),  # what the best receivers state
         )
 
@@ -72,3 +82,10 @@ class Survey:
         speed = self.settings.speed if 0 <= time < self.duration else 0
         heading = math.radians(self.route.at(time * self.settings.speed).heading)
         return speed * math.sin(heading), speed * math.cos(heading)
+
+
+def _wandering(rng: np.random.Generator, count: int, deviation: float) -> Callable[[float], np.ndarray]:
+    """So many independent errors of that standard deviation, as a function of time."""
+    periods, phases = rng.uniform(5, 60, (count, WAVES)), rng.random((count, WAVES))
+    size = deviation * math.sqrt(2 / WAVES)
+    return lambda time: size * np.sin(2 * np.pi * (time / periods + phases)).sum(axis=1)
