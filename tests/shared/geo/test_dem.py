@@ -72,6 +72,13 @@ def test_a_place_is_cut_out(tmp_path):
     assert terrain.at(longitude, latitude) == pytest.approx(hillside(70, 25), abs=0.1)
 
 
+def test_a_dem_of_the_whole_earth_is_read_up_to_its_edge(tmp_path):
+    heights = np.tile(np.arange(3600, dtype=np.int16), (10, 1))
+    path = write_dem(tmp_path / "dem.tif", heights, "EPSG:4326", Affine(0.1, 0, -180, 0, -0.1, 1))
+    terrain = dem.convert(path, around=(0.5, 179.9), radius=50_000)
+    assert terrain.at(179.75, 0.5) == pytest.approx(3597, abs=0.2)
+
+
 def test_a_huge_dem_is_never_read_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(dem, "MAX_NODES", 256)
     side, place = 8192, {"crs": UTM[0], "transform": UTM[1] @ Affine.scale(0.4), "nodata": -9999}
@@ -109,7 +116,6 @@ def test_a_huge_dem_is_never_read_whole(tmp_path, monkeypatch):
         ({"transform": UTM[1] @ Affine.scale(600)}, {}, "km of .* is too much.*--around"),
     ],
 )
-def test_bad_input_is_explained(tmp_path, monkeypatch, written, asked, message):
-    monkeypatch.setattr(dem, "MAX_NODES", 50)
+def test_bad_input_is_explained(tmp_path, written, asked, message):
     with pytest.raises(OverflyError, match=message):
         dem.convert(write_dem(tmp_path / "dem.tif", **written), **asked)

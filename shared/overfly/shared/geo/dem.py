@@ -1,17 +1,16 @@
 """A user's elevation model (DEM) in any coordinate system and unit, as metres on any grid. Needs rasterio."""
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pyproj
 import rasterio
 from rasterio.enums import ColorInterp, Resampling
-from rasterio.fill import fillnodata
 from rasterio.transform import Affine
 from rasterio.warp import reproject
 from rasterio.windows import Window
@@ -21,7 +20,7 @@ from overfly.shared.geo.earth import MAX_LATITUDE, metres_per_degree, wrap
 from overfly.shared.geo.terrain import Terrain
 from overfly.shared.geo.terrain_file import MAX_NODES, TerrainError
 
-FINEST, COARSEST = 2.0, 100.0  # metres between nodes; a DEM that is itself coarser is taken as it is
+FINEST, COARSEST = 2.0, 100.0  # metres between nodes, if the DEM has them closer
 RADIUS = 2000.0  # metres
 _LAND = -500, 9000  # metres; anything else is a mark for "no data" that the file does not declare
 _MOST_READ = 3000  # pixels along a side
@@ -76,8 +75,7 @@ class Dem:
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The least longitude and latitude, and the greatest. Longitude may run on past ±180."""
         longitudes, latitudes = self._on_earth(*_mesh(self._raster.width, self._raster.height))
-        middle = longitudes[len(longitudes) // 2]
-        places = np.array([middle + wrap(longitudes - middle), latitudes.clip(-90, 90)])
+        places = np.array([_near(longitudes, longitudes[len(longitudes) // 2]), latitudes.clip(-90, 90)])
         return places.min(axis=1), places.max(axis=1)
 
     def spacing(self) -> float:
@@ -105,7 +103,7 @@ class Dem:
                 f"{self._path} has no heights from {_LAND[0]} to {_LAND[1]} m in the area wanted. "
                 "Check that it covers the place, and its unit."
             )
-        return fillnodata(heights, found, max_search_distance=math.hypot(*shape))
+        return _filled(np.nan_to_num(heights), found.astype(np.float32))
 
     def _window(self, crs: Any, transform: Affine, shape: tuple[int, int]) -> Window | None:
         """The part of the file under a grid, with a margin for interpolation."""
@@ -113,8 +111,7 @@ class Dem:
         to_file = pyproj.Transformer.from_crs(crs, self._crs, always_xy=True)
         x, y = to_file.transform(*transform @ _mesh(*shape[::-1]))
         if self._crs.is_geographic:
-            middle = (raster.bounds.left + raster.bounds.right) / 2
-            x = middle + wrap(x - middle)
+            x = _near(x, (raster.bounds.left + raster.bounds.right) / 2)
         pixels = np.array(~raster.transform @ (x, y))
         if not np.isfinite(pixels).all():
             return None
@@ -141,7 +138,7 @@ def convert(
         least, most = dem.bounds()
         middle = (least + most) / 2
         if around:
-            wanted = np.array([middle[0] + wrap(around[1] - middle[0]), around[0]])
+            wanted = np.array([_near(around[1], middle[0]), around[0]])
             reach = radius / np.array(metres_per_degree(around[0]))
             least, most = np.maximum(least, wanted - reach), np.minimum(most, wanted + reach)
             if not (least < most).all():
@@ -150,18 +147,31 @@ def convert(
                     f"Its middle is at {middle[1]:.5f},{wrap(middle[0]):.5f}."
                 )
         extent = (most - least) * metres_per_degree(float(least[1] + most[1]) / 2)
-        spacing = max(dem.spacing(), FINEST, extent.max() / MAX_NODES)
-        if spacing > max(dem.spacing(), COARSEST):
+        if extent.max() > COARSEST * MAX_NODES:
             raise TerrainError(
                 f"{extent[0] / 1000:,.0f} × {extent[1] / 1000:,.0f} km of {path} is too much; the limit is "
                 f"{COARSEST * MAX_NODES / 1000:.0f} km a side. Cut the site out with `overfly terrain`, "
                 "giving --around LAT,LON."
             )
+        spacing = max(dem.spacing(), FINEST, extent.max() / MAX_NODES)
         columns, rows = np.clip(np.rint(extent / spacing), 1, MAX_NODES).astype(int).tolist()
         east, north = ((most - least) / (columns, rows)).tolist()
         west, south = least.tolist()
         heights = dem.heights("EPSG:4326", Affine(east, 0, west, 0, -north, most[1]), (rows, columns))
     return Terrain(wrap(west + east / 2), south + north / 2, east, north, heights[::-1].copy())
+
+
+def _near(longitudes: Any, middle: float) -> Any:
+    """The same longitudes, within 180° of `middle`. Both edges of a DEM of the whole earth stay put."""
+    return longitudes - 360 * np.rint((longitudes - middle) / 360)
+
+
+def _filled(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted means, and in the gaps those of a blurred copy. GDAL's fill is slow in wide gaps."""
+    if (known := weights > 0).all():
+        return sums / weights
+    blurred = cv2.pyrUp(_filled(cv2.pyrDown(sums), cv2.pyrDown(weights)), dstsize=sums.shape[::-1])
+    return np.divide(sums, weights, out=blurred, where=known)
 
 
 def _mesh(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
