@@ -25,9 +25,11 @@ from overfly.trainer.fit import Curve, Fit, silent
 from overfly.trainer.report import page as page_module
 from overfly.trainer.report.advice import advise
 from overfly.trainer.report.facts import class_facts
+from overfly.trainer.report.markup import score
 from overfly.trainer.report.mistakes import patches, varied
 from overfly.trainer.report.page import OPENING, render
 from overfly.trainer.scoring.evaluation import evaluate
+from overfly.trainer.scoring.scoreboard import decimal
 from overfly.trainer.training import Training, Trial
 
 X = np.arange(1, 9)
@@ -100,13 +102,27 @@ def test_scores_confusion_pictures_and_plots():
         photo("d.jpg"),
     ]
     page = Page(trained(held, curve=CURVE))
-    assert ["water", "4", "25%", "4", "75.0%", "100.0%", "75.0%", "road 25%"] in page.rows
-    assert ["road", "4", "25%", "4", "100.0%", "80.0%", "80.0%", "–"] in page.rows
+    assert ["water", "75.0%", "100.0%", "75.0%", "road 25%", "4", "4", "25%"] in page.rows
+    assert ["road", "100.0%", "80.0%", "80.0%", "–", "4", "4", "25%"] in page.rows
     assert ["water", "", "25", "75", "", ""] in page.rows
     assert "watercalled road16,000 pxsite/a.jpg" in page.text and "someone" not in page.source
     assert "trial model, on held-out images" in page.text
     assert (page.count("jpeg"), page.count("svg+xml")) == (1 + 2 * 4, 2 + 4)
     assert page.images[-1][1].count(b"#d5eaf7") == 2  # the working area's two parts
+
+
+def test_a_plot_says_why_its_choice_is_off_the_peak():
+    at_peak = Page(trained([photo("a.jpg")], curve=CURVE)).text
+    assert "fewer classes" not in at_peak and "Nothing is shaded" not in at_peak
+    page = Page(trained([photo("a.jpg")], curve=replace(CURVE, working=X < 0, chosen=7)))
+    assert page.text.count("E peaks at 4, but fewer classes") == page.text.count("Nothing is shaded") == 2
+
+
+def test_the_terminal_and_the_report_round_alike():
+    assert [(decimal(share), score(share)) for share in (0.9996, 1)] == [
+        ("0.999", "99.9%"),
+        ("1.000", "100.0%"),
+    ]
 
 
 def test_mistakes_are_the_trial_models_not_the_saved_ones():
@@ -248,3 +264,7 @@ def test_in_a_browser_it_fetches_nothing_and_fits_a_phone(tmp_path):
                 assert [url for url in page.requested if not url.startswith("data:")] == [path.as_uri()]
                 assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
                 assert page.evaluate("document.documentElement.scrollWidth") <= 390
+                recall = page.locator(".classes .figure").first.bounding_box()
+                assert recall["x"] + recall["width"] < 390
+                cut = "names => names.filter(name => name.scrollWidth > name.clientWidth + 1).length"
+                assert not page.locator("tbody bdi").evaluate_all(cut)

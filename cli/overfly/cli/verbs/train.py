@@ -77,7 +77,7 @@ def train(
     from overfly.trainer.keypoints.classic import print_votes
     from overfly.trainer.keypoints.options import SceneOptions
     from overfly.trainer.readers import read_datasets
-    from overfly.trainer.scoring.scoreboard import print_scores
+    from overfly.trainer.scoring.scoreboard import decimal, print_scores
 
     scenes = SceneOptions(
         variant.value if variant else None, keypoints, epochs, update.value if update else None
@@ -117,8 +117,8 @@ def train(
         print_scores(trial.scores)
         guess = trial.best_guess
         print(
-            f"\nWith --best-guess: accuracy {guess.accuracy:.3f}, "
-            f"mean recall {guess.mean_recall:.3f}, mIoU {guess.miou:.3f}."
+            f"\nWith --best-guess: accuracy {decimal(guess.accuracy)}, "
+            f"mean recall {decimal(guess.mean_recall)}, mIoU {decimal(guess.miou)}."
         )
     for note in result.notes:
         print(printable(note), file=sys.stderr)

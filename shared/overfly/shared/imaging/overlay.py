@@ -14,43 +14,45 @@ from overfly.shared.text import printable
 
 Rgb: TypeAlias = tuple[int, ...]
 
-# Okabe and Ito's colours, then some of Paul Tol's; both sets are made for colour-blind readers.
-# The words keep a lake from turning orange.
-_PALETTE = {
-    "0072b2": "water|lake|river|sea|pond|flood",
-    "009e73": "forest|tree|wood|vegetation",
-    "d55e00": "road|highway|track|path|asphalt",
-    "f0e442": "grass|pasture|meadow|field|crop",
-    "cc79a7": "building|roof|residential|urban",
-    "e69f00": "beach|sand|soil|bare|^land",
-    "56b4e9": "river|snow|ice",
+# Mostly Okabe and Ito's colours and Paul Tol's, which are made for colour-blind readers. Covers that lie
+# side by side differ in lightness too. None is white or grey, which maps use for ground without a zone.
+_WATER = "water|lake|river|sea|pond|flood"
+_BLUES = "0072b2", "56b4e9"  # kept for water, so that nothing else is taken for it
+_PALETTE = {  # in the order in which classes with none of these words get them
+    "ee3377": "",
     "332288": "",
-    "882255": "",
-    "ffffff": "",
-    "999933": "grass|pasture|meadow",
-    "aa4499": "",
+    "44e0d0": "",
+    "7a4a12": "",
+    "b07cff": "",
+    "999933": "crop|field",
+    "ffb3c7": "building|roof|residential|urban",
+    "882255": "road|highway|track|path|asphalt",
+    "e69f00": "beach|sand|soil|bare|^land",
+    "ccee77": "grass|pasture|meadow",
+    "009e73": "forest|tree|wood|vegetation",
+    **dict.fromkeys(_BLUES, _WATER),
 }
 TINT = 0.45
 _BAND = 1 << 17  # pixels that are painted together, while they are in cache
 
 
 def class_colours(classes: Sequence[str]) -> list[Rgb]:
-    """Red, green and blue for each class. Past a dozen classes no palette keeps all apart for every eye."""
-    free = dict(_PALETTE)
-    chosen: dict[int, str] = {}
+    """Red, green and blue for each class. Adding classes at the end changes no earlier one's colour.
+
+    Past a dozen classes no palette keeps all apart for every eye.
+    """
+    free, colours = dict(_PALETTE), []
     for k, name in enumerate(classes):
-        for code, words in free.items():
-            if words and re.search(rf"\b({words})", name.casefold().replace("_", " ")):
-                chosen[k] = code
-                del free[code]
-                break
-    spare = iter(free)
-    codes = [chosen.get(k) or next(spare, None) for k in range(len(classes))]
-    return [tuple(bytes.fromhex(code)) if code else _extra_colour(k) for k, code in enumerate(codes)]
+        plain = name.casefold().replace("_", " ")
+        named = [code for code, words in free.items() if words and re.search(rf"\b({words})", plain)]
+        if codes := named or [code for code in free if code not in _BLUES]:
+            del free[codes[0]]
+        colours.append(tuple(bytes.fromhex(codes[0])) if codes else _extra_colour(k))
+    return colours
 
 
 def _extra_colour(k: int) -> Rgb:
-    return tuple(round(255 * c) for c in colorsys.hls_to_rgb(k * 0.618 % 1, (0.3, 0.55, 0.8)[k % 3], 0.8))
+    return tuple(round(255 * c) for c in colorsys.hls_to_rgb(k * 0.618 % 1, (0.3, 0.5, 0.7)[k % 3], 0.8))
 
 
 def draw_mask(
@@ -67,7 +69,7 @@ def draw_mask(
         mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     colours = [colour[::-1] for colour in colours or class_colours(classes)]
     table = np.zeros((256, 1, 3), np.uint8)
-    table[: len(classes), 0] = colours
+    table[: len(classes), 0] = np.reshape(colours, (-1, 3))
     reach = 2 * max(1, min(height, width) // 600) + 1
     borders = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8))
     picture, rows = bgr.copy() if copy else bgr, -(-_BAND // width)
@@ -85,20 +87,28 @@ def draw_mask(
 
 
 def _draw_legend(picture: Bytes, entries: Sequence[tuple[str, Rgb]]) -> None:
-    """In the top left corner, unless the picture is too small for it to be read."""
+    """A thin strip along the top, unless it would take over a fifth of the picture."""
     height, width = picture.shape[:2]
-    line = min(max(16, min(height, width) // 32), height // (len(entries) + 1))
+    line = max(16, min(height, width) // 48)
     font, scale, weight = cv2.FONT_HERSHEY_SIMPLEX, line / 44, max(1, line // 24)
-    names = [printable(name)[:40] for name, _ in entries]
-    right = 2 * line + max(cv2.getTextSize(name, font, scale, weight)[0][0] for name in names)
-    if line < 10 or right > width:
+    placed, left, top, right = [], 0, 0, 0
+    for name, colour in entries:
+        name = printable(name)[:40]
+        length = line * 3 // 2 + cv2.getTextSize(name, font, scale, weight)[0][0]
+        if left and left + length > width:
+            left, top = 0, top + line
+        placed.append((name, colour, left, top))
+        left += length
+        right = max(right, left)
+    if top + line > height / 5 or right > width:
         return
-    white, pad = (255, 255, 255), line // 4
-    picture[: line * len(entries) + 2 * pad, :right] //= 5
-    for row, (name, (_, colour)) in enumerate(zip(names, entries, strict=True)):
-        top, bottom = row * line + pad + pad // 2, (row + 1) * line + pad // 2
+    white, pad = (255, 255, 255), line // 6
+    picture[: top + line, :right] //= 3
+    for name, colour, left, top in placed:
         for ink, thickness in ((colour, cv2.FILLED), (white, 1)):
-            cv2.rectangle(picture, (2 * pad, top), (line + pad, bottom), ink, thickness)
+            cv2.rectangle(
+                picture, (left + pad, top + pad), (left + line - pad, top + line - pad), ink, thickness
+            )
         cv2.putText(
-            picture, name, (line + 2 * pad, bottom - pad // 2), font, scale, white, weight, cv2.LINE_AA
+            picture, name, (left + line, top + line * 3 // 4), font, scale, white, weight, cv2.LINE_AA
         )

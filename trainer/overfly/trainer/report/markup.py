@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.text import printable
+from overfly.trainer.scoring.scoreboard import decimal
 
 
 def text(value: str) -> str:
@@ -19,8 +20,8 @@ def percent(share: float) -> str:
 
 
 def score(share: float) -> str:
-    """A share as a percentage to one decimal. Only a perfect one reads 100."""
-    return f"{share if share == 1 else min(share, 0.999):.1%}"
+    """A share as a percentage to one decimal, rounded as the terminal rounds it."""
+    return f"{float(decimal(share)):.1%}"
 
 
 def class_tags(classes: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from overfly.shared.model.rings import Rings
 from overfly.trainer.criterion import peak
 from overfly.trainer.fit import Curve, Fit, Progress
 from overfly.trainer.report.markup import figure, gallery, image, section
@@ -34,7 +35,7 @@ _LEAD = (
 
 def plots(fit: Fit, tags: Sequence[str], progress: Progress) -> str:
     """The HTML section that plots whichever curves the fit has."""
-    searches, radii = [], []
+    searches, radii, by_criterion = [], [], isinstance(fit.description, Rings)
     by_radius = [_present(curve) for curve in fit.by_radius or ()]
     top = _top(*(curve.criterion for curve in by_radius if curve))  # one scale, so that classes compare
     if curve := _present(fit.by_tile):
@@ -43,11 +44,15 @@ def plots(fit: Fit, tags: Sequence[str], progress: Progress) -> str:
             caption += "<small>Chosen by the score on tuning images (dashed), not by E.</small>"
         elif len(curve.x) == 1:
             caption += "<small>The only size that was tried.</small>"
+        else:
+            caption += _reasons(curve, "size", by_criterion)
         plot = _plot(curve, "tile size r, px", 5.2, _top(curve.criterion, fit.tile_scores), fit.tile_scores)
         searches.append(figure(plot, caption))
     if curve := _present(fit.by_delta):
         plot = _plot(curve, "tolerance δ", 5.2, _top(curve.criterion))
-        searches.append(figure(plot, f"Tolerance δ* = {curve.chosen:.3g}"))
+        searches.append(
+            figure(plot, f"Tolerance δ* = {curve.chosen:.3g}{_reasons(curve, 'δ', by_criterion)}")
+        )
     for done, (tag, curve) in enumerate(zip(tags, by_radius, strict=False), 1):
         if curve:
             outcome = f"E peaks at {peak(curve):.2f}" if curve.working.any() else "no working area"
@@ -61,6 +66,22 @@ def plots(fit: Fit, tags: Sequence[str], progress: Progress) -> str:
             parts.append("<p>A radius beyond its peak was widened, to leave less known ground unknown.</p>")
         parts.append(gallery(radii, "plots"))
     return section("How the parameters were chosen", _LEAD, *parts) if parts else ""
+
+
+def _reasons(curve: Curve, name: str, by_criterion: bool) -> str:
+    """Why a plot has no shading, and why the value chosen is not at its peak."""
+    reasons = []
+    if not curve.working.any():
+        reasons.append(f"Nothing is shaded, since no {name} gives every class a working area.")
+    best = curve.criterion.argmax()
+    if curve.criterion[best] > np.interp(curve.chosen, curve.x, curve.criterion) + 1e-6:
+        reasons.append(
+            f"E peaks at {curve.x[best]:.3g}, but fewer classes have a working area there, "
+            "and keeping a class comes before any gain in E."
+            if by_criterion
+            else "It was not chosen by E, which is plotted for comparison."
+        )
+    return "".join(f"<small>{reason}</small>" for reason in reasons)
 
 
 def _present(curve: Curve | None) -> Curve | None:

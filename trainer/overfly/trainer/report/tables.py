@@ -34,13 +34,14 @@ def headline(trial: Trial) -> str:
 def class_table(facts: Sequence[ClassFacts], tags: Sequence[str], scored: bool) -> str:
     """The HTML section with a row for each class; with held-out scores if `scored`."""
     total = sum(each.pixels for each in facts)
-    heads = "<th>Class</th><th>Images</th><th>Share of labels</th>"
-    if scored:
-        heads += "<th>Held out</th><th>Recall</th><th>Precision</th><th>IoU</th>"
-        heads += '<th class="left">Most taken for</th>'
+    heads = "<th>Class</th>"
+    if scored:  # first, so that a phone shows them beside the name
+        heads += '<th>Recall</th><th>Precision</th><th>IoU</th><th class="left">Most taken for</th>'
+        heads += "<th>Held out</th>"
+    heads += "<th>Images</th><th>Share of labels</th>"
     rows = [
-        f'<tr><th scope="row">{tag}</th><td>{each.images:,}</td><td>{text(percent(each.pixels / total))}</td>'
-        f"{_scores_of(each, tags) if scored else ''}</tr>"
+        f'<tr><th scope="row">{tag}</th>{_scores_of(each, tags) if scored else ""}'
+        f"<td>{each.images:,}</td><td>{text(percent(each.pixels / total))}</td></tr>"
         for each, tag in zip(facts, tags, strict=True)
     ]
     lead = "Recall is how much of a class the model finds; precision is how often that answer is right."
@@ -49,14 +50,14 @@ def class_table(facts: Sequence[ClassFacts], tags: Sequence[str], scored: bool) 
 
 def _scores_of(each: ClassFacts, tags: Sequence[str]) -> str:
     if each.recall is None:
-        return '<td>0</td><td colspan="4" class="left quiet">not scored: no held-out image shows it</td>'
+        return '<td colspan="4" class="left quiet">not scored: no held-out image shows it</td><td>0</td>'
     bar = f'<span class="bar{" weak" * (each.recall < WEAK)}"><i style="width:{each.recall:.0%}"></i></span>'
     recall, precision, iou = ("–" if v is None else score(v) for v in (each.recall, each.precision, each.iou))
     rival = "unknown" if each.rival is None else tags[each.rival]
     mistake = f'{rival} <span class="quiet">{text(percent(each.lost))}</span>' if each.lost else "–"
     return (
-        f'<td>{each.held:,}</td><td>{bar}<span class="figure">{recall}</span></td><td>{precision}</td>'
-        f'<td>{iou}</td><td class="left">{mistake}</td>'
+        f'<td>{bar}<span class="figure">{recall}</span></td><td>{precision}</td>'
+        f'<td>{iou}</td><td class="left">{mistake}</td><td>{each.held:,}</td>'
     )
 
 

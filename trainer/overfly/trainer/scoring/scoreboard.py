@@ -11,11 +11,16 @@ from overfly.trainer.scoring.scores import Scores
 _SUMMARY = {"accuracy": "accuracy", "mean recall": "mean_recall", "mIoU": "miou", "unknown": "unknown"}
 
 
+def decimal(share: float) -> str:
+    """A score to three decimals. Only a perfect one reads 1.000."""
+    return f"{share if share == 1 else min(share, 0.999):.3f}"
+
+
 def print_scores(scores: Scores) -> None:
     """Print the overall scores, those of each class, and the confusion matrix."""
     recall, iou, support = map(scores.by_name, (scores.recall, scores.iou, scores.support))
-    summary = [[title, f"{getattr(scores, key):.3f}"] for title, key in _SUMMARY.items()]
-    classes = [[name, f"{recall[name]:.3f}", f"{iou[name]:.3f}", f"{support[name]:,}"] for name in recall]
+    summary = [[title, decimal(getattr(scores, key))] for title, key in _SUMMARY.items()]
+    classes = [[name, decimal(recall[name]), decimal(iou[name]), f"{support[name]:,}"] for name in recall]
     blocks = [_heading(scores), _table(summary), _table([["class", "recall", "IoU", scores.unit], *classes])]
     print(*blocks, _confusion(scores), *_remarks(scores, "The model"), sep="\n\n")
 
@@ -24,7 +29,7 @@ def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> Non
     """Print two models' scores on the same images side by side, under their `names`."""
 
     def row(title: str, a: float, b: float) -> list[str]:
-        return [title, f"{a:.3f}", f"{b:.3f}", f"{b - a:+z.3f}"]
+        return [title, decimal(a), decimal(b), f"{b - a:+z.3f}"]
 
     rows = [["", "A", "B", "B - A"]]
     rows += [row(title, getattr(first, key), getattr(second, key)) for title, key in _SUMMARY.items()]
