@@ -7,6 +7,7 @@ from tests.support.models import flat_model, paint, scene
 
 from overfly.shared import Recognizer
 from overfly.shared.errors import DataError
+from overfly.shared.imaging import images
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.scale import to_one_scale
 from overfly.trainer.readers.photos import Photo
@@ -101,8 +102,8 @@ def test_a_finer_jpeg_is_decoded_smaller_for_training(tmp_path, monkeypatch):
     fine = masked(np.array([[0, 1]]), [[0, 1]], 2, tile=160, resolution=0.02)
     cv2.imwrite(str(path := tmp_path / "a.jpg"), fine.read_image())
     examples = usual, usual, replace(fine, read_image=Photo.open(path).read)
-    decode, decoded = cv2.imdecode, []
-    monkeypatch.setattr(cv2, "imdecode", lambda *given: decoded.append(decode(*given)) or decoded[-1])
+    decode, decoded = images.decode_jpeg, []
+    monkeypatch.setattr(images, "decode_jpeg", lambda *given: decoded.append(decode(*given)) or decoded[-1])
     image = to_one_scale(Dataset(("grass", "road"), examples))[0].examples[2].read_image()
     assert decoded[0].shape == (40, 80, 3)
     assert np.abs(image.astype(int) - usual.read_image()).mean() < 3
