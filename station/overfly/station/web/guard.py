@@ -1,4 +1,4 @@
-"""Keeps other web sites, and other people on this computer or its network, from reading the page."""
+"""Keeps other web sites, and other people on this computer or its network, from using a page."""
 
 import ipaddress
 import secrets
@@ -7,6 +7,8 @@ from collections.abc import Mapping
 
 from overfly.shared.link import peer_user
 from overfly.station.web.errors import PageError
+
+TOKEN_HEADER = "X-Overfly-Token"
 
 
 class Guard:
@@ -25,8 +27,8 @@ class Guard:
         self.address = str(address)
         self.host = f"[{address}]" if address.version == 6 else self.address  # as a URL has it
         # Where there is no telling who connects, only those who were given the address get in.
-        self._by_user = address.is_loopback and peer_user.can_tell()
-        self.root = "/" if self._by_user else f"/{secrets.token_urlsafe(12)}/"
+        self.root = "/" if address.is_loopback and peer_user.can_tell() else f"/{secrets.token_urlsafe(12)}/"
+        self.token = secrets.token_urlsafe(16)  # a page reads it, and sends it with each change (post.js)
         self._hosts = {self.host, "localhost"}
         self.headers = {
             "Content-Security-Policy": (
@@ -41,12 +43,14 @@ class Guard:
         }
 
     def knows(self, connection: socket.socket | None) -> bool:
+        """Whether the other end may be this user, or is on another computer."""
         try:
-            return connection is not None and not (self._by_user and peer_user.is_stranger(connection))
+            return connection is not None and not (peer_user.can_tell() and peer_user.is_stranger(connection))
         except OSError:  # it has hung up
             return False
 
     def admits(self, path: str, headers: Mapping[str, str]) -> bool:
+        """Whether a request comes from the page itself or from the address bar."""
         host = headers.get("Host", "").lower()
         name, _, port = host.rpartition(":")
         origin = headers.get("Origin")
@@ -57,5 +61,17 @@ class Guard:
             and (origin == f"http://{host}" or (origin is None and "Upgrade" not in headers))
             # Pictures and scripts are fetched with no Origin.
             and headers.get("Sec-Fetch-Site", "none") in ("same-origin", "none")
-            and secrets.compare_digest(path[: len(self.root)].encode(errors="replace"), self.root.encode())
+            and _same(path[: len(self.root)], self.root)
         )
+
+    def may_write(self, headers: Mapping[str, str]) -> bool:
+        """Whether a request that was admitted may also change something.
+
+        Only a caller that can read our answers has the token. That shuts out a form or a script of another
+        site in any browser, and a local user whose connection has closed and so no longer has an owner.
+        """
+        return _same(headers.get(TOKEN_HEADER, ""), self.token)
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -79,20 +79,26 @@ def _application(guard: Guard, routes: Iterable[web.RouteDef]) -> web.Applicatio
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not guard.knows(request.get_extra_info("socket")):
-            raise web.HTTPForbidden(text="This page is only for the user who runs `overfly station`.")
+            raise web.HTTPForbidden(text="This page is only for the user who started it.")
         if not guard.admits(request.path, request.headers):
-            raise web.HTTPForbidden(text="Type or paste the address that `overfly station` printed.")
+            raise web.HTTPForbidden(text="Type or paste the address that `overfly` printed.")
+        if request.method not in ("GET", "HEAD") and not guard.may_write(request.headers):
+            raise web.HTTPForbidden(text="Only the page itself may change anything.")
         return await handler(request)
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(guard.headers)
+        for name, value in guard.headers.items():
+            response.headers.setdefault(name, value)
+
+    async def token(_: web.Request) -> web.Response:
+        return web.Response(text=guard.token)
 
     async def close_sockets(_: web.Application) -> None:
         await asyncio.gather(*(each.close() for each in list(application[_SOCKETS])))
 
     application = web.Application(middlewares=[admit])
     application[_SOCKETS] = set()
-    application.add_routes(routes)
+    application.add_routes([web.get(guard.root + r"{page:(\w+/)?}shared/token", token), *routes])
     application.on_response_prepare.append(add_headers)
     application.on_shutdown.append(close_sockets)
     return application
