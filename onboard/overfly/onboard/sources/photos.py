@@ -61,6 +61,11 @@ class PhotoFolder(Source):
         self._time_error = 0.0 if precise else _WHOLE_SECONDS_ERROR
         self._photos = sorted(map(_PhotoEntry, metas, metas.values(), times), key=lambda photo: photo.time)
 
+    @property
+    def files(self) -> dict[Path, PhotoMeta]:
+        """The photos and their tags, in the order of the frames."""
+        return {photo.path: photo.meta for photo in self._photos}
+
     def _frames(self) -> Generator[Frame, None, None]:
         pool = ThreadPoolExecutor(_READ_AHEAD, "photos")
         ahead: deque[Future[Frame]] = deque()

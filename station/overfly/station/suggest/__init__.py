@@ -1,8 +1,7 @@
 """The correction loop: the frames of a flight that are most worth labelling, ready for labelme."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,24 +10,22 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.link.previews import shrink
 from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera
 from overfly.onboard.pipeline.photo_scale import photo_scale
-from overfly.onboard.pose.logged import logged_poses
-from overfly.onboard.sources import Source, open_flight
+from overfly.onboard.sources import open_flight
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.lens import Lens
 from overfly.shared.imaging.images import list_files
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.model.grid import UNKNOWN
-from overfly.shared.pixels import Bytes, Pixels, size_of
+from overfly.shared.pixels import Bytes, Pixels
 from overfly.shared.recognizer import Recognizer
 from overfly.station.suggest.choice import Candidate, Shortlist
-from overfly.station.suggest.folder import LabelFolder, labelled_among
+from overfly.station.suggest.folder import LabelFolder, add_picture, labelled_among
 from overfly.station.suggest.looks import SIDE, Impression, fault, impression
-from overfly.station.suggest.stills import still
+from overfly.station.suggest.stills import names_of, resolution_of, sampled, still
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.readers import read_datasets
 from overfly.trainer.readers.photos import Photo
 
-_INTERVAL = 0.5  # seconds between the frames of a video that are looked at
 _MOST_ENLARGEMENT = 8  # `train` takes nothing coarser
 
 
@@ -86,10 +83,10 @@ def suggest(
         beside = labelled_among(list_files(photos, flight.is_dir())) if source.kind == "photos" else set()
         taken = _impressions(recognizer, sorted({*folder.pictures, *beside}), labelled, progress)
         shortlist = Shortlist(count, taken)
-        for frame in _sampled(source, lens, progress):
+        for frame in sampled(source, lens, progress):
             examined += 1
             frame = replace(frame, lens=lens or frame.lens)
-            picture, resolution = shrink(frame.pixels, SIDE), _resolution(frame)
+            picture, resolution = shrink(frame.pixels, SIDE), resolution_of(frame)
             unscaled += bool(recognizer.model.ground_resolution and not (scale or resolution))
             zoom = scale or recognizer.scale_for(resolution)
             if reason := _misplaced(frame, zoom) or fault(picture):
@@ -99,7 +96,7 @@ def suggest(
             if any(map(seen.repeats, taken)):
                 skipped["labelled or suggested before"] += 1
                 continue
-            name, file_name = _names(frame, source, flight)
+            name, file_name = names_of(frame, source, flight)
             if source.kind == "photos" and as_stated:
                 file, file_name = photos / name, Path(name).name
             else:
@@ -108,29 +105,16 @@ def suggest(
             for dropped in shortlist.add(Candidate(name, file_name, file, unknown, seen)):
                 if dropped.file.parent == Path(spool):
                     dropped.file.unlink()
-        written = [Suggestion(folder.add(c.file, c.file_name), c.name, c.unknown) for c in shortlist.chosen()]
+        written = [
+            Suggestion(add_picture(output, c.file.read_bytes(), c.file_name), c.name, c.unknown)
+            for c in shortlist.chosen()
+        ]
     if written:
         folder.list_classes(recognizer.model.classes)
     waiting = len(folder.pictures) - len(folder.labelled)
     return Suggestions(
         written, folder.list, examined, skipped, unscaled, waiting, source.shortfall(), source.notes
     )
-
-
-def _sampled(source: Source, lens: Lens | None, progress: Progress) -> Iterator[Frame]:
-    """Every photo, or two frames a second; a video's with the poses of its subtitles."""
-    poses = logged_poses(source, Camera(lens=lens))
-    last = -math.inf
-    for frame in source:
-        progress("Looking through the flight", source.read, max(source.total or 0, source.read))
-        if source.kind == "photos" or not 0 <= frame.time - last < 0.9 * _INTERVAL:
-            last = frame.time
-            yield poses.attach(frame) if poses else frame
-
-
-def _resolution(frame: Frame) -> float | None:
-    width = size_of(frame.pixels)[frame.orientation > 4]
-    return Camera().ground_resolution(frame.pose, frame.lens, width) or frame.ground_resolution
 
 
 def _misplaced(frame: Frame, scale: float) -> str | None:
@@ -157,12 +141,3 @@ def _impressions(
         taken.append(_judge(recognizer, image, shrink(image, SIDE), scale)[0])
         progress("Looking at what is labelled", len(taken), len(images))
     return taken
-
-
-def _names(frame: Frame, source: Source, flight: Path) -> tuple[str, str]:
-    """What to call the frame, and a still of it."""
-    if source.kind == "photos" and frame.name:
-        return frame.name, f"{Path(frame.name).stem}.jpg"
-    minutes, seconds = divmod(round(frame.time), 60)
-    stem = flight.resolve().stem.lstrip(".")[:60]
-    return f"frame {frame.index} at {minutes}:{seconds:02}", f"{stem}-{frame.index:06}.jpg"

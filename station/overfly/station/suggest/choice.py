@@ -56,7 +56,7 @@ class Shortlist:
         doubt = _FLOOR + surer**_STEEPNESS
 
         def worth(seen: Impression) -> np.ndarray:
-            return np.bincount(seen.looks, doubt[seen.certainties], LOOKS) / seen.tiles
+            return np.bincount(seen.looks, doubt[seen.certainties], LOOKS) / seen.shown.size
 
         covered = np.zeros(LOOKS)
         for seen in self._taken:

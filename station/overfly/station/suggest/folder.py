@@ -31,6 +31,17 @@ def _shapes(file: Path) -> list[object] | None:
     return content.get("shapes") if isinstance(content, dict) else None
 
 
+def add_picture(folder: Path, picture: bytes, name: str) -> Path:
+    """Write a picture under a stem of its own: cameras reuse names, and labelme pairs files by stem."""
+    folder.mkdir(exist_ok=True)
+    used = {fold(entry.stem) for entry in folder.iterdir()}
+    stem, suffix = Path(name).stem, Path(name).suffix
+    stems = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    target = folder / (next(each for each in stems if fold(each) not in used) + suffix)
+    write_atomically(target, picture)
+    return target
+
+
 class LabelFolder:
     """The folder that suggestions go to. It need not exist yet, and is only ever added to."""
 
@@ -64,16 +75,6 @@ class LabelFolder:
                     f"{self.path} holds {file.relative_to(self.path)}; expected only labelme's files. "
                     "Give -o a new folder, and give `overfly train` both."
                 )
-
-    def add(self, picture: Path, name: str) -> Path:
-        """A copy under a stem of its own: cameras reuse names, and labelme pairs files by their stems."""
-        self.path.mkdir(exist_ok=True)
-        used = {fold(entry.stem) for entry in self.path.iterdir()}
-        stem, suffix = Path(name).stem, Path(name).suffix
-        stems = chain([stem], (f"{stem}-{number}" for number in count(2)))
-        target = self.path / (next(each for each in stems if fold(each) not in used) + suffix)
-        write_atomically(target, picture.read_bytes())
-        return target
 
     def list_classes(self, classes: Sequence[str]) -> None:
         """One a line, as `labelme --labels` reads them. Lines that the user added stay."""

@@ -1,7 +1,7 @@
 """What is kept of a frame to rank it: each tile's look and the model's certainty there."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -28,8 +28,12 @@ class Impression:
 
     looks: np.ndarray  # a number below LOOKS for each tile that shows something
     certainties: np.ndarray  # for each, a number below CERTAINTIES; only their order has meaning
-    tiles: int  # those that show nothing too
+    shown: np.ndarray  # which of all the tiles those are
     thumbnail: Bytes
+
+    def judged(self, grid: TileGrid) -> "Impression":
+        """The same picture, with another model's certainty of the same tiles."""
+        return replace(self, certainties=_certainties(grid)[self.shown])
 
     def repeats(self, other: "Impression") -> bool:
         """Whether it is the same picture, under any name, size or compression."""
@@ -39,12 +43,12 @@ class Impression:
 def impression(picture: Bytes, grid: TileGrid) -> Impression:
     """Summarise a frame for ranking. `picture` is the frame that `grid` describes, reduced to SIDE."""
     height, width = picture.shape[:2]
-    step = math.ceil(math.sqrt(grid.labels.size / _MOST_TILES))
-    ranked = np.sort(grid.memberships[::step, ::step], axis=2)
+    step = _step(grid)
+    certainties = _certainties(grid)
     tile = grid.tile * width / grid.size[0]
     rows, columns = (
         np.minimum((np.arange(count) * step + 0.5) * tile, side - 1).astype(int)
-        for count, side in zip(ranked.shape, (height, width), strict=False)
+        for count, side in zip(certainties.shape, (height, width), strict=False)
     )
 
     def means(image: np.ndarray) -> np.ndarray:
@@ -56,11 +60,22 @@ def impression(picture: Bytes, grid: TileGrid) -> Impression:
     looks = np.ravel_multi_index(
         (light // 32, (red - 92) // 8, (yellow - 100) // 8, roughness), _LEVELS, mode="clip"
     )
-    best, second = (ranked[..., k].clip(-1e3, 1) for k in (-1, -2))  # a class of no radius is far below
-    certainties = (np.arctan(best + (best - second).clip(0, 1)) / np.pi + 0.5) * (CERTAINTIES - 1)
     shown = _exposed(means(grey))
     thumbnail = cv2.resize(picture, (32, 24), interpolation=cv2.INTER_AREA)
-    return Impression(looks[shown], certainties.astype(np.uint16)[shown], looks.size, thumbnail)
+    return Impression(looks[shown], certainties[shown], shown, thumbnail)
+
+
+def _step(grid: TileGrid) -> int:
+    return math.ceil(math.sqrt(grid.labels.size / _MOST_TILES))
+
+
+def _certainties(grid: TileGrid) -> np.ndarray:
+    step = _step(grid)
+    ranked = np.sort(grid.memberships[::step, ::step], axis=2)
+    best, second = (ranked[..., k].clip(-1e3, 1) for k in (-1, -2))  # a class of no radius is far below
+    return ((np.arctan(best + (best - second).clip(0, 1)) / np.pi + 0.5) * (CERTAINTIES - 1)).astype(
+        np.uint16
+    )
 
 
 def fault(picture: Bytes) -> str | None:

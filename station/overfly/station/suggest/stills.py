@@ -1,14 +1,22 @@
-"""A frame of a video or a recording as a photo, stating its scale in the tags that a drone's camera uses."""
+"""Frames of a video or a recording as photos, stating their scale in the tags that a drone's camera uses."""
 
 import io
 import math
+from collections.abc import Iterator
+from pathlib import Path
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.view import Camera
+from overfly.onboard.pose.logged import logged_poses
+from overfly.onboard.sources import Source
+from overfly.shared.geo.lens import Lens
 from overfly.shared.pixels import resized, size_of, to_bgr
+from overfly.trainer.fit import Progress
 
+INTERVAL = 0.5  # seconds between the frames of a video that are looked at
 _SENSOR_WIDTH = 36.0  # mm; any will do, as only its ratio to the focal length is read
 _MILLIMETRES = 4
 _PACKET = (
@@ -16,6 +24,34 @@ _PACKET = (
     '<rdf:Description rdf:about="" xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" {}/>'
     "</rdf:RDF></x:xmpmeta>"
 )
+
+
+def sampled(
+    source: Source, lens: Lens | None, progress: Progress, interval: float = INTERVAL
+) -> Iterator[Frame]:
+    """Every photo, or a frame each `interval` seconds; a video's with the poses of its subtitles."""
+    poses = logged_poses(source, Camera(lens=lens))
+    last = -math.inf
+    for frame in source:
+        progress("Looking through the flight", source.read, max(source.total or 0, source.read))
+        if source.kind == "photos" or not 0 <= frame.time - last < 0.9 * interval:
+            last = frame.time
+            yield poses.attach(frame) if poses else frame
+
+
+def resolution_of(frame: Frame) -> float | None:
+    """Metres a pixel, by the frame's pose and lens or as its source states."""
+    width = size_of(frame.pixels)[frame.orientation > 4]
+    return Camera().ground_resolution(frame.pose, frame.lens, width) or frame.ground_resolution
+
+
+def names_of(frame: Frame, source: Source, flight: Path) -> tuple[str, str]:
+    """What to call the frame, and a still of it."""
+    if source.kind == "photos" and frame.name:
+        return frame.name, f"{Path(frame.name).stem}.jpg"
+    minutes, seconds = divmod(round(frame.time), 60)
+    stem = flight.resolve().stem.lstrip(".")[:60]
+    return f"frame {frame.index} at {minutes}:{seconds:02}", f"{stem}-{frame.index:06}.jpg"
 
 
 def still(frame: Frame, resolution: float | None, scale: float | None) -> bytes:

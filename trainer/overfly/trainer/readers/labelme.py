@@ -23,19 +23,28 @@ NO_AREA = {"point", "points", "line", "linestrip"}
 _CIRCLE = np.exp(2j * np.pi * np.arange(360) / 360).view(np.float64).reshape(-1, 2)
 
 
-class _Shape(msgspec.Struct):
+class LabelmeShape(msgspec.Struct):
+    """What is read of one shape."""
+
     label: str | int
     points: list[tuple[float, float]]
     shape_type: str | None = None
     mask: str | None = None
 
 
-class _LabelmeFile(msgspec.Struct, rename="camel"):
-    shapes: list[_Shape]
+class LabelmeFile(msgspec.Struct, rename="camel"):
+    """What is read of one file."""
+
+    shapes: list[LabelmeShape]
     image_path: str | None = None
     image_data: str | None = None
     image_width: int | None = None
     image_height: int | None = None
+
+    @property
+    def areas(self) -> list[LabelmeShape]:
+        """The shapes other than points and lines."""
+        return [shape for shape in self.shapes if _kind(shape) not in NO_AREA]
 
 
 def plan(files: Sequence[Path], photos: PhotoIndex) -> list[Job]:
@@ -44,19 +53,19 @@ def plan(files: Sequence[Path], photos: PhotoIndex) -> list[Job]:
 
 
 def _read(path: Path, photos: PhotoIndex) -> Dataset:
-    file = read_as(path, _LabelmeFile, "labelme")
-    shapes = [shape for shape in file.shapes if _kind(shape) not in NO_AREA]
+    file = read_as(path, LabelmeFile, "labelme")
+    shapes = file.areas
     notes = ["Points and lines have no area, and were left out."] if len(shapes) < len(file.shapes) else []
     if not shapes:
         return Dataset((), (), tuple(notes))
-    photo = _photo(path, file, photos)
+    photo = photo_of(path, file, photos)
     size = (file.image_width or photo.header.size[0], file.image_height or photo.header.size[1])
     photo.check_size(size, path)
     classes = list(dict.fromkeys(str(shape.label) for shape in shapes))
     return photo.labelled(classes, partial(_draw, shapes, classes, size, path), path, notes)
 
 
-def _photo(path: Path, file: _LabelmeFile, photos: PhotoIndex) -> Photo:
+def photo_of(path: Path, file: LabelmeFile, photos: PhotoIndex) -> Photo:
     """The file itself where it can be found: the embedded copy has lost the camera's metadata."""
     stated = path.parent.joinpath(*PureWindowsPath(file.image_path or path.stem).parts)
     namesake = photos.find(path.with_suffix(""), path)
@@ -73,7 +82,7 @@ def _photo(path: Path, file: _LabelmeFile, photos: PhotoIndex) -> Photo:
     header = read_header(_decode(file.image_data, path), f"The image in {path}")
 
     def read() -> Bytes:
-        data = _decode(read_as(path, _LabelmeFile, "labelme").image_data, path)
+        data = _decode(read_as(path, LabelmeFile, "labelme").image_data, path)
         return decode_image(data, f"The image in {path}", header=header)
 
     return Photo(str(path), header, read)
@@ -86,32 +95,38 @@ def _decode(text: str | None, path: Path) -> bytes:
         raise DataError(f"{path} holds a picture that is not valid base64. Save it again.") from error
 
 
-def _kind(shape: _Shape) -> str:
+def _kind(shape: LabelmeShape) -> str:
     return (shape.shape_type or "polygon").strip().lower()
 
 
-def _draw(shapes: Sequence[_Shape], classes: list[str], size: tuple[int, int], path: Path) -> Bytes:
+def _draw(shapes: Sequence[LabelmeShape], classes: list[str], size: tuple[int, int], path: Path) -> Bytes:
     mask = blank(size)
     for shape in shapes:  # a later shape covers an earlier one, as in labelme
-        label, points = classes.index(str(shape.label)), ring(shape.points, path)
-        match _kind(shape), len(points):
-            case "polygon", _:
-                fill(mask, [points], label)
-            case "rectangle" | "oriented_rectangle" | "rotation", 4:
-                fill(mask, [points], label)
-            case "rectangle", 2:
-                (left, top), (right, bottom) = points
-                fill(mask, [np.array([(left, top), (right, top), (right, bottom), (left, bottom)])], label)
-            case "circle", 2:
-                fill(mask, [points[0] + np.hypot(*(points[1] - points[0])) * _CIRCLE], label)
-            case "mask", 2:
-                with open_picture(_decode(shape.mask, path), f"A mask in {path}") as picture:
-                    inside = np.asarray(picture.convert("L")) > 0
-                left, top = points.min(axis=0).astype(int)
-                stamp(mask, Stencil(left, top, inside), label)
-            case kind, count:
-                raise DataError(
-                    f"{path}: the shape {shape.label!r} is a {kind!r} of {count} points; expected a "
-                    "polygon, rectangle, circle or mask as labelme saves it. Draw it again."
-                )
+        label, region = classes.index(str(shape.label)), region_of(shape, path)
+        if isinstance(region, Stencil):
+            stamp(mask, region, label)
+        else:
+            fill(mask, [region], label)
     return mask
+
+
+def region_of(shape: LabelmeShape, path: Path) -> np.ndarray | Stencil:
+    """The outline, or the pixels, of a shape with an area in the file `path`. Raises DataError."""
+    points = ring(shape.points, path)
+    match _kind(shape), len(points):
+        case ("polygon", _) | ("rectangle" | "oriented_rectangle" | "rotation", 4):
+            return points
+        case "rectangle", 2:
+            (left, top), (right, bottom) = points
+            return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+        case "circle", 2:
+            return points[0] + np.hypot(*(points[1] - points[0])) * _CIRCLE
+        case "mask", 2:
+            with open_picture(_decode(shape.mask, path), f"A mask in {path}") as picture:
+                inside = np.asarray(picture.convert("L")) > 0
+            left, top = points.min(axis=0).astype(int)
+            return Stencil(left, top, inside)
+    raise DataError(
+        f"{path}: the shape {shape.label!r} is a {_kind(shape)!r} of {len(points)} points; expected a "
+        "polygon, rectangle, circle or mask as labelme saves it. Draw it again."
+    )

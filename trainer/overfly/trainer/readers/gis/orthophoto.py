@@ -80,12 +80,16 @@ def _in_pixels(layer: Layer, raster: Raster) -> list[tuple[str, Any]]:
     ]
 
 
+def window_edges(side: int) -> np.ndarray:
+    """Where a side of so many pixels is cut: into equal windows, so that none at the edge is a sliver."""
+    return np.linspace(0, side, -(-side // WINDOW) + 1).round().astype(int)
+
+
 def _windows(raster: Raster, polygons: Sequence[tuple[str, Any]]) -> list[Job]:
     raster.check_range()
     classes = list(dict.fromkeys(name for name, _ in polygons))
     check_classes(classes, raster.path)
-    # Equal windows, so that none at the edge is a sliver.
-    xs, ys = (np.linspace(0, side, -(-side // WINDOW) + 1).round().astype(int) for side in raster.size)
+    xs, ys = map(window_edges, raster.size)
     touching = defaultdict(list)
     for name, polygon in polygons:
         rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
