@@ -13,6 +13,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# So that no test downloads the weights, or depends on whether they are cached, unless it asks for `teacher`.
+os.environ["OVERFLY_TEACHER"] = "off"
+
+
+@pytest.fixture
+def teacher(monkeypatch):
+    """Training as a user has it, with the weights from the model hub."""
+    monkeypatch.delenv("OVERFLY_TEACHER")
 
 
 @pytest.fixture(scope="session")

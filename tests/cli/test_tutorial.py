@@ -53,7 +53,7 @@ def run_in_shell(script, folder):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_the_tutorial(data, tmp_path):
+def test_the_tutorial(data, teacher, tmp_path):
     set_up, *blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.DOTALL)
     assert "overfly " not in set_up  # it needs the internet, so it is the one block that is not run
     download_stand_in(data / "brighton", tmp_path / "drone_dataset_brighton_beach" / "images")

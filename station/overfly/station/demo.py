@@ -51,7 +51,10 @@ def run(
     """
     folder.mkdir(parents=True, exist_ok=True)
     overlay, picture, zones, model = (folder / name for name in FILES)
-    model_file.save(train(_photos(seed + 1, progress), tile=TILE, seed=seed, progress=progress).model, model)
+    model_file.save(
+        train(_photos(seed + 1, progress), tile=TILE, seed=seed, teacher=False, progress=progress).model,
+        model,
+    )
     survey = Survey(synthetic_ground(seed), replace(FLIGHT, seed=seed))
     previews: list[Preview] = []
     with reserved_port() as port:

@@ -9,6 +9,8 @@ from overfly.cli.verbs.replay import PARTIAL
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
+_SPARSE = "With sparse labels"
+
 
 class Method(StrEnum):
     """The values of `--method`."""
@@ -41,6 +43,10 @@ def _for_scenes(help: str, metavar: str | None = None) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="With --method keypoints")
 
 
+def _for_teacher(help: str) -> Any:
+    return Option(help=help, metavar="FOLDER", rich_help_panel=_SPARSE)
+
+
 def train(
     data: Annotated[list[Path], Argument(help="Labelled images, in any layout of docs/labelling.md.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
@@ -58,6 +64,15 @@ def train(
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write an HTML page of scores, mistakes and advice.")
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, _for_teacher("More photos to learn from, besides those next to the labelled ones.")
+    ] = None,
+    teacher: Annotated[
+        Path | None, _for_teacher("Take the teacher's weights from here, and download nothing.")
+    ] = None,
+    no_teacher: Annotated[
+        bool, Option("--no-teacher", help="Learn from the labels alone.", rich_help_panel=_SPARSE)
+    ] = False,
     variant: Annotated[
         Variant | None,
         _for_scenes("Places or kinds, by default as the pictures suggest; or the paper's a to d."),
@@ -77,6 +92,7 @@ def train(
     from overfly.trainer.keypoints.classic import print_votes
     from overfly.trainer.keypoints.options import SceneOptions
     from overfly.trainer.readers import read_datasets
+    from overfly.trainer.readers.unlabelled import with_unlabelled
     from overfly.trainer.scoring.scoreboard import decimal, print_scores
 
     scenes = SceneOptions(
@@ -93,7 +109,7 @@ def train(
 
         check_report_path(report, output)
     with progress_bar() as progress:
-        dataset = read_datasets(data, progress)
+        dataset = with_unlabelled(read_datasets(data, progress), data, unlabelled or ())
         result = training.train(
             dataset,
             method=method.value,
@@ -101,6 +117,7 @@ def train(
             interest=interest or (),
             seed=seed,
             scenes=scenes,
+            teacher=not no_teacher and (teacher or True),
             progress=progress,
         )
     model_file.save(result.model, output)
@@ -126,5 +143,5 @@ def train(
         with progress_bar() as progress:
             write_report(result, report, output, progress)
         print(f"\nWrote {printable(str(report))}.")
-    if dataset.partial:
+    if result.dataset.partial:
         raise Exit(PARTIAL)

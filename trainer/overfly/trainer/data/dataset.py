@@ -20,6 +20,8 @@ class Example:
     read_image: Callable[[], Bytes]  # BGR
     read_mask: Callable[[], Bytes] | None  # a class index or UNLABELLED a pixel; None when labelled whole
     ground_resolution: float | None = None  # metres a pixel
+    # Longitude and latitude of the upright picture's corners: top left, top right, bottom right, bottom left.
+    footprint: np.ndarray | None = None
 
     @property
     def label(self) -> int | None:
@@ -35,3 +37,4 @@ class Dataset:
     examples: tuple[Example, ...]
     notes: tuple[str, ...] = ()  # what was left out or assumed, for the user
     partial: bool = False  # some pictures are of a kind that cannot be read; a note names them
+    unlabelled: tuple[Example, ...] = ()  # other photos of the same ground; they have no mask and no areas

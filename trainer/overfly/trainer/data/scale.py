@@ -19,9 +19,10 @@ def to_one_scale(dataset: Dataset) -> tuple[Dataset, float | None]:
     if not stated:
         return dataset, None
     resolution = stated[len(stated) // 2]
-    return replace(
-        dataset, examples=tuple(_at(example, resolution) for example in dataset.examples)
-    ), resolution
+    examples = tuple(_at(example, resolution) for example in dataset.examples)
+    # Others were taken on the ground, or are too coarse to show what the model will see.
+    near = [e for e in dataset.unlabelled if 1 / 8 <= scale_between(e.ground_resolution, resolution) <= 2]
+    return replace(dataset, examples=examples, unlabelled=tuple(_at(e, resolution) for e in near)), resolution
 
 
 def _at(example: Example, resolution: float) -> Example:

@@ -10,11 +10,16 @@ MOST_IMAGES = 2000  # more would take longer to score and tell no more
 MOST_PIXELS = 100_000_000
 
 
+def affordable(examples: Sequence[Example], share: float) -> float:
+    """The `share` of the examples, or less if that would be more than is worth scoring."""
+    pixels = sum(example.size[0] * example.size[1] for example in examples)
+    return min(share, MOST_IMAGES / len(examples), MOST_PIXELS / pixels)
+
+
 def hold_out(examples: Sequence[Example], share: float, rng: np.random.Generator) -> np.ndarray:
     """Which examples to hold out: about `share` of each class, as far as there are images to spare."""
     areas = np.array([example.areas for example in examples], float)
-    pixels = sum(example.size[0] * example.size[1] for example in examples)
-    share = min(share, MOST_IMAGES / len(examples), MOST_PIXELS / pixels)
+    share = affordable(examples, share)
     totals = areas.sum(axis=0)
     held, taken = np.zeros(len(examples), bool), np.zeros(len(totals))
     order = rng.permutation(len(examples))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,24 +25,45 @@ from overfly.trainer.learned.pool import gather, labelled_cells
 from overfly.trainer.learned.radii import Radii, Sample, fit_radii
 from overfly.trainer.scoring.evaluation import evaluate
 
+if TYPE_CHECKING:
+    from overfly.trainer.teacher.labelling import Teacher
+
 TUNING = 0.12  # the share of images that choose r* and the radii
 FEWEST_STEPS, MOST_STEPS = 400, 5000
+TAUGHT_STEPS = 2000  # the fewest with a teacher
 CELLS_A_STEP = 25
 _TILES = 30_000  # that lay out the bits and the centres
 
 
 def fits(
-    dataset: Dataset, held: np.ndarray, tile: int | None = None, seed: int = 0, progress: Progress = silent
+    dataset: Dataset,
+    held: np.ndarray,
+    tile: int | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+    teacher: "Teacher | None" = None,
 ) -> tuple[Fit, Fit]:
     """A fit that has seen nothing of the `held` examples, and the same after learning from all."""
     rng, examples = np.random.default_rng(seed), dataset.examples
     tuning = np.zeros(len(examples), bool)
     tuning[~held] = hold_out(chosen(examples, ~held), TUNING, rng)
     tiles = [tile] if tile else sizes.candidates(examples)[: None if tuning.any() else 1]
-    pool = gather(examples, CELL * cells_across(tiles[0]) / tiles[0], rng, progress)
+    # The trial's teacher is fitted without the labels that tune and score the trial.
+    early, late = (
+        (teacher.for_trial(chosen(examples, ~held & ~tuning)), teacher.for_model()) if teacher else ([], [])
+    )
+    pool = gather(examples, CELL * cells_across(tiles[0]) / tiles[0], rng, progress, (early, late))
     surroundings = any(example.read_mask for example in examples)
-    steps = int(np.clip(labelled_cells(examples) / CELLS_A_STEP, FEWEST_STEPS, MOST_STEPS))
-    seen, unseen = Batches(pool, ~held & ~tuning), Batches(pool, tuning) if tuning.any() else None
+    steps = int(
+        np.clip(labelled_cells(examples) / CELLS_A_STEP, TAUGHT_STEPS if late else FEWEST_STEPS, MOST_STEPS)
+    )
+
+    def batches(which: np.ndarray, taught_early: bool = False, taught_late: bool = False) -> Batches:
+        return Batches(
+            pool, np.append(which, np.repeat([taught_early, taught_late], [len(early), len(late)]))
+        )
+
+    seen, unseen = batches(~held & ~tuning, taught_early=True), batches(tuning) if tuning.any() else None
 
     runs, scores = {}, {}
     for size in tiles:
@@ -71,7 +93,7 @@ def fits(
         ],
     )
 
-    everything = Batches(pool, np.full(len(examples), True))
+    everything = batches(np.full(len(examples), True), taught_late=True)
     best.learn("Learning from every image", everything, steps)
     code, centres, owners = best.settle(everything)
     containers = Containers(centres, owners, radii.containers.radii)

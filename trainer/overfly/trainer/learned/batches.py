@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from overfly.trainer.learned.pool import Pool
 
 BATCH = 256
 BALANCE = 0.5  # 0 draws classes by their area, 1 draws them equally
+TAUGHT = 0.6  # the share of the ground that is the teacher's, where there is one
 NO_GROUND = 0.02  # the share of black, white and noise tiles
 _OWN, _AROUND = 16, 8  # the most cells drawn from a tile, and from each of its surroundings
 _TILES = 32 * BATCH  # drawn at once
@@ -33,13 +35,21 @@ class Batches:
             np.repeat(np.append(chosen, True)[pool.sources], pool.shapes.prod(axis=1))
         )
         points = pool.labels[self._cells].T
-        areas = (
-            np.sum([np.bincount(point, minlength=256) for point in points], axis=0)[: pool.classes + 1] + 1.0
+        first = np.searchsorted(self._cells, pool.starts[pool.taught].min(initial=len(pool.labels)))
+        taught = slice(first, np.searchsorted(self._cells, pool.starts[pool.sources < 0][0]))
+        areas, by_teacher = (
+            np.sum([np.bincount(point, minlength=256) for point in some], axis=0)[: pool.classes + 1]
+            for some in (points, points[:, taught])
         )
+        # However much the teacher labelled, it gets its share of the draws and no more.
+        trust = TAUGHT / (1 - TAUGHT) * (areas - by_teacher)[:-1].sum() / max(by_teacher.sum(), 1)
+        areas = areas + (trust - 1) * by_teacher + 1.0
         self._weights = np.zeros(256, np.float32)
         self._weights[: pool.classes] = areas[:-1] ** -BALANCE
         self._weights[pool.classes] = NO_GROUND * (areas[:-1] @ self._weights[: pool.classes]) / areas[-1]
-        self._running = np.cumsum(sum(self._weights[point] for point in points), dtype=float)
+        weights = reduce(np.add, (self._weights[point] for point in points))
+        weights[taught] *= trust
+        self._running = np.cumsum(weights, dtype=float)
 
     def labelled(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Rows of the pool, drawn by the weight of their labels."""

@@ -1,6 +1,6 @@
 """A bounded pool of described, labelled cells, from which tiles of any size are drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from overfly.trainer.fit import Progress
 from overfly.trainer.learned import augment
 
 USUAL_CELLS, MAX_CELLS = 1_500_000, 3_000_000  # at 138 bytes each, however many images there are
+TAUGHT_CELLS = 600_000  # more, for each set that the teacher labelled
 # Of one piece of ground. Fewer are learned by heart, and more would teach nothing new.
 ENOUGH_VIEWS, MAX_VIEWS = 15, 100
 WINDOW = 512
@@ -30,6 +31,7 @@ class Pool:
     starts: np.ndarray  # each view's first cell
     shapes: np.ndarray  # its rows and columns
     sources: np.ndarray  # the example it shows; -1 for no ground
+    taught: np.ndarray  # whether its labels are the teacher's
     classes: int
 
 
@@ -38,13 +40,38 @@ def labelled_cells(examples: Sequence[Example]) -> float:
     return float(sum(example.areas.sum() for example in examples)) / CELL**2
 
 
-def gather(examples: Sequence[Example], zoom: float, rng: np.random.Generator, progress: Progress) -> Pool:
-    """Describe views of the examples, enlarged `zoom` times."""
+def gather(
+    examples: Sequence[Example],
+    zoom: float,
+    rng: np.random.Generator,
+    progress: Progress,
+    taught: Sequence[Sequence[Example]] = (),
+) -> Pool:
+    """Describe views of the examples, enlarged `zoom` times, and then of each set of `taught` ones."""
+    classes = len(examples[0].areas)
+    wanted = np.clip(ENOUGH_VIEWS * labelled_cells(examples) * zoom**2, USUAL_CELLS, MAX_CELLS)
+    sets = [(examples, wanted), *((each, TAUGHT_CELLS) for each in taught if each)]
+    pool, done = _Growing(int(1.2 * sum(cells for _, cells in sets))), 0
+    for each, cells in sets:
+        for views in _views(each, cells, zoom, rng):
+            for view, labels in views:
+                pool.add(view, labels, done)
+            done += 1
+            progress("Describing images", done, len(examples) + sum(map(len, taught)))
+    for _ in range(_NO_GROUND_VIEWS):
+        view = augment.no_ground(rng)
+        pool.add(view, np.full((len(view) // augment.LABEL_STEP,) * 2, classes, np.uint8), -1)
+    return pool.finished(classes, len(examples))
+
+
+def _views(
+    examples: Sequence[Example], wanted: float, zoom: float, rng: np.random.Generator
+) -> Iterator[Iterator[tuple[Bytes, Bytes]]]:
+    """For each example its views and their labels, of about `wanted` cells in all."""
     areas = np.array([example.areas for example in examples], float)
-    classes, rarity = areas.shape[1], np.maximum(areas.sum(axis=0), 1) ** -0.5
+    rarity = np.maximum(areas.sum(axis=0), 1) ** -0.5
     sizes = np.array([example.size for example in examples]) * zoom
     view_cells = np.ceil(np.minimum(sizes, WINDOW) / CELL).prod(axis=1)
-    wanted = np.clip(ENOUGH_VIEWS * labelled_cells(examples) * zoom**2, USUAL_CELLS, MAX_CELLS)
     budget = min(wanted, MAX_VIEWS * np.ceil(sizes / CELL).prod(axis=1).sum())
     views = areas @ rarity
     views = np.minimum(views * budget / (views @ view_cells), 4 * MAX_VIEWS)
@@ -55,23 +82,16 @@ def gather(examples: Sequence[Example], zoom: float, rng: np.random.Generator, p
     # Little data needs made-up variety. Much data has its own, and is only blurred by more.
     chance = float(np.clip(35 / labelled_cells(examples) ** 0.5, 0.08, 0.5))
 
-    pool = _Growing(int(1.2 * counts @ view_cells))
-    for index, example in enumerate(examples):
-        if counts[index]:
-            image = example.read_image()
-            mask = (
-                example.read_mask()
-                if example.read_mask
-                else np.full(image.shape[:2], example.label, np.uint8)
-            )
-            for centre in _centres(mask, rarity, counts[index], WINDOW / zoom, rng):
-                view, labels = augment.window(image, mask, centre, WINDOW, zoom, chance, rng)
-                pool.add(augment.relit(view, chance, rng), labels, index)
-        progress("Describing images", index + 1, len(examples))
-    for _ in range(_NO_GROUND_VIEWS):
-        view = augment.no_ground(rng)
-        pool.add(view, np.full((len(view) // augment.LABEL_STEP,) * 2, classes, np.uint8), -1)
-    return pool.finished(classes)
+    def views_of(example: Example, count: int) -> Iterator[tuple[Bytes, Bytes]]:
+        if not count:
+            return
+        image = example.read_image()
+        mask = example.read_mask() if example.read_mask else np.full(image.shape[:2], example.label, np.uint8)
+        for centre in _centres(mask, rarity, count, WINDOW / zoom, rng):
+            view, labels = augment.window(image, mask, centre, WINDOW, zoom, chance, rng)
+            yield augment.relit(view, chance, rng), labels
+
+    return map(views_of, examples, counts)
 
 
 def _centres(
@@ -109,7 +129,7 @@ class _Growing:
         self.labels[start : self.used] = by_cell.reshape(rows * columns, -1)
         self.views.append((start, rows, columns, source))
 
-    def finished(self, classes: int) -> Pool:
+    def finished(self, classes: int, users: int) -> Pool:
         views = np.array(self.views)
         return Pool(
             self.features[: self.used],
@@ -117,5 +137,6 @@ class _Growing:
             views[:, 0],
             views[:, 1:3],
             views[:, 3],
+            views[:, 3] >= users,
             classes,
         )

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 from overfly.shared.errors import DataError
 from overfly.shared.model.model import MAX_NAME_LENGTH
 from overfly.shared.pixels import Bytes
-from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
+from overfly.trainer.data.dataset import UNLABELLED, Dataset
 from overfly.trainer.data.names import fold, listed
 
 NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__background__", "__ignore__"}
@@ -35,9 +36,7 @@ def merge(parts: Sequence[Dataset]) -> Dataset:
         for old in part.examples:
             if (areas := old.areas @ moves).any():
                 read_mask = partial(_renumbered, old.read_mask, table) if old.read_mask else None
-                examples.append(
-                    Example(old.name, old.size, areas, old.read_image, read_mask, old.ground_resolution)
-                )
+                examples.append(replace(old, areas=areas, read_mask=read_mask))
     notes = dict.fromkeys(note for part in parts for note in part.notes)
     if nameless := [e.name for part in parts if "" in map(fold, part.classes) for e in part.examples]:
         notes[f"Areas whose class has an empty name are unlabelled, in {listed(nameless)}."] = None

@@ -15,6 +15,7 @@ from overfly.shared.pixels import Bytes
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.decoding import PictureFile
 from overfly.trainer.data.names import fold
+from overfly.trainer.data.places import stated_footprint
 from overfly.trainer.readers.jobs import check_classes
 
 IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs", "photos")
@@ -33,11 +34,12 @@ class Photo:
     header: ImageHeader
     read: Callable[[], Bytes]
     ground_resolution: float | None = None
+    footprint: np.ndarray | None = None
 
     @classmethod
     def open(cls, path: Path, header: ImageHeader | None = None) -> Self:
         header = header or read_header(path)
-        resolution = None
+        resolution = footprint = None
         if header.is_geotiff:
             from overfly.trainer.readers.gis.raster import Raster
 
@@ -45,8 +47,9 @@ class Photo:
         elif header.has_metadata:
             from overfly.shared.imaging.photo_meta import read_photo_meta
 
-            resolution = read_photo_meta(path).ground_resolution
-        return cls(str(path), header, PictureFile(path, header), resolution)
+            meta = read_photo_meta(path)
+            resolution, footprint = meta.ground_resolution, stated_footprint(meta, header.size)
+        return cls(str(path), header, PictureFile(path, header), resolution, footprint)
 
     @property
     def pixels(self) -> int:
@@ -68,6 +71,7 @@ class Photo:
             self.read,
             lambda: upright(draw(), turn),
             self.ground_resolution,
+            self.footprint,
         )
         return Dataset(tuple(classes), (example,), tuple(notes))
 
