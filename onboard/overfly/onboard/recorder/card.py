@@ -12,6 +12,7 @@ import msgspec
 
 from overfly.onboard.recorder import carry, layout
 from overfly.onboard.recorder.channels import CAMERA
+from overfly.onboard.recorder.lock import FlightLock
 from overfly.onboard.recorder.options import RecorderOptions
 from overfly.onboard.recorder.segment import Segment
 from overfly.onboard.recorder.space import MB, Space
@@ -44,6 +45,9 @@ class Card:
     def __init__(self, options: RecorderOptions) -> None:
         self.folder: Path | None = None  # this flight's; made with the first record
         self.frames = self.lost_frames = self.lost_messages = 0
+        self.skipped_frames = 0  # that never got here, since the card was slow; the frame loop counts them
+        self._noted_lost = 0  # how many of the lost and skipped frames a segment has noted
+        self._lock: FlightLock | None = None
         self._root = options.path
         self._space = Space(options)
         self._segment: Segment | None = None
@@ -56,11 +60,17 @@ class Card:
         with self._guard():
             self._space.count()
 
+    def use(self, folder: Path | None) -> None:
+        """Record in this flight's folder, which no daemon deletes meanwhile; or, given None, in a new one."""
+        if self._lock:
+            self._lock.release()
+        self.folder = self._space.own = folder
+        self._lock = FlightLock(folder) if folder else None
+        self._recount_at = 0.0
+
     def takes_frames(self) -> bool:
         """Asked before a frame is encoded; one that is refused counts as lost."""
-        with self._guard():
-            self._space.make_room(self._frame_size, self.folder)
-        taken = self._space.for_frames >= self._frame_size and time.monotonic() >= self._retry_at
+        taken = self._space.room(frame=True) >= self._frame_size and time.monotonic() >= self._retry_at
         self.lost_frames += not taken
         return taken
 
@@ -68,9 +78,8 @@ class Card:
         """Returns whether it was written."""
         size, written = len(data) + _FRAMING, False
         with self._guard():
-            self._space.make_room(size, self.folder)
-            room = self._space.for_frames if topic == CAMERA else self._space.for_zones
-            if size <= min(room, layout.MAX_RECORD - 2**20) and time.monotonic() >= self._retry_at:
+            writable = size <= layout.MAX_RECORD - 2**20 and time.monotonic() >= self._retry_at
+            if writable and self._space.make_room(size, frame=topic == CAMERA):
                 self._open().add(topic, nanoseconds, data)
                 self._space.spend(size)
                 self._unsynced += size
@@ -101,7 +110,7 @@ class Card:
                 self._space.spend(self._segment.size - self._charged - self._unsynced)
                 self._charged, self._unsynced = self._segment.size, 0
             if self._segment and self._segment.finished:
-                self.close()
+                self._close_segment(last=False)
             if time.monotonic() >= self._recount_at:
                 self._recount_at = time.monotonic() + _RECOUNT
                 self._space.count()
@@ -112,18 +121,19 @@ class Card:
         self._told = health.state
 
     def close(self) -> None:
-        with self._guard():
-            if self._segment:
-                self._segment.close()
-            self._segment = None
+        """End the flight's recording. Its last segment says so, even if it then holds nothing else."""
+        if self.folder is not None:
+            with self._guard():
+                self._close_segment(last=True)
+        self.use(None)
 
     def new_flight(self) -> None:
-        """Close this flight's folder. The next record starts another."""
-        self.close()
+        """End this recording, so that the next record begins another."""
         if self.folder is not None:
             with suppress(OSError):  # that flight is over: nothing may carry on from it
                 (self.folder / carry.NAME).unlink()
-        self.folder = None
+        self.close()
+        self._noted_lost = self.lost_frames + self.skipped_frames
 
     def probe(self) -> None:
         """See whether a recording could be started, and leave nothing behind."""
@@ -140,9 +150,9 @@ class Card:
         problem = None
         if self._failure:
             state, problem = "failed", self._failure
-        elif self._space.for_zones < self._message_size:
+        elif self._space.room(frame=False) < self._message_size:
             state, problem = "full", f"Nothing is being recorded. {self._space.remedy()}"
-        elif self._space.for_frames < self._frame_size:
+        elif self._space.room(frame=True) < self._frame_size:
             state, problem = "shedding", f"Frames are not being recorded. {self._space.remedy()}"
         return RecorderHealth(
             state=state,
@@ -150,7 +160,7 @@ class Card:
             free_mb=self._space.free // MB,
             used_mb=self._space.used // MB,
             frames=self.frames,
-            lost_frames=self.lost_frames,
+            lost_frames=self.lost_frames + self.skipped_frames,
             lost_messages=self.lost_messages,
             problem=problem,
         )
@@ -166,13 +176,20 @@ class Card:
             self._make_root()
             while self.folder is None:
                 with suppress(FileExistsError):  # another daemon took the number
-                    (folder := layout.next_flight(self._root)).mkdir()
-                    self.folder = folder
+                    (folder := layout.next_flight(self._root, self._space.deleted)).mkdir()
+                    self.use(folder)
                     sync_folder(self._root)
-            self.folder.mkdir(exist_ok=True)  # in case it was moved away
+            if not self.folder.exists():  # it was moved away
+                self.folder.mkdir()
+                self.use(self.folder)
             self._segment = Segment(layout.next_segment(self.folder))
             self._charged = 0
         return self._segment
+
+    def _close_segment(self, last: bool) -> None:
+        lost = self.lost_frames + self.skipped_frames
+        self._open().close(last, lost - self._noted_lost)
+        self._segment, self._noted_lost = None, lost
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 VERSION = 1
 METADATA = "overfly"  # the MCAP metadata record that holds the version
+ENDING = "overfly.end"  # and the one with which a segment is closed
 MAX_RECORD = 64 * 2**20  # bytes, packed or unpacked
 
 _FLIGHT = re.compile(r"flight-(\d+)")
@@ -21,9 +22,16 @@ def segments(flight: Path) -> list[Path]:
     return [path for _, path in _numbered(flight, _SEGMENT)]
 
 
-def next_flight(root: Path) -> Path:
+def missing_segments(flight: Path) -> int:
+    """How many segments before the flight's last one are not there."""
+    numbers = {number for number, _ in _numbered(flight, _SEGMENT)} - {0}
+    return max(numbers, default=0) - len(numbers)
+
+
+def next_flight(root: Path, deleted: Path | None = None) -> Path:
     """The path for a new flight's folder in `root`."""
-    return root / f"flight-{_next_number(root, _FLIGHT):04}"
+    after = int(deleted.name.partition("-")[2]) if deleted else 0  # its number is not used again
+    return root / f"flight-{max(_next_number(root, _FLIGHT), after + 1):04}"
 
 
 def next_segment(flight: Path) -> Path:

@@ -46,7 +46,7 @@ class Recorder(Closing):
         self._jobs: deque[Callable[[], None]] = deque()
         self._wake = threading.Event()
         self._open = options.enabled
-        self._queued = self._lost_messages = self._lost_frames = 0
+        self._queued = self._lost_messages = 0
         self._frame_waiting = False
         self._frame_due = self._pose_due = self._framed_at = float("-inf")
         self._frame_clock: float | None = None  # the recording's clock minus the source's
@@ -66,7 +66,8 @@ class Recorder(Closing):
             if carried := carry.load(folder, flight):
                 now = carried.nanoseconds + round((flight.uptime - carried.flight.uptime) * 1e9)
                 self._epoch = max(now, round(Recording(folder).end * 1e9) + 10**6) - time.monotonic_ns()
-                self.carried_state, self._card.folder = carried.state, folder
+                self.carried_state = carried.state
+                self._card.use(folder)
 
     def message(self, topic: str, message: Any) -> None:
         """Record anything that msgspec can write as JSON."""
@@ -111,7 +112,7 @@ class Recorder(Closing):
             if self._frame_waiting:  # each holds one of the camera's few buffers
                 if now >= self._frame_due + 1 / rate:
                     self._frame_due += 1 / rate
-                    self._lost_frames += 1
+                    self._card.skipped_frames += 1
                 return
             # Due half a period early, so that a source at this very rate loses none to jitter.
             self._frame_due = max(self._frame_due + 1 / rate, now + 0.5 / rate)
@@ -143,11 +144,7 @@ class Recorder(Closing):
         if self._open and (silent := time.monotonic() - self._synced_at) > _STALLED:
             problem = f"The card has taken nothing for {silent:.0f} s. Use a faster one, or lower frame_rate."
             health = msgspec.structs.replace(health, problem=health.problem or problem)
-        return msgspec.structs.replace(
-            health,
-            lost_frames=health.lost_frames + self._lost_frames,
-            lost_messages=health.lost_messages + self._lost_messages,
-        )
+        return msgspec.structs.replace(health, lost_messages=health.lost_messages + self._lost_messages)
 
     def close(self) -> None:
         """Write what is queued, waiting a few seconds at most."""
@@ -173,7 +170,7 @@ class Recorder(Closing):
                 except Exception:  # one frame that cannot be encoded must not end the recording
                     log.exception("A record was lost.")
                     self._frame_waiting = False
-                    self._lost_frames += 1
+                    self._card.skipped_frames += 1
             if state or not going or started >= self._synced_at + SYNC:
                 self._card.sync()
                 self._synced_at = started

@@ -22,6 +22,8 @@ class Recording:
         readers = [SegmentReader(file) for file in (layout.segments(path) if path.is_dir() else [path])]
         self._spans = {reader.path: span for reader in readers if (span := reader.span())}
         self._damaged = {reader.path for reader in readers if reader.faults}
+        self.last_segment = readers[-1] if readers else None
+        self._absent = _absent(path, readers)
         if not self._spans:
             state = (
                 "is damaged or is not a recording by Overfly" if self._damaged else "holds no whole record"
@@ -34,6 +36,12 @@ class Recording:
     def damaged(self) -> list[Path]:
         """The segments in which something had to be passed over so far."""
         return sorted(self._damaged)
+
+    @property
+    def gaps(self) -> list[str]:
+        """A sentence for each way in which this is known, so far, to hold less than was flown."""
+        damage = [f"{path.name} is damaged, and some of it was passed over." for path in self.damaged]
+        return [*self._absent, *damage[:3], *(["So are more segments."] if damage[3:] else [])]
 
     def records(self, topics: Container[str] | None = None, since: float = 0.0) -> Iterator[Record]:
         """Whole records in order. Segments that end before `since` are not opened."""
@@ -67,6 +75,26 @@ class Recording:
         yield from reader.records()
         if reader.faults:
             self._damaged.add(path)
+
+
+def _absent(path: Path, readers: list[SegmentReader]) -> list[str]:
+    """What the segments' names and endings show to be missing. A segment named alone has no others."""
+    found = []
+    if path.is_dir() and readers:
+        if missing := layout.missing_segments(path):
+            lost = "One segment" if missing == 1 else f"{missing} segments"
+            found.append(f"{lost} before {readers[-1].path.name} {'is' if missing == 1 else 'are'} missing.")
+        if readers[-1].ending and not readers[-1].ending.last:
+            found.append(f"The flight went on after {readers[-1].path.name}, and the rest is missing.")
+    if cut := [reader.path for reader in readers if not reader.finished]:
+        found.append(f"The recording was cut short in {_names(cut)}, as by a power cut or a broken copy.")
+    if frames := sum(reader.ending.lost_frames for reader in readers if reader.ending):
+        found.append(f"The card was full, slow or failing, and {frames} of the frames were not recorded.")
+    return found
+
+
+def _names(segments: list[Path]) -> str:
+    return ", ".join(path.name for path in segments[:3]) + (" and more" if len(segments) > 3 else "")
 
 
 def _one_flight(path: Path) -> Path:

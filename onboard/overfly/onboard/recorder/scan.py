@@ -16,7 +16,7 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, Chunk, Metadata
 
-from overfly.onboard.recorder.layout import MAX_RECORD, METADATA, VERSION
+from overfly.onboard.recorder.layout import ENDING, MAX_RECORD, METADATA, VERSION
 from overfly.shared.errors import OverflyError
 
 _MAGIC = b"\x89MCAP0\r\n"
@@ -38,13 +38,21 @@ class Record(NamedTuple):
     data: bytes  # JSON
 
 
+class Ending(NamedTuple):
+    """What the recorder noted as it closed a segment. Version 0.1 noted nothing."""
+
+    last: bool  # of its flight
+    lost_frames: int
+
+
 class SegmentReader:
     """A torn end, which every power cut leaves, is no fault. Other damage is counted and passed over."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.faults = 0
-        self._finished = False
+        self.finished = False
+        self.ending: Ending | None = None  # known, like `finished`, once the file has been read
         self._topics: dict[int, str] = {}
 
     def records(self) -> Iterator[Record]:
@@ -56,7 +64,7 @@ class SegmentReader:
             except _FAULTS:
                 unsound = True
         # A file's length can reach the card before its last bytes do.
-        self.faults += unsound and self._finished
+        self.faults += unsound and self.finished
 
     def span(self) -> tuple[float, float] | None:
         """First and last time, from the chunks' headers alone."""
@@ -67,7 +75,7 @@ class SegmentReader:
     def _chunks(self, most: int) -> Iterator[bytes]:
         """The first `most` bytes of each chunk. Only chunks have a checksum, so nothing else is believed."""
         with self.path.open("rb") as file:
-            size, self._finished = _size_and_ending(file)
+            size, self.finished = _size_and_ending(file)
             start = file.read(len(_MAGIC))
             if start != _MAGIC:
                 self.faults += not _MAGIC.startswith(start.rstrip(b"\0"))
@@ -79,10 +87,10 @@ class SegmentReader:
                 if opcode == Opcode.DATA_END and length <= 4:
                     return
                 if not opcode or length > MAX_RECORD or end > size:
-                    self.faults += self._finished or length > MAX_RECORD
+                    self.faults += self.finished or length > MAX_RECORD
                     return
                 if opcode == Opcode.METADATA:
-                    versioned |= self._check_version(file.read(length))
+                    versioned |= self._read_metadata(file.read(length))
                 elif opcode == Opcode.CHUNK:
                     if not versioned:
                         self.faults += 1
@@ -91,12 +99,15 @@ class SegmentReader:
                 elif opcode not in (Opcode.HEADER, Opcode.MESSAGE_INDEX):
                     self.faults += 1
                 file.seek(end)
-            self.faults += self._finished
+            self.faults += self.finished
 
-    def _check_version(self, body: bytes) -> bool:
+    def _read_metadata(self, body: bytes) -> bool:
+        """Returns whether it states the version that we read."""
         try:
             record = Metadata.read(ReadDataStream(io.BytesIO(body)))
-        except _FAULTS:
+            if record.name == ENDING:
+                self.ending = Ending(record.metadata["last"] == "1", int(record.metadata["lost_frames"]))
+        except (*_FAULTS, KeyError):
             return False
         version = record.metadata.get("version", "") if record.name == METADATA else ""
         if version.isdigit() and version != str(VERSION):
@@ -115,6 +126,12 @@ class SegmentReader:
                 return Record(self._topics[number], nanoseconds / 1e9, body[_MESSAGE.size :])
             self.faults += 1
         return None
+
+
+def is_unfinished(path: Path) -> bool:
+    """Whether a segment has been begun and not closed."""
+    with path.open("rb") as file:
+        return not _size_and_ending(file)[1] and file.read(len(_MAGIC)) == _MAGIC
 
 
 def _size_and_ending(file: BinaryIO) -> tuple[int, bool]:

@@ -9,7 +9,7 @@ import msgspec
 from mcap.writer import Writer
 
 from overfly.onboard.recorder.channels import SCHEMAS
-from overfly.onboard.recorder.layout import METADATA, VERSION
+from overfly.onboard.recorder.layout import ENDING, METADATA, VERSION
 from overfly.shared.files import sync_folder
 
 SECONDS = 60.0
@@ -55,7 +55,9 @@ class Segment:
             sync_folder(self.path.parent)
             self._named = True
 
-    def close(self) -> None:
+    def close(self, last: bool = True, lost_frames: int = 0) -> None:
+        """Finish the file, noting whether the flight ends here and the frames lost since the last note."""
+        self._writer.add_metadata(ENDING, {"last": str(int(last)), "lost_frames": str(lost_frames)})
         self._writer.finish()
         self.sync()
         self._file.close()

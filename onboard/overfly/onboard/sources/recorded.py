@@ -8,6 +8,8 @@ import msgspec
 from overfly.onboard.frame import Frame
 from overfly.onboard.recorder import Recording
 from overfly.onboard.recorder.channels import CAMERA, Image
+from overfly.onboard.recorder.lock import FlightLock
+from overfly.onboard.recorder.statuses import StatusEvidence
 from overfly.onboard.sources.source import Source, SourceError
 from overfly.shared.errors import FrameError
 from overfly.shared.imaging.images import decode_image
@@ -21,10 +23,20 @@ class RecordedFrames(Source):
     def __init__(self, path: Path) -> None:
         self.recording = Recording(path)
         super().__init__(str(self.recording.path))
+        self._statuses = StatusEvidence(self.recording)
+        self._unstated: list[str] = []  # known only at the end
+        self._lock = FlightLock(self.recording.path if self.recording.path.is_dir() else path.parent)
+
+    def close(self) -> None:
+        super().close()
+        self._lock.release()
 
     def _frames(self) -> Generator[Frame, None, None]:
         start, index = None, -1
-        for record in self.recording.records({CAMERA}):
+        for record in self.recording.records({CAMERA, "status"}):
+            self._statuses.see(record)
+            if record.topic != CAMERA:
+                continue
             index += 1
             try:
                 image = msgspec.json.decode(record.data, type=Image)
@@ -37,6 +49,7 @@ class RecordedFrames(Source):
             start = shot.time if start is None else start
             shot = msgspec.structs.replace(shot, time=shot.time - start, index=index)
             yield Frame(pixels, **msgspec.structs.asdict(shot))
+        self._unstated = self._statuses.gaps()
         if not self.read:
             raise SourceError(
                 self.shortfall()
@@ -45,7 +58,6 @@ class RecordedFrames(Source):
             )
 
     def shortfall(self) -> str | None:
-        if not (damaged := self.recording.damaged):
+        if not (gaps := [*self.recording.gaps, *self._unstated]):
             return super().shortfall()
-        names = ", ".join(path.name for path in damaged[:3]) + (" and more" if len(damaged) > 3 else "")
-        return f"{self.name}: read {self.read} frames; damaged parts of {names} were passed over."
+        return " ".join([super().shortfall() or f"{self.name}: read {self.read} frames.", *gaps])

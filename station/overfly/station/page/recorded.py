@@ -65,7 +65,6 @@ class RecordedFlight(Closing):
         tail = [
             position(pose) for time, pose in chapter.poses if (track[-1][0] if track else 0) < time <= now
         ]
-        notices = [f"{path.name} is damaged, so some of the flight is missing." for path in recording.damaged]
         return Moment(
             link=_link(status, status_age) if overview.read > now else "recorded",
             map=zone_map,
@@ -78,7 +77,7 @@ class RecordedFlight(Closing):
             scene=_last(overview.scenes, now)[0],
             picture=picture,
             picture_age=picture_age,
-            notices=(*notices[:3], *overview.notices),
+            notices=(*recording.gaps, *overview.notices),
         )
 
     def _open(self, number: int) -> "_Chapter":
