@@ -49,32 +49,40 @@ class KeyGate(Gate):
 
 
 class UserGate(Gate):
-    """Keeps this computer's other users from a socket that listens without keys.
+    """Keeps this computer's other users from a socket that has no keys, whether it listens or dials.
 
     A ZAP request does not say which connection it is for. So each connection is looked at as it is
-    accepted, strangers are hung up on, and only then is any request answered.
+    made, strangers are hung up on, and only then is any request answered.
     """
 
-    def __init__(self, context: zmq.Context, guarded: zmq.Socket) -> None:
+    def __init__(self, context: zmq.Context, guarded: zmq.Socket, listening: bool) -> None:
         super().__init__(context)
+        self._listening = listening
         guarded.zap_domain = b"overfly"  # without keys, ZeroMQ asks only if there is a domain
-        self._monitor = guarded.get_monitor_socket(zmq.EVENT_ACCEPTED)
+        self._monitor = guarded.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_CONNECTED)
         self._monitor.linger = 0
         self.sockets.append(self._monitor)
         self._arrivals: list[tuple[int, str]] = []
 
     def attend(self) -> None:
-        self._look()  # ZeroMQ's own thread would block on a monitor that is not read
+        self._note_arrivals()  # ZeroMQ's own thread would block on a monitor that is not read
+        # The far end of a dialled connection has no owner until it is accepted, which a request proves.
+        if self._listening:
+            self._judge_arrivals()
         super().attend()
 
     def _verdict(self, key: list[bytes]) -> bytes:
-        self._look()
+        self._note_arrivals()
+        self._judge_arrivals()
         return _NOT_NOW if self._arrivals else _ADMITTED
 
-    def _look(self) -> None:
+    def _note_arrivals(self) -> None:
         while self._monitor.poll(0):
             event = recv_monitor_message(self._monitor)
-            self._arrivals.append((event["value"], os.fsdecode(event["endpoint"])))
+            earlier = self._arrivals if self._listening else []  # one is dialled at a time
+            self._arrivals = [*earlier, (event["value"], os.fsdecode(event["endpoint"]))]
+
+    def _judge_arrivals(self) -> None:
         self._arrivals = [arrival for arrival in self._arrivals if not self._dealt_with(*arrival)]
 
     def _dealt_with(self, descriptor: int, address: str) -> bool:
@@ -96,7 +104,8 @@ class UserGate(Gate):
                 ours = connection.family == stdlib.AF_UNIX
             else:
                 by_ip = connection.family in (stdlib.AF_INET, stdlib.AF_INET6)
-                ours = by_ip and address.endswith(f":{connection.getsockname()[1]}")
+                named_end = connection.getsockname if self._listening else connection.getpeername
+                ours = by_ip and address.endswith(f":{named_end()[1]}")
             if ours and peer_user.is_stranger(connection):
                 connection.shutdown(stdlib.SHUT_RDWR)
                 self.refused += 1

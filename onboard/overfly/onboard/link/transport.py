@@ -10,6 +10,8 @@ import zmq
 from overfly.onboard.link.gate import Gate, KeyGate, UserGate
 from overfly.onboard.link.options import LinkOptions
 from overfly.shared.link import peer_user
+from overfly.shared.link.endpoint import LinkError
+from overfly.shared.link.keys import Keys, local_keys
 from overfly.shared.link.packets import MAX_REQUEST_BYTES
 from overfly.shared.link.sockets import attach, new_socket
 
@@ -47,6 +49,8 @@ class ZmqTransport:
     def __init__(self, options: LinkOptions) -> None:
         self._endpoint, keys = options.resolve()
         self.paired = keys is not None
+        if not (keys or peer_user.can_tell()):
+            keys = _keys_of_this_user()
         self._context = zmq.Context()
         try:
             self._socket = new_socket(self._context, zmq.XPUB, keys, MAX_REQUEST_BYTES)
@@ -57,11 +61,11 @@ class ZmqTransport:
             # libzmq 4.3.5 aborts on a heartbeat to a peer that filled its queue and then vanished. A limit
             # would bound nothing anyway: XPUB moves requests on to a queue that has none.
             self._socket.rcvhwm = 0
-            self._gate: Gate | None = None
-            if keys:
-                self._gate = KeyGate(self._context, keys)
-            elif self._endpoint.listening and peer_user.can_tell():
-                self._gate = UserGate(self._context, self._socket)
+            self._gate: Gate = (
+                KeyGate(self._context, keys)
+                if keys
+                else UserGate(self._context, self._socket, self._endpoint.listening)
+            )
             self.address = attach(self._socket, self._endpoint)
         except BaseException:
             self._context.destroy(0)
@@ -72,13 +76,12 @@ class ZmqTransport:
         self._poller = zmq.Poller()
         for watched in self._socket.getsockopt(zmq.FD), self._woken.fileno():
             self._poller.register(watched, zmq.POLLIN)
-        self._knocks = self._gate.sockets if self._gate else []
-        for socket in self._knocks:
+        for socket in self._gate.sockets:
             self._poller.register(socket, zmq.POLLIN)
 
     @property
     def refused(self) -> int:
-        return self._gate.refused if self._gate else 0
+        return self._gate.refused
 
     def send(self, topic: bytes, body: bytes) -> None:
         self._socket.send(topic, _MORE)
@@ -103,7 +106,7 @@ class ZmqTransport:
         ready = dict(self._poller.poll(round(1000 * seconds)))
         if self._woken.fileno() in ready:
             self._woken.recv(4096)
-        if self._gate and any(socket in ready for socket in self._knocks):
+        if any(socket in ready for socket in self._gate.sockets):
             self._gate.attend()
 
     def close(self) -> None:
@@ -115,3 +118,13 @@ class ZmqTransport:
 
     def _readable(self) -> bool:
         return bool(int(self._socket.getsockopt(_EVENTS)) & _POLLIN)
+
+
+def _keys_of_this_user() -> Keys:
+    try:
+        return local_keys("aircraft", create=True)
+    except OSError as error:
+        raise LinkError(
+            "This system does not say who connects, and the secret that keeps other users out cannot be "
+            f"kept in {error.filename}: {error.strerror}. Set XDG_CONFIG_HOME, or give --keys."
+        ) from error

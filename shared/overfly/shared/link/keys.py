@@ -1,14 +1,17 @@
 """CURVE keys: a file for each end, holding its own secret and the public keys that it trusts."""
 
+import hmac
 import os
 import re
 import secrets
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 import zmq
+from zmq.utils import z85
 
 from overfly.shared.files import write_atomically
 from overfly.shared.link.endpoint import Endpoint, LinkError
@@ -102,15 +105,33 @@ def local_token(create: bool = False) -> bytes:
     path = default_folder() / "local.token"
     if create and not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, secrets.token_bytes(32), 0o600)
+        write_atomically(draft := path.with_name(f".token-{secrets.token_hex(4)}"), os.urandom(32), 0o600)
+        try:
+            with suppress(FileExistsError):  # a daemon and a station that start together must agree
+                os.link(draft, path)
+        except OSError:  # a file system without links
+            draft.replace(path)
+        draft.unlink(missing_ok=True)
     token = _read_secret(path)
     if len(token) != 32:
         raise LinkError(f"{path} is damaged. Delete it.")
     return token
 
 
+def local_keys(role: Role, create: bool = False) -> Keys:
+    """Keys made from `local_token`, for a keyless link on a system that cannot say which user connects."""
+    token, other = local_token(create), "ground" if role == "aircraft" else "aircraft"
+    own, theirs = (z85.encode(hmac.digest(token, f"curve {end}".encode(), "sha256")) for end in (role, other))
+    return Keys(1, role, own.decode(), {other: zmq.curve_public(theirs).decode()})
+
+
 def _admit(folder: Path, aircraft: Keys, name: str) -> None:
     _refuse_to_replace(folder / f"{name}.key")
+    if name in aircraft.trusted:
+        raise LinkError(
+            f"The aircraft already trusts a station called {name}, which a new key would lock out. "
+            "Give another name, or --revoke it first."
+        )
     station = Keys(1, "ground", _new_secret(), {"aircraft": aircraft.public})
     _save(station, folder / f"{name}.key")
     trusted = {**aircraft.trusted, name: station.public}
@@ -118,7 +139,7 @@ def _admit(folder: Path, aircraft: Keys, name: str) -> None:
 
 
 def _refuse_to_replace(path: Path) -> None:
-    if path.exists():
+    if os.path.lexists(path):  # a link may lead to a key on a drive that is not plugged in
         raise LinkError(
             f"{path} exists, and replacing it would lock out whatever uses it. "
             "Give another folder, or add a station under a new name with --add."
@@ -133,7 +154,7 @@ def _save(keys: Keys, path: Path) -> None:
     lines = ["# Overfly keys. Keep this file secret.", "version = 1", f'role = "{keys.role}"']
     lines += [f'secret = "{keys.secret}"', "", "[trusted]"]
     lines += [f'{msgspec.json.encode(name).decode()} = "{key}"' for name, key in keys.trusted.items()]
-    write_atomically(path, "\n".join([*lines, ""]).encode(), 0o600)
+    write_atomically(path.resolve(), "\n".join([*lines, ""]).encode(), None if path.exists() else 0o600)
 
 
 def _read_secret(path: Path) -> bytes:

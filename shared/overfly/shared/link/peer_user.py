@@ -25,13 +25,13 @@ def can_tell() -> bool:
 
 
 def is_stranger(connection: socket.socket) -> bool:
-    """Whether the other end is a local user other than this one, root, or whoever ran this through sudo."""
+    """Whether the other end may be anyone but this user, root, or whoever ran this through sudo."""
     if connection.family == socket.AF_UNIX:
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         user = _CREDENTIALS.unpack(credentials)[1]
     else:
         user = _owner(connection.family, connection.getpeername(), connection.getsockname())
-    return user not in (None, 0, os.geteuid()) and str(user) != os.environ.get("SUDO_UID")
+    return user not in (0, os.geteuid()) and str(user) != os.environ.get("SUDO_UID")
 
 
 def _owner(family: int, near: Any, far: Any) -> int | None:

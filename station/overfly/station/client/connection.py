@@ -12,8 +12,9 @@ from zmq.utils.monitor import parse_monitor_message
 
 from overfly.shared import messages
 from overfly.shared.closing import Closing
+from overfly.shared.link import peer_user
 from overfly.shared.link.endpoint import Endpoint, LinkError
-from overfly.shared.link.keys import Keys
+from overfly.shared.link.keys import Keys, local_keys
 from overfly.shared.link.packets import (
     MAX_PACKET_BYTES,
     NAME_BYTES,
@@ -71,7 +72,13 @@ class Connection(Closing):
         self._daemon_seen = endpoint.listening or not endpoint.address.startswith("tcp://")
         self._lanes: dict[str, _Reception] = {}
         self._packets = 0
-        self._heard = time.monotonic()
+        # Without keys, a daemon uses its user's local ones if its system cannot say who connects. That
+        # system is most often this one, but a tunnel may lead to another, so the other way gets a try.
+        self._tried_both = self._keyed
+        self._open(endpoint, keys or (None if peer_user.can_tell() else _local_keys(create=True)))
+
+    def _open(self, endpoint: Endpoint, keys: Keys | None) -> None:
+        self._heard, self._keys = time.monotonic(), keys
         self._context = zmq.Context()  # its own, so that a listening port is free once it has closed
         try:
             self._socket = new_socket(self._context, zmq.XSUB, keys, 2 * MAX_PACKET_BYTES)
@@ -81,6 +88,7 @@ class Connection(Closing):
         except BaseException:
             self._context.destroy(0)
             raise
+        self._endpoint = Endpoint(self.address, endpoint.local, endpoint.listening)
         self._poller = zmq.Poller()
         self._poller.register(self._socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
@@ -102,6 +110,8 @@ class Connection(Closing):
         ready = dict(self._poller.poll(round(timeout * 1000)))
         if self._monitor in ready:
             self._note_refusal(parse_monitor_message(self._monitor.recv_multipart())["event"])
+            if self.refusal and self.stream is None and not self._tried_both:
+                self._try_the_other_way()
         if self._socket in ready:
             try:
                 reply = _decode(self._socket.recv_multipart()[-1])
@@ -149,12 +159,19 @@ class Connection(Closing):
         else:
             yield from [message] if message else []
 
+    def _try_the_other_way(self) -> None:
+        self._tried_both, other = True, None if self._keys else _local_keys()
+        if other or self._keys:
+            self.refusal = None
+            self.close()
+            self._open(self._endpoint, other)
+
     def _note_refusal(self, event: int) -> None:
-        if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+        if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._keyed:
             self.refusal = (
                 "The aircraft does not trust these keys. Use the ground.key made with its aircraft.key."
             )
-        elif event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL or (self.stream is None and self._daemon_seen):
+        elif event & _REFUSALS or (self.stream is None and self._daemon_seen):
             remedy = (
                 "has other keys, or none" if self._keyed else "is another user's, or is paired: give --keys"
             )
@@ -166,6 +183,13 @@ class Connection(Closing):
                 event = parse_monitor_message(self._monitor.recv_multipart())["event"]
                 if event & _REFUSALS:
                     self._note_refusal(event)
+
+
+def _local_keys(create: bool = False) -> Keys | None:
+    try:
+        return local_keys("ground", create)
+    except (OSError, LinkError):
+        return None
 
 
 def _greets(address: str) -> bool:
