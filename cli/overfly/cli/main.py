@@ -1,22 +1,27 @@
-"""Gathers the verbs, and turns a user's mistake into a message."""
+"""Gathers the verbs, and turns a user's mistake into a message.
 
-import importlib
-import io
+Imports wait until `main` can take a Ctrl-C.
+"""
+
 import os
-import pkgutil
 import sys
 
-import typer
+TYPE_CHECKING = False  # importing `typing` takes longer than all else here
+if TYPE_CHECKING:
+    import typer
 
-from overfly.cli import verbs
-from overfly.shared.errors import OverflyError
-from overfly.shared.text import printable
-
-GROUND_MODULES = {"affine", "matplotlib", "aiohttp", "pyulog", "rasterio", "yaml"}
+GROUND_MODULES = {"affine", "matplotlib", "aiohttp", "pyogrio", "pyulog", "rasterio", "yaml"}
 
 
-def build() -> typer.Typer:
+def build() -> "typer.Typer":
     """The command, with a verb for each module in `verbs`."""
+    import importlib
+    import pkgutil
+
+    import typer
+
+    from overfly.cli import verbs
+
     app = typer.Typer(
         help="Land-cover recognition on board a small survey drone.",
         no_args_is_help=True,
@@ -31,7 +36,28 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
-    """Run the verb that the arguments name. A user's mistake exits with a message and status 1."""
+    """Run the verb that the arguments name. A user's mistake exits with a message and status 1.
+
+    OVERFLY_DEBUG=1 shows libraries' warnings, and every traceback.
+    """
+    try:
+        # A program that calls this with a stderr of its own keeps its process as it is.
+        if sys.stderr is None or sys.stderr is not sys.__stderr__ or os.environ.get("OVERFLY_DEBUG"):
+            return _run()
+        from overfly.cli import terminal
+
+        with terminal.quiet_interrupts():
+            terminal.silence_libraries()
+            return _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run() -> None:
+    import io
+
+    from overfly.shared.errors import OverflyError
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may not fit the pipe's encoding
     try:
@@ -49,4 +75,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
+    from overfly.shared.text import printable
+
     sys.exit("Error: " + "\n".join(map(printable, message.split("\n"))))
