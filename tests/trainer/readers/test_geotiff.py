@@ -1,12 +1,21 @@
+import json
+import shutil
 import tracemalloc
+import warnings
 
 import numpy as np
+import pyogrio.raw
 import pyproj
 import pytest
 import rasterio
+import shapely
 from tests.support.labels import BOXES, PHOTO, TRUTH, assert_is_scene, corners, read, write
+from tests.support.maps import dotted
 
 from overfly.shared.errors import DataError
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zones import MapGrid
+from overfly.station.export import export
 
 UTM = "EPSG:32615"
 EAST, NORTH, PIXEL = 576_000, 5_188_000, 0.25
@@ -151,3 +160,70 @@ def test_bad_rasters(root):
     write(root / "ortho.tif", "II*")
     with pytest.raises(DataError, match=r"ortho\.tif is damaged"):
         read(root)
+
+
+def write_layer(path, boxes=BOXES, crs=UTM, stated=True, field="Class", **options):
+    shapes = shapely.to_wkb([shapely.Polygon(ring(box, crs)) for box in boxes.values()])
+    path.parent.mkdir(exist_ok=True)
+    with warnings.catch_warnings(action="ignore"):  # of a layer with no CRS
+        pyogrio.raw.write(
+            path,
+            shapes,
+            [np.array(list(boxes), object)] if field else [],
+            [field] if field else [],
+            geometry_type="Polygon",
+            crs=crs if stated else None,
+            **options,
+        )
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".shp"])
+@pytest.mark.parametrize(("crs", "stated"), [(UTM, True), (UTM, False), ("EPSG:4326", True)])
+def test_a_geopackage_or_shapefile_gives_the_same_samples(tmp_path, suffix, crs, stated):
+    path = write_layer(tmp_path / "gis" / f"areas{suffix}", crs=crs, stated=stated)
+    tiff = write_tiff(tmp_path / "flight" / "ortho.tif")
+    zipped = shutil.make_archive(tmp_path / "areas", "zip", path.parent)
+    for paths in [tmp_path], [path, tiff], [path.parent, tiff.parent], [zipped, tiff]:
+        assert_is_scene(read(*paths))
+    assert_is_scene(dataset := read(*path.parent.iterdir(), tiff))
+    assert dataset.sources == (str(path),)
+
+
+def test_the_layers_of_a_geopackage_may_be_its_classes(tmp_path):
+    write_tiff(tmp_path / "ortho.tif")
+    for name, box in BOXES.items():
+        write_layer(tmp_path / "site.gpkg", {name: box}, field=None, layer=name)
+    assert_is_scene(read(tmp_path))
+
+
+def test_a_projects_other_layers_are_left_out(root):
+    write_layer(root / "boundary.shp", {"North field": (0, 0, 64, 48)}, field="name")
+    assert_is_scene(dataset := read(root))
+    assert "boundary.shp" in dataset.notes[0] and dataset.sources == (str(root / "labels.geojson"),)
+
+
+def test_a_broken_layer_is_named(root):
+    write_layer(root / "areas.shp").with_suffix(".dbf").unlink()
+    with pytest.raises(DataError, match=r"lacks its areas\.dbf"):
+        read(root)
+    with pytest.raises(DataError, match=r"a\.gpkg cannot be read"):
+        read(write(root / "a.gpkg", "not a database"))
+
+
+def test_overflys_own_maps_are_labels_only_if_named_or_edited(root):
+    longitude, latitude = ring((32, 24, 32, 24), "OGC:CRS84")[0]
+    zone_map = ZoneMap.of(dotted(4, ("sand", "reed"), MapGrid(latitude, longitude, 0.2)))
+    for name in "zones.geojson", "zones.tif":
+        export(zone_map, root / name)
+    write(root / "pretty.geojson", json.loads((root / "zones.geojson").read_bytes()))
+    for named in root, root / "ortho.tif", root / "labels.geojson":
+        assert_is_scene(read(named))
+    assert all(name in " ".join(read(root).notes) for name in ("zones.geojson", "pretty.geojson"))
+    assert read(root / "zones.geojson").classes == ("reed", "sand")
+    (root / "labels.geojson").unlink()
+    (root / "pretty.geojson").unlink()
+    with pytest.raises(DataError, match="Overfly's own maps"):
+        read(root)
+    write(root / "zones.geojson", (root / "zones.geojson").read_text().replace("sand", "clay"))
+    assert read(root).classes == ("clay", "reed")

@@ -31,7 +31,7 @@ def evaluate(
     with progress_bar() as progress:
         dataset = read_datasets(data, progress, training=False)
         scores = [evaluation.evaluate(each, dataset, best_guess, progress) for each in recognizers]
-    for note in dataset.notes:
+    for note in (dataset.sources_line(), *dataset.notes):
         print(printable(note), file=sys.stderr)
     if as_json:
         result = {"model": str(model), **scores[0].as_dict(), "partial": dataset.partial}

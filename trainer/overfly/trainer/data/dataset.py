@@ -1,11 +1,14 @@
 """Labelled images, whatever layout they came in. Pixels are read only when they are needed."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import numpy as np
 
 from overfly.shared.pixels import Bytes
+from overfly.shared.text import counted, listed
 
 UNLABELLED = 255
 
@@ -38,3 +41,12 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was left out or assumed, for the user
     partial: bool = False  # some pictures are of a kind that cannot be read; a note names them
     unlabelled: tuple[Example, ...] = ()  # other photos of the same ground; they have no mask and no areas
+    sources: tuple[str, ...] = ()  # the label files, layers and class folders that were read
+
+    def sources_line(self, most: int = 20) -> str:
+        """A sentence that says where labels were read: each file or, of very many, each folder's count."""
+        names = list(self.sources)
+        if len(names) > most:
+            folders = Counter(PurePath(name).parent for name in names)
+            names = [f"{counted(count, 'file')} in {folder}" for folder, count in folders.items()]
+        return f"Read labels from {listed(names, most)}."

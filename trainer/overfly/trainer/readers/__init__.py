@@ -9,7 +9,7 @@ from overfly.shared.model.model import MAX_CLASSES
 from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.data.names import listed
 from overfly.trainer.fit import Progress, silent
-from overfly.trainer.readers.layouts import plan_all
+from overfly.trainer.readers.arguments import plan_all
 from overfly.trainer.readers.merge import merge
 
 

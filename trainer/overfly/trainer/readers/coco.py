@@ -13,7 +13,7 @@ from overfly.shared.pixels import Bytes
 from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.readers.jobs import Job, boxes_left_out
 from overfly.trainer.readers.label_files import read_as
-from overfly.trainer.readers.photos import Photo, PhotoIndex
+from overfly.trainer.readers.photos import NamedPhotos, Photo, PhotoIndex
 from overfly.trainer.readers.shapes import Stencil, area, blank, fill, ring, stamp
 
 
@@ -46,8 +46,8 @@ class _CocoFile(msgspec.Struct):
     annotations: list[_Annotation]
 
 
-def plan(path: Path, photos: PhotoIndex) -> list[Job]:
-    """The jobs that read a COCO file's images, which are looked up in `photos`, and their outlines."""
+def plan(path: Path, pictures: PhotoIndex, photos: NamedPhotos) -> list[Job]:
+    """The jobs that read a COCO file's outlines, and its images among `pictures` or `photos`."""
     file = read_as(path, _CocoFile, "COCO")
     names = {str(category.id): str(category.name) for category in file.categories}
     images = {str(image.id): image for image in file.images}
@@ -68,10 +68,11 @@ def plan(path: Path, photos: PhotoIndex) -> list[Job]:
     for key, image in images.items():
         if key not in areas:
             continue
-        if not (found := photos.find(f"{subset}/{image.file_name}", path)):
+        wanted = f"{subset}/{image.file_name}"
+        if not (found := photos.find(wanted, path, partial(pictures.find, wanted, path))):
             raise DataError(
                 f"{path} labels {image.file_name}, which is missing. Put the images beside it or in "
-                "images/, or export again with the images included."
+                "images/, or name their folder after the labels."
             )
         jobs.append(partial(_read, path, found, image, areas[key]))
     return jobs

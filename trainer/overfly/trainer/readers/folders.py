@@ -34,7 +34,8 @@ def plan(root: Path, files: Sequence[Path]) -> list[Job]:
             jobs.append(note(f"{root / name} is taken as unlabelled. To make it a class, rename it."))
         else:
             jobs += [
-                partial(_read, name, members[i : i + BATCH], selection) for i in range(0, len(members), BATCH)
+                partial(_read, root / name, members[i : i + BATCH], selection)
+                for i in range(0, len(members), BATCH)
             ]
     return jobs
 
@@ -51,10 +52,10 @@ def _refuse_two_levels(root: Path, places: set[tuple[str, ...]]) -> None:
             )
 
 
-def _read(name: str, images: Sequence[Path], selection: PhotoSelection) -> Dataset:
+def _read(folder: Path, images: Sequence[Path], selection: PhotoSelection) -> Dataset:
     examples = []
     for photo in (Photo.open(image, selection.headers.get(image)) for image in images):
         width, height = size = photo.header.size
         areas = np.array([width * height], np.int64)
         examples.append(Example(photo.name, size, areas, photo.read, None, photo.ground_resolution))
-    return Dataset((name,), tuple(examples))
+    return Dataset((folder.name,), tuple(examples), sources=(str(folder),))

@@ -24,6 +24,11 @@ def left_out(selection: PhotoSelection) -> Job:
     return lambda: Dataset((), (), notes, partial=bool(selection.unreadable))
 
 
+def read_from(*sources: object) -> Job:
+    """A job that only records that these files gave labels."""
+    return lambda: Dataset((), (), sources=tuple(map(str, sources)))
+
+
 def check_classes(classes: Sequence[str], source: Path) -> None:
     """Raise DataError if `source` has more classes than a mask can hold."""
     if len(classes) > UNLABELLED:

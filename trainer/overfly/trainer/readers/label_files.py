@@ -1,4 +1,4 @@
-"""Finding and decoding the text files that hold labels."""
+"""Finding, recognising and decoding the files that hold labels."""
 
 import json
 import os
@@ -8,9 +8,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from overfly.shared.errors import DataError
+from overfly.shared.results import kind_of
 from overfly.trainer.data.names import fold
 
 T = TypeVar("T")
+GDAL_SUFFIXES = (".gpkg", ".shp")
+_CLASSIFIED = b'{"image": "'  # how each line that `classify` prints begins
 
 
 def read_text(path: Path) -> str:
@@ -35,6 +38,34 @@ def read_as(path: Path, kind: type[T], format_name: str) -> T:
         return msgspec.convert(read_json(path), kind, strict=False)
     except msgspec.ValidationError as error:
         raise DataError(f"{path} is not a {format_name} file: {error}. Save or export it again.") from error
+
+
+def is_tiff(path: Path) -> bool:
+    """Whether a file is named as a TIFF is."""
+    return path.suffix.lower() in (".tif", ".tiff")
+
+
+def is_own_map(path: Path) -> bool:
+    """Whether this is a GeoJSON file as Overfly exported it."""
+    return path.suffix.lower() in (".json", ".geojson") and kind_of(path) is not None
+
+
+def label_kind(path: Path, named: bool = False) -> str | None:
+    """The kind of labels that a file holds: "labelme", "COCO", a GIS's "layer", or None.
+
+    Overfly's own results hold none, unless the user `named` the file.
+    """
+    if path.suffix.lower() in GDAL_SUFFIXES:
+        return "layer"
+    if not path.name.lower().endswith((".json", ".geojson")) or (not named and is_own_map(path)):
+        return None
+    with path.open("rb") as file:
+        if (line := file.readline(4096)).startswith(_CLASSIFIED) and b'"label": ' in line:
+            return None
+    content = read_json(path)
+    keys = set(map(fold, content)) if isinstance(content, dict) else set()
+    kinds = {"shapes": "labelme", "imagepath": "labelme", "annotations": "COCO", "features": "layer"}
+    return next((kind for key, kind in kinds.items() if key in keys), None)
 
 
 def child(folder: Path, *names: str) -> Path | None:

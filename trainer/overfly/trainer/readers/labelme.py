@@ -16,7 +16,7 @@ from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.data.names import fold
 from overfly.trainer.readers.jobs import Job
 from overfly.trainer.readers.label_files import read_as
-from overfly.trainer.readers.photos import IMAGE_FOLDERS, Photo, PhotoIndex
+from overfly.trainer.readers.photos import IMAGE_FOLDERS, NamedPhotos, Photo, PhotoIndex
 from overfly.trainer.readers.shapes import Stencil, blank, fill, ring, stamp
 
 NO_AREA = {"point", "points", "line", "linestrip"}
@@ -47,38 +47,59 @@ class LabelmeFile(msgspec.Struct, rename="camel"):
         return [shape for shape in self.shapes if _kind(shape) not in NO_AREA]
 
 
-def plan(files: Sequence[Path], photos: PhotoIndex) -> list[Job]:
-    """One job for each labelme file, which reads its shapes and finds its image in `photos`."""
-    return [partial(_read, file, photos) for file in files]
+def plan(files: Sequence[Path], pictures: PhotoIndex, photos: NamedPhotos) -> list[Job]:
+    """One job for each labelme file, which reads its shapes and finds its image in `pictures` or `photos`."""
+    for path in files if photos.images else ():  # so that it is known now which of them are labelled
+        _image(path, read_as(path, LabelmeFile, "labelme"), pictures, photos)
+    return [partial(_read, file, pictures, photos) for file in files]
 
 
-def _read(path: Path, photos: PhotoIndex) -> Dataset:
+def _read(path: Path, pictures: PhotoIndex, photos: NamedPhotos) -> Dataset:
     file = read_as(path, LabelmeFile, "labelme")
     shapes = file.areas
     notes = ["Points and lines have no area, and were left out."] if len(shapes) < len(file.shapes) else []
     if not shapes:
         return Dataset((), (), tuple(notes))
-    photo = photo_of(path, file, photos)
+    photo = photo_of(path, file, pictures, photos)
     size = (file.image_width or photo.header.size[0], file.image_height or photo.header.size[1])
     photo.check_size(size, path)
     classes = list(dict.fromkeys(str(shape.label) for shape in shapes))
     return photo.labelled(classes, partial(_draw, shapes, classes, size, path), path, notes)
 
 
-def photo_of(path: Path, file: LabelmeFile, photos: PhotoIndex) -> Photo:
+def photo_of(path: Path, file: LabelmeFile, pictures: PhotoIndex, photos: NamedPhotos | None = None) -> Photo:
     """The file itself where it can be found: the embedded copy has lost the camera's metadata."""
-    stated = path.parent.joinpath(*PureWindowsPath(file.image_path or path.stem).parts)
-    namesake = photos.find(path.with_suffix(""), path)
-    if namesake and namesake.parent == path.parent and stated.stem != path.stem:
-        return Photo.open(namesake)  # the pair was renamed or copied after labelling
-    if stated.is_file():
-        return Photo.open(stated)
-    image = photos.find(path.parent / stated.name, path) or namesake
-    # Cameras reuse their file names, so a namesake in another flight's folder will not do.
-    if image and (image.parent == path.parent or fold(image.parent.name) in IMAGE_FOLDERS):
-        return Photo.open(image)
+    image = _image(path, file, pictures, photos or NamedPhotos())
+    return Photo.open(image) if image else _embedded(path, file)
+
+
+def _stated(path: Path, file: LabelmeFile) -> Path:
+    return path.parent.joinpath(*PureWindowsPath(file.image_path or path.stem).parts)
+
+
+def _image(path: Path, file: LabelmeFile, pictures: PhotoIndex, photos: NamedPhotos) -> Path | None:
+    stated = _stated(path, file)
+
+    def nearby() -> Path | None:
+        namesake = pictures.find(path.with_suffix(""), path)
+        if namesake and namesake.parent == path.parent and stated.stem != path.stem:
+            return namesake  # the pair was renamed or copied after labelling
+        if stated.is_file():
+            return stated
+        image = pictures.find(path.parent / stated.name, path) or namesake
+        # Cameras reuse their file names, so a namesake in another flight's folder will not do.
+        near = image and (image.parent == path.parent or fold(image.parent.name) in IMAGE_FOLDERS)
+        return image if near else None
+
+    return photos.find(stated, path, nearby) or photos.find(path.with_suffix(""), path, lambda: None)
+
+
+def _embedded(path: Path, file: LabelmeFile) -> Photo:
     if not file.image_data:
-        raise DataError(f"{path} labels {stated.name}, which is missing. Put the image beside it.")
+        raise DataError(
+            f"{path} labels {_stated(path, file).name}, which is missing. Put the image beside it, "
+            "or name the photos' folder after the labels."
+        )
     header = read_header(_decode(file.image_data, path), f"The image in {path}")
 
     def read() -> Bytes:

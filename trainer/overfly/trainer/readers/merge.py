@@ -40,7 +40,10 @@ def merge(parts: Sequence[Dataset]) -> Dataset:
     notes = dict.fromkeys(note for part in parts for note in part.notes)
     if nameless := [e.name for part in parts if "" in map(fold, part.classes) for e in part.examples]:
         notes[f"Areas whose class has an empty name are unlabelled, in {listed(nameless)}."] = None
-    return Dataset(classes, tuple(examples), tuple(notes), any(part.partial for part in parts))
+    sources = tuple(dict.fromkeys(source for part in parts for source in part.sources))
+    return Dataset(
+        classes, tuple(examples), tuple(notes), any(part.partial for part in parts), sources=sources
+    )
 
 
 def _class_names(parts: Sequence[Dataset]) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """Photos, and their pairing with label files."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Self
@@ -17,6 +18,7 @@ from overfly.trainer.data.decoding import PictureFile
 from overfly.trainer.data.names import fold
 from overfly.trainer.data.places import stated_footprint
 from overfly.trainer.readers.jobs import check_classes
+from overfly.trainer.readers.label_files import is_tiff
 
 IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs", "photos")
 
@@ -73,7 +75,7 @@ class Photo:
             self.ground_resolution,
             self.footprint,
         )
-        return Dataset(tuple(classes), (example,), tuple(notes))
+        return Dataset(tuple(classes), (example,), tuple(notes), sources=(str(source),))
 
     def check_size(self, size: tuple[int, ...], source: Path) -> None:
         width, height = self.header.size
@@ -108,3 +110,67 @@ class PhotoIndex:
         if len(found) > 1 and agreement(found[0]) == agreement(found[1]):
             raise DataError(f"{source} could label {found[0]} or {found[1]}. Rename or remove one of them.")
         return found[0] if found else None
+
+
+class NamedPhotos:
+    """Pictures that the user named apart from any labels, as in `train LABELS PHOTOS`.
+
+    `plain` holds, by the path named, those that are surely photos; others of `images` may yet turn out
+    to be a data set of class folders. `labels` are the other paths named.
+    """
+
+    def __init__(
+        self,
+        plain: Mapping[Path, Sequence[Path]] | None = None,
+        images: Iterable[Path] = (),
+        labels: Iterable[Path] = (),
+    ) -> None:
+        self._places, self._labels = plain or {}, [path.resolve() for path in labels]
+        self._plain = PhotoIndex(image for images in self._places.values() for image in images)
+        self._all = PhotoIndex(images)
+        self._asked: set[str] = set()
+        self._paired: set[Path] = set()
+        self.loose_used = False  # whether a picture that was named by itself has been paired
+
+    @property
+    def images(self) -> list[Path]:
+        """All of them."""
+        return self._all.images
+
+    def find(self, wanted: str | PurePath, source: Path, nearby: Callable[[], Path | None]) -> Path | None:
+        """The image for the label file `source`. `nearby` looks where its format keeps images.
+
+        One that came with the labels goes first, then a named photo, and then any other.
+        """
+        if not self.images:
+            return nearby()
+        image = None
+        with suppress(DataError):
+            image = nearby()
+        place = image and image.parent.resolve()
+        if not place or not (place.samefile(source.parent) or any(map(place.is_relative_to, self._labels))):
+            image = self._plain.find(wanted, source) or nearby() or self._all.find(wanted, source)
+        if image:
+            self._note(image)
+        return image
+
+    def orthophotos(self) -> list[Path]:
+        """The TIFFs that were named or, failing those, that lie directly in the folders named."""
+        tiffs = [place for place in self._places if is_tiff(place) and place.is_file()]
+        tiffs = tiffs or [image for image in self._plain.images if is_tiff(image)]
+        for tiff in tiffs:
+            self._note(tiff)
+        return tiffs
+
+    def used(self, images: Iterable[Path]) -> bool:
+        """Whether any of these has been paired with labels."""
+        return any(fold(i.stem) in self._asked and i.resolve() in self._paired for i in images)
+
+    def asked_for(self, images: Iterable[Path]) -> bool:
+        """Whether any of these has the name of an image that has been paired."""
+        return any(fold(image.stem) in self._asked for image in images)
+
+    def _note(self, image: Path) -> None:
+        self._asked.add(fold(image.stem))
+        self._paired.add(image.resolve())
+        self.loose_used |= image in self._places

@@ -15,7 +15,7 @@ from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.data.names import fold
 from overfly.trainer.readers.jobs import Job, boxes_left_out
 from overfly.trainer.readers.label_files import read_text
-from overfly.trainer.readers.photos import Photo, PhotoIndex
+from overfly.trainer.readers.photos import NamedPhotos, Photo, PhotoIndex
 from overfly.trainer.readers.shapes import area, blank, fill
 from overfly.trainer.readers.subsets import SPLITS, choose_subset, refuse_splits
 
@@ -29,7 +29,7 @@ def is_config(path: Path) -> bool:
     return fold(path.name) in NAME_LISTS
 
 
-def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
+def plan(config: Path, within: Path | None, photos: NamedPhotos, training: bool) -> list[Job]:
     """The jobs that read the images and polygons of the YOLO export that `config` describes.
 
     `within` is the folder of one subset, when the user named that and not the whole export.
@@ -41,29 +41,32 @@ def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
     elif fold(root.name) == "labels":
         root = root.parent
     files = list_files(root)
-    photos = PhotoIndex(files)
+    pictures = PhotoIndex(files)
     jobs: list[Job] = []
     subsets = {key: settings[key] for key in settings if key in SPLITS and settings[key]}
-    wanted = set(photos.images)
+    wanted, key = set(pictures.images), None
     if within:
         within = root / os.path.relpath(within, root)
         wanted = {image for image in wanted if image.is_relative_to(within)}
     elif subsets:
         key, jobs = choose_subset(list(subsets), training, config)
         entries = subsets[key] if isinstance(subsets[key], list) else [subsets[key]]
-        wanted = {image for entry in entries for image in _images(str(entry), root, photos, config)}
+        entries = entries if pictures.images or not photos.images else []
+        wanted = {image for entry in entries for image in _images(str(entry), root, pictures, config)}
     else:
-        refuse_splits(root, photos.images)
-    labelled = {}
+        refuse_splits(root, pictures.images or files)
+    labelled, own = {}, set(pictures.images)
     for file in files:
         if file.suffix.lower() != ".txt" or fold(file.name) in NAME_LISTS:
             continue
         folders = file.relative_to(root).parent.parts
         in_labels = "labels" in map(fold, folders)
         twin = root.joinpath(*("images" if fold(part) == "labels" else part for part in folders), file.stem)
-        image = photos.find(twin.with_name(f"{file.stem}.jpg"), file)
-        if image and fold(str(image.parent)) in (fold(str(twin.parent)), fold(str(file.parent))):
+        sought = twin.with_name(f"{file.stem}.jpg")
+        if image := photos.find(sought, file, partial(_beside, pictures, sought, file)):
             labelled[image] = file
+            if image not in own and (key is None or any(fold(part).startswith(key) for part in folders)):
+                wanted.add(image)
         elif in_labels and file.stat().st_size:
             raise DataError(f"{file} has no image; expected one named {file.stem} in {twin.parent}.")
     polygons = {image: _polygons(file, names, config) for image, file in labelled.items() if image in wanted}
@@ -71,6 +74,12 @@ def plan(config: Path, within: Path | None, training: bool) -> list[Job]:
     boxes = sum(len(points) == 2 for points in lines)
     jobs += boxes_left_out(boxes, len(lines) - boxes, root)
     return jobs + [partial(_read, image, labelled[image], shapes) for image, shapes in polygons.items()]
+
+
+def _beside(pictures: PhotoIndex, twin: Path, file: Path) -> Path | None:
+    image = pictures.find(twin, file)
+    near = image and fold(str(image.parent)) in (fold(str(twin.parent)), fold(str(file.parent)))
+    return image if near else None
 
 
 def _settings(config: Path) -> dict[str, Any]:
@@ -96,7 +105,7 @@ def _names(settings: dict[str, Any], config: Path) -> dict[str, str]:
     return names
 
 
-def _images(entry: str, root: Path, photos: PhotoIndex, config: Path) -> list[Path]:
+def _images(entry: str, root: Path, pictures: PhotoIndex, config: Path) -> list[Path]:
     """A subset is a folder or a list of files. Its path often starts on the machine that exported it."""
     parts = [fold(part) for part in PureWindowsPath(entry.strip()).parts if part != ".."]
     for start in range(max(len(parts), 1)):
@@ -105,10 +114,10 @@ def _images(entry: str, root: Path, photos: PhotoIndex, config: Path) -> list[Pa
             inside = place.iterdir() if place and place.is_dir() else ()
             place = next((child for child in inside if fold(child.name) == part), None)
         if place and place.is_dir():
-            return [image for image in photos.images if image.is_relative_to(place)]
+            return [image for image in pictures.images if image.is_relative_to(place)]
         if place:
             lines = filter(None, map(str.strip, read_text(place).splitlines()))
-            return [image for line in lines if (image := photos.find(line, place))]
+            return [image for line in lines if (image := pictures.find(line, place))]
     raise DataError(
         f"{config} names {entry!r}, which is not in {root}. Correct it, or pass a subset's folder."
     )

@@ -16,19 +16,23 @@ from overfly.shared.errors import DataError
 from overfly.shared.pixels import Bytes
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.data.names import fold, listed
-from overfly.trainer.readers.gis.geojson import Layer, read_layers
+from overfly.trainer.readers.gis.layers import Layer, read_layers
 from overfly.trainer.readers.gis.raster import Raster
-from overfly.trainer.readers.jobs import Job, check_classes, note
+from overfly.trainer.readers.jobs import Job, check_classes, note, read_from
 from overfly.trainer.readers.photos import count_areas
 from overfly.trainer.readers.shapes import FARTHEST, blank, fill
 
 WINDOW = 1024  # px, at most
 
 
-def plan(files: Sequence[Path], tiffs: Sequence[Path]) -> list[Job]:
-    """The jobs that read the windows of `tiffs` which the polygons in the GeoJSON `files` touch."""
+def plan(files: Sequence[Path], tiffs: Sequence[Path], named: bool) -> list[Job]:
+    """The jobs that read the windows of `tiffs` which the polygons in `files` touch.
+
+    `named` says that the user named those files, rather than their folder.
+    """
     jobs: list[Job] = []
-    layers = read_layers(files, jobs)
+    layers = read_layers(files, named, jobs)
+    jobs.append(read_from(*(layer.source for layer in layers)))
     rasters = [Raster.open(tiff) for tiff in tiffs]
     usable = [raster for raster in rasters if raster.crs and raster.bits]
     unfit = listed([str(raster.path) for raster in rasters if not (raster.crs and raster.bits)])
@@ -42,11 +46,11 @@ def plan(files: Sequence[Path], tiffs: Sequence[Path]) -> list[Job]:
     placed: dict[int, list[tuple[str, Any]]] = defaultdict(list)
     for layer in layers:
         # A layer with a raster's name belongs to it alone: another may show the same ground in flood.
-        own = [k for k, raster in enumerate(usable) if fold(raster.path.stem) == fold(layer.path.stem)]
+        own = [k for k, raster in enumerate(usable) if fold(raster.path.stem) == fold(layer.name)]
         found = {k: _in_pixels(layer, usable[k]) for k in own or range(len(usable))}
         if not any(found.values()):
             raise DataError(
-                f"No polygon of {layer.path} lies on {listed([str(usable[k].path) for k in found])}. They "
+                f"No polygon of {layer.source} lies on {listed([str(usable[k].path) for k in found])}. They "
                 f"were read as {(layer.crs or usable[0].crs).name}, east before north. "  # type: ignore[union-attr]
                 "Check in QGIS that the layers line up, and export the polygons again."
             )
@@ -64,7 +68,7 @@ def _in_pixels(layer: Layer, raster: Raster) -> list[tuple[str, Any]]:
         move = pyproj.Transformer.from_crs(layer.crs or raster.crs, raster.crs, always_xy=True).transform
     except pyproj.exceptions.ProjError as error:
         raise DataError(
-            f"{layer.path} cannot be brought to the CRS of {raster.path}. Export both in one CRS."
+            f"{layer.source} cannot be brought to the CRS of {raster.path}. Export both in one CRS."
         ) from error
 
     def to_pixels(points: np.ndarray) -> np.ndarray:

@@ -80,7 +80,8 @@ def _meanings(mask: _Mask, legend: Legend) -> tuple[dict[int, int], bool]:
         numbers = {v: v if mask.grey else c[0] for v, c in mask.colours.items()}
     else:
         return by_colour, False
-    return by_colour | {v: line for v, line in numbers.items() if line < len(legend.names)}, True
+    lines = set(range(len(legend.names))) - legend.unlisted
+    return by_colour | {v: line for v, line in numbers.items() if line in lines}, True
 
 
 def _is_grey(colour: Colour) -> bool:
