@@ -103,7 +103,8 @@ def test_larger_photos_are_brought_to_the_models_scale(replay, options, monkeypa
 def test_photos_with_only_a_position(replay):
     photos(xmp=False)
     failure, output = replay("flight")
-    assert failure is None and re.search(r"5 of 5 frames are unlocated \(no height\): give --height", output)
+    assert "No frame was located" in failure
+    assert re.search(r"5 of 5 frames are unlocated \(no height\): give --height", output)
     assert exported() and all(feature["geometry"] is None for feature in exported())
     assert "Worked out the heading of 5 frames" in replay("flight", "--height", 40)[1]
     assert_the_pond(1.5)
@@ -289,3 +290,16 @@ def test_the_brighton_flight(replay, data):
     for labels in photos, Path(__file__).parents[2] / "docs/brighton/test":
         assert mean_recall(features, labels, photos) >= 0.9
     assert mean_recall(exported(), photos, photos) < mean_recall(features, photos, photos) - 0.03
+
+
+def test_a_replay_that_locates_nothing_fails_and_writes_only_to_new_files(replay):
+    photos()
+    assert replay("flight")[0] is None
+    Path("flight").rename("located")
+    photos(located=False)
+    assert "map.geojson is kept" in replay("flight", "--export", "new.csv")[0]
+    assert_the_pond()
+    assert ",water,,,,,,,2.JPG,1," in Path("new.csv").read_text()
+    Path("map.geojson").unlink()
+    assert "No frame was located" in replay("flight")[0]
+    assert {feature["geometry"] for feature in exported()} == {None}

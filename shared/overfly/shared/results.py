@@ -13,10 +13,13 @@ import zlib
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 class OutputError(OverflyError):
@@ -107,21 +110,31 @@ def sealed(data: bytes) -> bytes:
     return bytes(filled)
 
 
+def png_result(picture: "Image", kind: ResultKind) -> bytes:
+    """A picture as a PNG file with a seal, for `write_result`."""
+    from PIL.PngImagePlugin import PngInfo
+
+    file, text = io.BytesIO(), PngInfo()
+    text.add_text("Software", kind.seal)
+    picture.save(file, "PNG", pnginfo=text, compress_level=1)
+    return file.getvalue()
+
+
 def check_outputs(outputs: Iterable[tuple[Path, ResultKind]], inputs: Sequence[Path | None] = ()) -> None:
     """Raises OutputError now, before the long work, for a result that could not be written after it.
 
     No two `outputs` may be one file, and none may be among the files `inputs`, by any link or spelling.
     """
     read = {_identity(path) for path in inputs if path and path.exists()}
-    names: dict[str, Path] = {}
+    names: dict[str, ResultKind] = {}
     folders: set[Path] = set()
     for path, kind in outputs:
         target = _target(path)
         if (name := str(target).casefold()) in names:  # as on Windows, macOS and memory cards
-            raise OutputError(f"{names[name]} and {path} would be one file. Give each a name of its own.")
-        names[name] = path
+            raise OutputError(f"{path} is to be the {names[name]}. Give each result a name of its own.")
+        names[name] = kind
         if target.exists() and _identity(target) in read:
-            raise OutputError(f"{path} is an input, and would be overwritten. Choose another name.")
+            raise OutputError(f"{path} would be overwritten, and it is an input. Choose another name.")
         _check_place(path, target, kind)
         if target.parent not in folders:
             folders.add(target.parent)
@@ -157,7 +170,7 @@ def _check_place(path: Path, target: Path, kind: ResultKind) -> None:
             edited = earlier is None and target.is_file() and written_by_overfly(target)
             wanted = ResultKind.MAP if kind in _MAPS else kind
             what = "has been edited since Overfly wrote it" if edited else f"is not an Overfly {wanted}"
-            raise OutputError(f"{path} exists and {what}, so it is not overwritten. Choose another name.")
+            raise OutputError(f"{path} would be overwritten, and it {what}. Choose another name.")
     if not os.access(target, os.W_OK):
         raise OutputError(f"{path} is read-only. Choose another name.")
 

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
-from overfly.shared.files import write_atomically
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.imaging.overlay import draw_mask
 from overfly.shared.messages import Preview
 from overfly.shared.model import model_file
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
+from overfly.shared.results import ResultKind, check_outputs, png_result, write_result
 from overfly.station.export import export
 from overfly.station.ports import reserved_port
 from overfly.station.simulator.camera import ground_resolution
@@ -51,6 +52,8 @@ def run(
     """
     folder.mkdir(parents=True, exist_ok=True)
     overlay, picture, zones, model = (folder / name for name in FILES)
+    kinds = ResultKind.PICTURE, ResultKind.MAP, ResultKind.MAP, ResultKind.MODEL
+    check_outputs(zip((overlay, picture, zones, model), kinds, strict=True))
     model_file.save(
         train(_photos(seed + 1, progress), tile=TILE, seed=seed, teacher=False, progress=progress).model,
         model,
@@ -62,12 +65,12 @@ def run(
         if before_flight:
             before_flight(survey.ground, endpoint)
         outcome = fly(survey, model, endpoint, progress, previews.append)
-    if not (previews and outcome.map):
+    if not (previews and outcome.map and outcome.map.zones):
         raise SimulationError(
             "The daemon fell too far behind to map anything. Try again on a quieter machine."
         )
-    _save(overlay, _overlay(max(previews, key=_variety)))
-    _save(picture, _map_picture(survey, outcome.map))
+    _save(overlay, _overlay(max(previews, key=_variety)), ResultKind.PICTURE)
+    _save(picture, _map_picture(survey, outcome.map), ResultKind.MAP)
     export(outcome.map, zones)
     return Report.of(survey, outcome)
 
@@ -118,5 +121,5 @@ def _map_picture(survey: Survey, zone_map: ZoneMap) -> Bytes:
     return cv2.resize(both, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
 
 
-def _save(path: Path, picture: Bytes) -> None:
-    write_atomically(path, cv2.imencode(".png", picture)[1].tobytes())
+def _save(path: Path, bgr: Bytes, kind: ResultKind) -> None:
+    write_result(path, png_result(Image.fromarray(bgr[..., ::-1]), kind))

@@ -52,6 +52,7 @@ def replay(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Turn a recorded flight into a map."""
+    from overfly.cli.exports import export_all
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
     from overfly.onboard.config import MountOptions, ViewOptions
@@ -88,22 +89,16 @@ def replay(
     )
     if options.scenes:
         options.scenes.model.require_scenes(str(scene_model))
-    exports.check(export or ())
+    exports.check(export or (), [flight])
     log_to_stderr()
     with progress_bar() as progress:
         summary = run(flight, Recognizer.load(model), options, progress=progress, tell=_tell)
     print(json.dumps(summary.facts()) if as_json else "\n".join(map(printable, summary.lines())))
-    failures = []
-    for path in export or ():  # one that fails must not cost the others
-        try:
-            exports.export(summary.map, path, summary.unlocated_zones)
-            _tell(f"Wrote {path}")
-        except (OverflyError, OSError) as error:
-            failures.append(f"Cannot write {path}. {getattr(error, 'strerror', None) or error}")
-    if failures:
-        raise OverflyError("\n".join(failures))
+    export_all(summary.map, export or (), summary.unlocated_zones)
     if summary.shortfall:
         raise Exit(PARTIAL)
+    if not summary.located:
+        raise OverflyError("No frame was located, so there is no map. The summary says what is missing.")
 
 
 def _tell(note: str) -> None:

@@ -52,6 +52,7 @@ def simulate(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fly a simulated survey, live or into a folder of photos, and score its map."""
+    from overfly.cli.exports import export_all
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
     from overfly.shared.recognizer import Recognizer
@@ -91,7 +92,7 @@ def simulate(
         rate=rate,
         seed=seed,
     )
-    exports.check(export or ())
+    exports.check(export or (), [geotiff, truth])
     recognizer = Recognizer.load(model) if model else None
     if recognizer:
         recognizer.model.require_tiles(str(model))
@@ -120,9 +121,9 @@ def simulate(
             outcome = live.serve(survey, port, publish, progress)
     report = Report.of(survey, outcome)
     print(json.dumps(asdict(report)) if as_json else report)
-    for path in export or ():
+    if export:
         if outcome.map is None:
             raise OverflyError(
                 "The daemon was never heard, so there is no map. Give its endpoint as --publish."
             )
-        exports.export(outcome.map, path)
+        export_all(outcome.map, export)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from overfly.cli.verbs.replay import PARTIAL
-from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
 _SPARSE = "With sparse labels"
@@ -48,7 +47,7 @@ def _for_teacher(help: str) -> Any:
 
 
 def train(
-    data: Annotated[list[Path], Argument(help="Labelled images, in any layout of docs/labelling.md.")],
+    data: Annotated[list[Path], Argument(help="Labels (docs/labelling.md), and their photos if apart.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     method: Annotated[
         Method, Option(help="Tiles, learned or by the paper's rings; or whole scenes, by keypoints.")
@@ -88,6 +87,7 @@ def train(
     """Learn a model from labelled images, and score it on images held out."""
     from overfly.cli.progress import progress_bar
     from overfly.shared.model import model_file
+    from overfly.shared.results import ResultKind, check_outputs
     from overfly.trainer import training
     from overfly.trainer.keypoints.classic import print_votes
     from overfly.trainer.keypoints.options import SceneOptions
@@ -98,16 +98,9 @@ def train(
     scenes = SceneOptions(
         variant.value if variant else None, keypoints, epochs, update.value if update else None
     )
-    if output.is_dir() or not output.parent.is_dir():
-        raise OverflyError(f"Cannot write the model {output}: expected a file name in a folder that exists.")
-    if not model_file.replaceable(output):
-        raise OverflyError(
-            f"{output} exists and is not an Overfly model. Give -o another name, such as model.ofm."
-        )
+    check_outputs([(output, ResultKind.MODEL), *([(report, ResultKind.REPORT)] if report else [])])
     if report:
-        from overfly.trainer.report import check_report_path, write_report
-
-        check_report_path(report, output)
+        from overfly.trainer.report import write_report  # now, in case its libraries are missing
     with progress_bar() as progress:
         dataset = with_unlabelled(read_datasets(data, progress), data, unlabelled or ())
         result = training.train(
@@ -127,6 +120,7 @@ def train(
         f"Wrote {printable(str(output))} ({output.stat().st_size / 1000:.0f} kB): "
         f"{len(model.classes)} classes from {len(dataset.examples):,} images, {model.kind.unit(model.tile)}."
     )
+    print(printable(dataset.sources_line()))
     if result.fit.votes is not None:
         print_votes(result.fit.votes, model.classes)
     if trial := result.trial:

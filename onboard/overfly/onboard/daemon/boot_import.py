@@ -94,7 +94,7 @@ class BootImport:
             try:
                 store.replace(model_file.load(store.path), model)
             except OverflyError:  # there is none yet, or none worth keeping
-                model_file.save(model, store.path)
+                write_atomically(store.path, model_file.encode(model))
 
     def _key(self, path: Path, data: bytes) -> None:
         from overfly.shared.link import keys

@@ -8,9 +8,9 @@ import msgpack
 import msgspec
 
 from overfly.shared.errors import ModelError
-from overfly.shared.files import write_atomically
 from overfly.shared.model.arrays import restore_array, store_array
 from overfly.shared.model.model import Model
+from overfly.shared.results import write_result
 
 FORMAT = "overfly-model"
 VERSION = 1
@@ -57,16 +57,8 @@ def decode(blob: bytes, name: str = "The model") -> Model:
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write a model's file, whole or not at all."""
-    write_atomically(Path(path), encode(model))
-
-
-def replaceable(path: Path) -> bool:
-    """Whether saving here would destroy nothing but an earlier model."""
-    if not path.is_file():
-        return not path.exists()
-    with path.open("rb") as file:
-        return _START.startswith(file.read(1 + len(_START))[1:])
+    """Write a model's file, whole or not at all. Raises OutputError rather than replace any other file."""
+    write_result(Path(path), encode(model))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -1,21 +1,19 @@
 """A map as files for other programs. It may be a replay's, a recording's or a subscriber's."""
 
-import os
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from overfly.shared.errors import OverflyError
-from overfly.shared.files import write_atomically
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
+from overfly.shared.results import OutputError, ResultKind, check_outputs, sealed, write_result
 
 
-class ExportError(OverflyError):
+class ExportError(OutputError):
     """A map that cannot be written as asked."""
 
 
-# Each module has encode(zone_map, unlocated) -> bytes, and is imported only when it is asked for.
+# Each module has encode(zone_map, unlocated, seal) -> bytes, and is imported only when it is asked for.
 FORMATS = {
     ".geojson": "geojson",
     ".json": "geojson",
@@ -32,24 +30,30 @@ def encode(zone_map: ZoneMap, suffix: str, unlocated: Sequence[UnlocatedZones] =
 
     GeoJSON and CSV list the `unlocated` too, with no position.
     """
-    return bytes(import_module(_module(suffix, suffix)).encode(zone_map, unlocated))
+    kind = ResultKind.NO_ZONES if zone_map.patches else ResultKind.NO_GROUND
+    seal = (ResultKind.MAP if zone_map.zones else kind).seal
+    return sealed(import_module(_module(suffix, suffix)).encode(zone_map, unlocated, seal))
 
 
 def export(zone_map: ZoneMap, path: Path, unlocated: Sequence[UnlocatedZones] = ()) -> None:
-    """Write a map to a file, whole or not at all, in the format that the path's suffix names."""
-    check([path])
-    write_atomically(path, encode(zone_map, path.suffix, unlocated))
+    """Write a map to a file, whole or not at all, in the format that the path's suffix names.
+
+    Raises ExportError rather than replace anything but an earlier export, or a fuller one by an empty one.
+    """
+    path = Path(path)
+    _module(path.suffix, str(path))
+    try:
+        write_result(path, encode(zone_map, path.suffix, unlocated))
+    except OutputError as error:
+        raise ExportError(str(error)) from error
 
 
-def check(paths: Iterable[Path]) -> None:
+def check(paths: Iterable[Path], inputs: Sequence[Path | None] = ()) -> None:
     """Raise an error if a map could not be exported to one of these paths. Call it before a long replay."""
+    paths = list(dict.fromkeys(paths))
     for path in paths:
         import_module(_module(path.suffix, str(path)))
-        if path.is_dir() or not path.parent.is_dir():
-            problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-            raise ExportError(f"Cannot export to {path}: {problem}. Name a file in a folder that exists.")
-        if not os.access(path.parent, os.W_OK):
-            raise ExportError(f"Cannot export to {path}: its folder is read-only. Choose another.")
+    check_outputs([(path, ResultKind.MAP) for path in paths], inputs)
 
 
 def _module(suffix: str, name: str) -> str:

@@ -12,7 +12,7 @@ from overfly.shared.outlines import coverage
 from overfly.station.export.shapes import outlined, rounded
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
     """A GeoJSON file's bytes: a feature for each zone, then the `unlocated` ones with no geometry."""
     features: list[dict[str, Any]] = [
         {"type": "Feature", "id": zone.id, "properties": zone.properties(), "geometry": _geometry(shape)}
@@ -22,7 +22,8 @@ def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
     covered = _geometry(rounded(zone_map, coverage(zone_map)))
     # A feature a line, for diff and grep.
     lines = b",\n".join(map(msgspec.json.encode, features))
-    return b'{"type":"FeatureCollection","features":[\n%b\n],"coverage":%b}\n' % (
+    return b'{"type":"FeatureCollection","generator":"%b","features":[\n%b\n],"coverage":%b}\n' % (
+        seal.encode(),
         lines,
         msgspec.json.encode(covered),
     )

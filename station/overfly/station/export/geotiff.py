@@ -24,7 +24,7 @@ _BLOCK = 256
 _LONGEST = 1 << 18  # cells; the file's table of blocks grows with the extent, however empty that is
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
     """A GeoTIFF's bytes, with a class for each cell. Raises ExportError if the map spans too much."""
     extent = Extent.of(zone_map)
     width, height = extent.size
@@ -47,6 +47,7 @@ def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
             tiled=True, blockxsize=_BLOCK, blockysize=_BLOCK, compress="deflate", sparse_ok=True,
         ) as file:  # fmt: skip
             file.write_colormap(1, dict(enumerate(map(tuple, palette(zone_map).tolist()))))
+            file.update_tags(GENERATOR=seal)
             file.update_tags(1, **{f"CLASS_{value}": printable(name) for value, name in names.items()})
             for (top, left), patches in sorted(blocks.items()):
                 block = np.full((min(_BLOCK, height - top), min(_BLOCK, width - left)), NOT_SEEN, np.uint8)

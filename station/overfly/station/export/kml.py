@@ -1,7 +1,7 @@
 """KML 2.2: a folder of zones for each class, and one for the ground covered."""
 
 from collections.abc import Sequence
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Comment, Element, SubElement, indent, tostring
 
 import shapely
 
@@ -15,9 +15,10 @@ from overfly.station.export.shapes import outlined, rounded
 _TYPES = {"id": "int", "class": "string", "sightings": "int"}
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
     """A KML file's bytes, with a placemark for each zone."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
+    root.append(Comment(f" {seal} "))
     document = SubElement(root, "Document")
     _text(document, "name", "Overfly map")
     styles = {name: f"class{index}" for index, name in enumerate(zone_map.classes)}

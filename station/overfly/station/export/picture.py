@@ -16,7 +16,7 @@ from overfly.station.export.raster import NOT_SEEN, class_raster, legend_of, pal
 _NUMBERED = 30  # the largest zones carry their ids
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
     """A PNG's bytes, showing the classes and the ids of the largest zones."""
     raster, extent, step = class_raster(zone_map, longest=2048)
     colours, grid = palette(zone_map), extent.grid
@@ -39,5 +39,5 @@ def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
         text.set(text=printable(name)[:40], parse_math=False)
     picture = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
-        figure.savefig(picture, format="png", metadata={"Software": None})
+        figure.savefig(picture, format="png", metadata={"Software": seal})
     return picture.getvalue()

@@ -9,8 +9,8 @@ from overfly.shared.geo.zones import PROPERTIES, UnlocatedZones
 from overfly.shared.text import printable
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones]) -> bytes:
-    """A CSV file's bytes: a row for each zone, then the `unlocated` ones with no position."""
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
+    """A CSV file's bytes: a row for each zone, then the `unlocated` ones with no position. It has no seal."""
     rows = [zone_map.zones[zone].properties() for zone in sorted(zone_map.zones)]
     rows += [zones.properties() for zones in unlocated]
     text = io.StringIO()

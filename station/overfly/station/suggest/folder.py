@@ -8,6 +8,7 @@ from pathlib import Path
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
 from overfly.shared.imaging.images import is_image, list_files
+from overfly.shared.results import written_by_overfly
 from overfly.trainer.data.names import fold
 from overfly.trainer.readers.label_files import child, read_json, read_text
 
@@ -51,7 +52,7 @@ class LabelFolder:
                 f"Cannot write to {path}: expected a folder, or a new name in one that exists."
             )
         self.path = path
-        files = list_files(path) if path.exists() else []
+        files = [file for file in list_files(path) if not written_by_overfly(file)] if path.exists() else []
         self.pictures = [file for file in files if is_image(file.name)]
         self.labelled = labelled_among(files)
         self.list = child(path, LABELS) or path / LABELS
@@ -81,4 +82,4 @@ class LabelFolder:
         lines = self._listed.splitlines()
         have = set(map(fold, lines))
         if new := [" ".join(name.split()) for name in classes if fold(name) not in have]:
-            write_atomically(self.list, "\n".join([*lines, *new, ""]).encode())
+            write_atomically(self.list.resolve(), "\n".join([*lines, *new, ""]).encode())

@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+from overfly.shared.results import ResultKind
 from overfly.trainer.data.names import counted
 from overfly.trainer.fit import Progress
 from overfly.trainer.report.advice import advise
@@ -51,7 +52,8 @@ def render(training: Training, name: str, progress: Progress) -> str:
         )
     return "\n".join(
         [
-            f'{OPENING}<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            f"{OPENING}<!-- {ResultKind.REPORT.seal} -->",
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{text(name)}: training report</title>",
             f"<style>\n{files(__package__).joinpath('style.css').read_text(encoding='utf-8')}</style>",
