@@ -1,5 +1,6 @@
 """Which user of this computer is at the other end of a local connection. Only Linux says."""
 
+import ipaddress
 import os
 import socket
 import struct
@@ -25,12 +26,14 @@ def can_tell() -> bool:
 
 
 def is_stranger(connection: socket.socket) -> bool:
-    """Whether the other end may be anyone but this user, root, or whoever ran this through sudo."""
+    """Whether the other end may be a local user but this one, root, or whoever ran this through sudo."""
     if connection.family == socket.AF_UNIX:
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         user = _CREDENTIALS.unpack(credentials)[1]
     else:
         user = _owner(connection.family, connection.getpeername(), connection.getsockname())
+        if user is None:  # another computer; or, on loopback, a user whom the system cannot name
+            return ipaddress.ip_address(connection.getpeername()[0]).is_loopback
     return user not in (0, os.geteuid()) and str(user) != os.environ.get("SUDO_UID")
 
 

@@ -1,6 +1,7 @@
 """Keeps other web sites, and other people on this computer or its network, from using a page."""
 
 import ipaddress
+import platform
 import secrets
 import socket
 from collections.abc import Mapping
@@ -27,7 +28,9 @@ class Guard:
         self.address = str(address)
         self.host = f"[{address}]" if address.version == 6 else self.address  # as a URL has it
         # Where there is no telling who connects, only those who were given the address get in.
-        self.root = "/" if address.is_loopback and peer_user.can_tell() else f"/{secrets.token_urlsafe(12)}/"
+        # Under WSL the browser runs on Windows, whose users Linux does not know.
+        self._by_user = peer_user.can_tell() and "microsoft" not in platform.release().lower()
+        self.root = "/" if address.is_loopback and self._by_user else f"/{secrets.token_urlsafe(12)}/"
         self.token = secrets.token_urlsafe(16)  # a page reads it, and sends it with each change (post.js)
         self._hosts = {self.host, "localhost"}
         self.headers = {
@@ -45,7 +48,7 @@ class Guard:
     def knows(self, connection: socket.socket | None) -> bool:
         """Whether the other end may be this user, or is on another computer."""
         try:
-            return connection is not None and not (peer_user.can_tell() and peer_user.is_stranger(connection))
+            return connection is not None and not (self._by_user and peer_user.is_stranger(connection))
         except OSError:  # it has hung up
             return False
 
