@@ -1,6 +1,11 @@
 """Sorts the paths that the user names into data sets, and the photos that their labels belong to."""
 
+import atexit
 import re
+import shutil
+import tempfile
+import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +13,7 @@ from pathlib import Path
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import is_image, list_files
 from overfly.trainer.data.names import fold, listed
-from overfly.trainer.readers import archive, labelme, layouts, yolo
+from overfly.trainer.readers import labelme, layouts, yolo
 from overfly.trainer.readers.jobs import Job
 from overfly.trainer.readers.label_files import is_tiff, label_kind
 from overfly.trainer.readers.masks.legend import LEGENDS
@@ -40,7 +45,29 @@ def plan_all(paths: Sequence[Path], training: bool) -> dict[str, list[Job]]:
 def _unpacked(path: Path) -> Path:
     if not path.exists():
         raise DataError(f"{path} does not exist; {layouts.EXPECTED}.")
-    return archive.unpack(path) if path.is_file() and path.suffix.lower() == ".zip" else path
+    return _unzip(path) if path.is_file() and path.suffix.lower() == ".zip" else path
+
+
+def _unzip(path: Path) -> Path:
+    """Unpack a zip file into a temporary folder of its name, and return that folder.
+
+    It lasts until exit, since pixels are read only when they are needed.
+    """
+    scratch = Path(tempfile.mkdtemp(prefix="overfly-"))
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            if size > shutil.disk_usage(scratch).free / 2:
+                raise DataError(
+                    f"{path} unpacks to {size / 1e9:.1f} GB, over half the free space in {scratch.parent}. "
+                    "Unpack it where there is room, and pass the folder."
+                )
+            (scratch / path.name).mkdir()
+            archive.extractall(scratch / path.name)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise DataError(f"{path} cannot be unpacked: {error}. Download it again.") from error
+    return scratch / path.name
 
 
 def _unlabelled(places: dict[Path, Path]) -> dict[Path, list[Path]]:

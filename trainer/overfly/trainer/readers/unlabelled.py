@@ -30,6 +30,7 @@ def with_unlabelled(dataset: Dataset, given: Sequence[Path], named: Sequence[Pat
     asked = _files(named)
     beside = _files(list({path.parent for path in labelled}), recursive=False)
     files = asked | beside | _files(given if labelled else ())
+    files -= {Path(source).resolve() for source in dataset.sources}  # masks may lie among the photos
     selection = select_photos(sorted(files), labelled)
     suffixes = {fold(path.suffix) for path in labelled}
     tests = {(file.parent, fold(file.stem)) for file in files if fold(file.suffix) == ".json"}
