@@ -17,6 +17,7 @@ from tests.support.models import save_flat_model, scene
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.sources import open_source
 from overfly.trainer.readers import read_datasets
+from overfly.trainer.readers.unlabelled import with_unlabelled
 
 # In the order taken: the counter starts again in each folder, and the folders' numbers have wrapped.
 NAMES = ["999MEDIA/DJI_0001.JPG", "999MEDIA/DJI_0002.JPG", "100MEDIA/DJI_0001.JPG", "100MEDIA/DJI_0002.JPG"]
@@ -102,6 +103,18 @@ def test_class_folders_are_read_as_a_card_is(overfly):
     dataset = read_datasets([Path("card")])
     assert sorted(example.name for example in dataset.examples) == sorted(f"card/{name}" for name in NAMES)
     assert all(example.ground_resolution == pytest.approx(0.107, abs=1e-3) for example in dataset.examples)
+    assert BANDS in " ".join(dataset.notes) and THERMAL in " ".join(dataset.notes) and not dataset.partial
+
+
+def test_a_labelled_card_lends_training_only_its_colour_photos(overfly):
+    shapes = [
+        {"label": name, "shape_type": "rectangle", "points": [[x, 0], [x + 50, 50]]}
+        for name, x in (("grass", 0), ("water", 300))
+    ]
+    Path("card", NAMES[0]).with_suffix(".json").write_text(json.dumps({"shapes": shapes}))
+    dataset = with_unlabelled(read_datasets([Path("card")]), [Path("card")])
+    used = [Path(example.name).resolve() for example in (*dataset.examples, *dataset.unlabelled)]
+    assert sorted(used) == sorted(Path("card", name).resolve() for name in NAMES)
     assert BANDS in " ".join(dataset.notes) and THERMAL in " ".join(dataset.notes) and not dataset.partial
 
 
