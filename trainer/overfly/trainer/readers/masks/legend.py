@@ -39,7 +39,7 @@ def read_legend(path: Path) -> Legend:
 
 
 def _read_table(path: Path) -> Legend:
-    lines = read_text(path).splitlines()
+    lines = read_text(path).splitlines(keepends=True)
     start = next((k for k, line in enumerate(lines) if re.search(r"pixel[ _]?value", line, re.I)), None)
     header = "" if start is None else lines[start]
     delimiter = next((mark for mark in "\t;," if mark in header), ",")
@@ -51,7 +51,7 @@ def _read_table(path: Path) -> Legend:
         )
     names: dict[int, str] = {}
     for row in rows:
-        if not "".join(row).strip() or row[0].startswith("#"):
+        if not "".join(row).strip() or row[0].startswith("# "):
             continue
         cells = dict(zip(titles, map(str.strip, row), strict=False))
         number, name = re.fullmatch(r"(\d{1,3})(\.0*)?", cells.get("pixelvalue", "")), cells.get("class")
