@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from msgspec.structs import replace
 from PIL import Image, PngImagePlugin
 from tests.support.commands import failure_of
@@ -17,7 +18,8 @@ from tests.support.models import flat_model, save_flat_model
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.model import model_file
-from overfly.shared.results import OutputError, ResultKind, check_outputs, kind_of, written_by_overfly
+from overfly.shared.results import OutputError, check_outputs
+from overfly.shared.seals import ResultKind, kind_of, written_by_overfly
 from overfly.station.export import ExportError, encode, export
 
 RELEASED = Path(__file__).parents[1] / "formats" / "exports-0.1"
@@ -76,6 +78,11 @@ def test_a_result_that_was_edited_is_the_users():
     with rasterio.open(path, "r+") as raster:
         raster.write(np.ones((1, 4, 4), np.uint8), window=((0, 4), (0, 4)))
     assert_kept(path, "has been edited")
+    with rasterio.open(RELEASED / "map.tif") as raster:
+        rasterio.shutil.copy(raster, "copy.tif")
+    assert_kept(Path("copy.tif"), "has been edited")
+    for old, new in (b"208.0", b"208"), (b",3,2.5", b",3,2.5,checked"):
+        assert_kept(write(Path("z.csv"), encode(MAP, ".csv").replace(old, new)), "has been edited")
     drawn = b'{"type":"Feature","properties":{"class":"reed"},"geometry":null}\n],"cov'
     path = write(
         Path("old.geojson"), (RELEASED / "map.geojson").read_bytes().replace(b'\n],"cov', b",\n" + drawn)

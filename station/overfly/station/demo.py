@@ -14,7 +14,8 @@ from overfly.shared.messages import Preview
 from overfly.shared.model import model_file
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
-from overfly.shared.results import ResultKind, check_outputs, png_result, write_result
+from overfly.shared.results import check_outputs, write_result
+from overfly.shared.seals import ResultKind, png_result
 from overfly.station.export import export
 from overfly.station.ports import reserved_port
 from overfly.station.simulator.camera import ground_resolution

@@ -119,6 +119,9 @@ def test_what_classify_wrote_is_no_label_unless_it_is_named(capsys):
     assert failure_of("classify", "m.ofm", "set/images/b.png", "--masks", "set/masks") is None
     assert_is_scene(dataset := read("set"))
     assert "`classify` wrote" in dataset.notes[0]
+    labels.write_yolo(Path("yolo"))
+    assert failure_of("classify", "m.ofm", "yolo", "--overlays", "yolo/images/train") is None
+    assert_is_scene(read("yolo"))
     printed = capsys.readouterr().out
     write(labels.write_labelme(Path("drawn")) / "classified.json", 2 * printed)
     assert failure_of("evaluate", "m.ofm", "drawn") is None

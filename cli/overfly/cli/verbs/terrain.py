@@ -22,7 +22,8 @@ def terrain(
     """Convert an elevation model (DEM) into a terrain file, which the aircraft can read."""
     from overfly.shared.geo import terrain_file
     from overfly.shared.geo.dem import RADIUS, convert
-    from overfly.shared.results import ResultKind, check_outputs, write_result
+    from overfly.shared.results import check_outputs, write_result
+    from overfly.shared.seals import ResultKind
 
     if radius and not around:
         raise OverflyError("--radius is measured from a place. Give --around LAT,LON too.")

@@ -87,7 +87,8 @@ def train(
     """Learn a model from labelled images, and score it on images held out."""
     from overfly.cli.progress import progress_bar
     from overfly.shared.model import model_file
-    from overfly.shared.results import ResultKind, check_outputs
+    from overfly.shared.results import check_outputs
+    from overfly.shared.seals import ResultKind
     from overfly.trainer import training
     from overfly.trainer.keypoints.classic import print_votes
     from overfly.trainer.keypoints.options import SceneOptions

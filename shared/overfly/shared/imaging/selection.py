@@ -12,7 +12,7 @@ from overfly.shared.errors import FrameError
 from overfly.shared.geo.earth import metres_between
 from overfly.shared.imaging.images import ImageHeader, is_image, read_header
 from overfly.shared.imaging.photo_meta import PhotoMeta, Spectrum, read_photo_meta
-from overfly.shared.results import written_by_overfly
+from overfly.shared.seals import written_by_overfly
 from overfly.shared.text import counted, listed
 
 _UNREADABLE = re.compile(

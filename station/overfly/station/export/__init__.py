@@ -6,7 +6,8 @@ from pathlib import Path
 
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
-from overfly.shared.results import OutputError, ResultKind, check_outputs, sealed, write_result
+from overfly.shared.results import OutputError, check_outputs, write_result
+from overfly.shared.seals import ResultKind, sealed
 
 
 class ExportError(OutputError):

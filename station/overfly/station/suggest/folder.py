@@ -8,7 +8,7 @@ from pathlib import Path
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
 from overfly.shared.imaging.images import is_image, list_files
-from overfly.shared.results import written_by_overfly
+from overfly.shared.seals import written_by_overfly
 from overfly.trainer.data.names import fold
 from overfly.trainer.readers.label_files import child, read_json, read_text
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from overfly.shared.errors import DataError
-from overfly.shared.results import kind_of
+from overfly.shared.seals import kind_of
 from overfly.trainer.data.names import fold
 
 T = TypeVar("T")

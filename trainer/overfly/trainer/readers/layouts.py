@@ -6,7 +6,7 @@ from pathlib import Path
 
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import is_image, list_files
-from overfly.shared.results import written_by_overfly
+from overfly.shared.seals import written_by_overfly
 from overfly.trainer.data.names import fold, listed
 from overfly.trainer.readers import coco, folders, labelme, yolo
 from overfly.trainer.readers.jobs import Job, note
@@ -170,7 +170,7 @@ def plan_coco(path: Path, pictures: PhotoIndex | None, photos: NamedPhotos) -> l
     folder = path.parent
     if not (pictures and pictures.images):
         around = folder / ".." if fold(folder.resolve().name) == "annotations" else folder
-        pictures = PhotoIndex(photos_among(list_files(around)))
+        pictures = PhotoIndex(list_files(around))
     return coco.plan(path, pictures, photos)
 
 

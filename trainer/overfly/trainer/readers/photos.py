@@ -13,6 +13,7 @@ from PIL import Image
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import ImageHeader, is_image, read_header, upright
 from overfly.shared.pixels import Bytes
+from overfly.shared.seals import written_by_overfly
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.decoding import PictureFile
 from overfly.trainer.data.names import fold
@@ -90,7 +91,7 @@ class PhotoIndex:
     """Finds the image that a label file means, whatever its letter case, suffix or former folder."""
 
     def __init__(self, files: Iterable[Path]) -> None:
-        self.images = [file for file in files if is_image(file.name)]
+        self.images = [file for file in files if is_image(file.name) and not written_by_overfly(file)]
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for image in self.images:
             self._by_stem[fold(image.stem)].append(image)

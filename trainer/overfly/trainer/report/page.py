@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from overfly.shared.results import ResultKind
+from overfly.shared.seals import ResultKind
 from overfly.trainer.data.names import counted
 from overfly.trainer.fit import Progress
 from overfly.trainer.report.advice import advise

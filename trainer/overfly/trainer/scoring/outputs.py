@@ -10,7 +10,8 @@ from PIL import Image
 from overfly.shared.errors import OverflyError
 from overfly.shared.imaging.overlay import class_colours, draw_mask
 from overfly.shared.pixels import Bytes
-from overfly.shared.results import ResultKind, check_outputs, png_result, write_result
+from overfly.shared.results import check_outputs, write_result
+from overfly.shared.seals import ResultKind, png_result
 from overfly.trainer.data.names import fold
 
 _SEAL = ResultKind.PICTURE.seal.encode()

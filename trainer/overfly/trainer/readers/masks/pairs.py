@@ -5,7 +5,7 @@ from pathlib import Path
 
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import is_image, list_files
-from overfly.shared.results import kind_of, written_by_overfly
+from overfly.shared.seals import kind_of
 from overfly.trainer.data.names import fold, listed
 from overfly.trainer.readers.jobs import Job, note, read_from
 from overfly.trainer.readers.label_files import read_text
@@ -37,7 +37,7 @@ def plan(
     not_photos = {fold(mask_folder.name), "segmentationobject"} if mask_folder != image_folder else set()
     depth, masks = len(image_folder.parts), set(files)
     others = (file for file in list_files(image_folder) if fold(file.parts[depth]) not in not_photos)
-    pictures = PhotoIndex(file for file in others if file not in masks and not written_by_overfly(file))
+    pictures = PhotoIndex(file for file in others if file not in masks)
     members, jobs = _subset(legend_path.parent, training)
     jobs.append(read_from(legend_path))
     if own := set() if named else set(filter(kind_of, files)):
