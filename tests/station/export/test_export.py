@@ -1,6 +1,7 @@
 """Every format is read back by GDAL."""
 
 import csv
+import io
 import json
 import subprocess
 import sys
@@ -12,11 +13,12 @@ import rasterio
 import shapely
 from PIL import Image
 from tests.support.flights import GRASS, HOME, ROAD, WATER, LabelReader, in_metres, shoot, to_degrees
+from tests.support.maps import dotted
 
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
-from overfly.station.export import ExportError, export
+from overfly.station.export import ExportError, encode, export
 from overfly.station.export.raster import NO_ZONE, NOT_SEEN, class_raster
 
 NAMES = "grass", '=rø<b>ad & "co", $x^$\x07', "water", "soil"
@@ -127,3 +129,12 @@ def test_vector_formats_need_only_the_base_install():
         "assert all(encode(ZoneMap(), s) for s in ('.geojson', '.kml', '.csv'))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.filterwarnings("error")  # matplotlib warns of each letter that it draws as a box
+def test_a_picture_has_its_title_its_given_colours_and_no_boxes_for_letters():
+    zone_map, colours = ZoneMap.of(dotted(4, ("道路", "$x"))), {"道路": (1, 2, 3), "$x": (200, 9, 9)}
+    picture = Image.open(io.BytesIO(encode(zone_map, ".png", title="flight-0007, noon", colours=colours)))
+    assert picture.text["Title"] == "flight-0007, noon"
+    assert set(colours.values()) < {colour for _, colour in picture.convert("RGB").getcolors(1 << 24)}
+    assert b"80030201" in encode(zone_map, ".kml", colours=colours)

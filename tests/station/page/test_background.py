@@ -8,7 +8,7 @@ import rasterio
 from rasterio.transform import Affine
 
 from overfly.shared.errors import OverflyError
-from overfly.station.page.background import Background
+from overfly.station.page.backgrounds.geotiff import Background
 
 QUARTERS = np.array([[(200, 30, 30), (30, 200, 30)], [(30, 30, 200), (90, 90, 90)]], np.uint8)
 
@@ -43,7 +43,9 @@ def colour_at(background, zoom, longitude, latitude):
     ],
 )
 def test_tiles_put_the_picture_where_it_lies(tmp_path, monkeypatch, crs, middle, step):
-    monkeypatch.setattr("overfly.station.page.background._OUTLINE", 64)  # so that both ways are taken
+    monkeypatch.setattr(
+        "overfly.station.page.backgrounds.geotiff._OUTLINE", 64
+    )  # so that both ways are taken
     places = write(tmp_path / "ortho.tif", crs, middle, step, side=256, overviews=[2, 4])
     background = Background(tmp_path / "ortho.tif")
     for zoom in range(background.finest - 4, background.finest + 1):
@@ -53,7 +55,7 @@ def test_tiles_put_the_picture_where_it_lies(tmp_path, monkeypatch, crs, middle,
 
 
 def test_deep_bands_have_one_white_in_every_tile(tmp_path, monkeypatch):
-    monkeypatch.setattr("overfly.station.page.background._OUTLINE", 64)
+    monkeypatch.setattr("overfly.station.page.backgrounds.geotiff._OUTLINE", 64)
     places = write(tmp_path / "ortho.tif", "EPSG:32632", (8.5, 47.4), 1, side=1024, scale=40)
     background = Background(tmp_path / "ortho.tif")
     assert colour_at(background, background.finest, *places[3]) == pytest.approx([90 / 200 * 255] * 3, abs=4)

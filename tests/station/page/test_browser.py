@@ -181,7 +181,7 @@ def test_5000_zones_across_the_antimeridian_with_markup_for_a_name(browser, tmp_
 
         page.click("#map", position=pixel_of(page, east.longitude, east.latitude))
         expect(page.locator("#list [aria-current=true] .id")).to_have_text(f"#{east.id}")
-        page.click("#classes button:has-text('water')")
+        page.click(".chip:has-text('water') .show")
         expect(page.locator("#count")).to_have_text("2,500 of 5,000 zones")
         until(lambda: colour_at(page, west.longitude, west.latitude) == (255, 255, 255))
         page.click("#list li:nth-child(6) .choose")

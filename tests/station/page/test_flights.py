@@ -11,6 +11,7 @@ from tests.support.daemons import ANY_PORT
 from tests.support.flights import pose_at, to_degrees
 from tests.support.maps import HEADER, dotted, status
 from tests.support.proxy import free_port
+from tests.support.recordings import SURVEYED, record_survey
 from tests.support.waiting import until
 
 from overfly.onboard.link.publisher import Publisher
@@ -20,7 +21,8 @@ from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
-from overfly.shared.messages import Leg, Zones
+from overfly.shared.messages import Leg, Thumbnail, Zones
+from overfly.station.page.frames import colours_of
 from overfly.station.page.live import LiveFlight
 from overfly.station.page.recorded import RecordedFlight
 
@@ -63,11 +65,41 @@ def test_a_restarted_daemon_leaves_its_map_in_view_until_it_sends_another(tmp_pa
             publisher.map(dotted(5))
             until(lambda: flight.at().map.zones and flight.at().saving != str(tmp_path))
         with Publisher.open(publisher.address) as restarted:
-            now = until(lambda: "restarted" in "".join((now := flight.at()).notices) and now)
+            now = until(
+                lambda: (now := flight.at()).status and now.status.session == restarted.session and now
+            )
             assert len(now.map.zones) == 5
             restarted.map(dotted(1, grid=MapGrid(10.0, 20.0, 1.0)))
             until(lambda: len(flight.at().map.zones) == 1)
+            (news,) = flight.at().notices
+            assert "new flight" in news and "flight-0001" in news and "has restarted" not in news
     assert [len(Recording(folder).map_at().zones) for folder in sorted(tmp_path.iterdir())] == [5, 1]
+
+
+@pytest.mark.slow
+def test_thumbnails_outlast_a_restart_in_flight_but_not_the_flight(tmp_path):
+    publisher, thumbnail = Publisher.open(f"tcp://127.0.0.1:{free_port()}"), Thumbnail(2, 0, b"jpeg")
+    with LiveFlight(publisher.address, RecorderOptions(folder=str(tmp_path))) as flight:
+        with publisher:
+            publisher.map(dotted(5))
+            publisher._state.add_thumbnail(thumbnail)
+            until(lambda: flight.at().map.zones and flight.thumbnail(2))
+        with Publisher.open(publisher.address) as restarted:
+            restarted.map(dotted(6))
+            restarted._state.add_thumbnail(Thumbnail(6, 0, b"later"))
+            until(lambda: flight.thumbnail(6) and len(flight.at().map.zones) == 6)
+            assert flight.thumbnail(2) == thumbnail and "has restarted" in flight.at().notices[0]
+            restarted.map(dotted(3, grid=MapGrid(10.0, 20.0, 1.0)))
+            until(lambda: len(flight.at().map.zones) == 3 and not flight.at().thumbnails)
+    with played(tmp_path / "flight-0002") as flight:
+        assert flight.thumbnail(2) == thumbnail
+
+
+def test_a_station_that_starts_again_points_to_the_saved_flight(tmp_path):
+    folder, nobody = record_survey(tmp_path / "my flights/flight-0003"), f"tcp://127.0.0.1:{free_port()}"
+    with LiveFlight(nobody, RecorderOptions(folder=str(folder.parent)), pictures=False) as flight:
+        assert flight.at().notices[0].endswith(f"overfly station '{folder}'")
+        assert "--no-pictures" in flight.at().no_picture
 
 
 @pytest.mark.slow
@@ -78,7 +110,13 @@ def test_an_old_status_makes_the_link_late(monkeypatch):
         LiveFlight(publisher.address, RecorderOptions(enabled=False)) as flight,
     ):
         late = until(lambda: (now := flight.at()).link == "late" and now)
-        assert late.status_age > 0.3
+        assert late.delay > 0.3
+        fresh = until(
+            lambda: (
+                (now := flight.at()).status.sequence > late.status.sequence and now.status_age < 0.3 and now
+            )
+        )
+        assert fresh.link == "late" and fresh.delay > 0.3, "one status on time does not end it"
         monkeypatch.setattr("overfly.station.page.live.LATE", 60)
         assert flight.at().link == "live"
 
@@ -90,6 +128,7 @@ def test_a_folder_that_cannot_be_written_is_shown_and_the_map_goes_on(tmp_path):
         publisher.map(dotted(2))
         now = until(lambda: (now := flight.at()).notices and now.map.zones and now)
     assert "not being saved" in now.notices[0] and now.saving is None
+    assert "--recordings" in now.notices[0] and "[recorder]" not in now.notices[0]
 
 
 @pytest.fixture
@@ -137,7 +176,9 @@ def test_a_recording_shows_each_moment_whatever_was_shown_before(card):
             assert len(moment.map.zones) == second // 10
             assert moment.status.frames == moment.zones.frame == moment.picture.zones.frame == second
             assert moment.track[-1] == (8, 47 + second / 1e5)
-            assert moment.link == "recorded" and not moment.notices
+            assert moment.link == "recorded" and moment.notices == (
+                "Nothing was recorded from 1:01 to 1:20.",
+            )
         gap = flight.at(75)
         assert (gap.link, gap.status_age) == ("lost", 14)
         assert flight.at(-5).status.frames == 0 and flight.at(math.inf).status.frames == 100
@@ -192,3 +233,47 @@ def test_damage_is_named_and_the_rest_plays(card):
     with played(card) as flight:
         assert "segment-0001.mcap is damaged" in flight.at(20).notices[0]
         assert len(flight.at(55).map.zones) == 5
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_zone_appears_with_a_frame_that_shows_it_and_has_a_first_and_a_best(tmp_path, named):
+    with played(record_survey(tmp_path / "flight", named)) as flight:
+        end = flight.at(math.inf)
+        for number, zone in enumerate(SURVEYED.zones):
+            appears = next(now for tenth in range(400) if zone in (now := flight.at(tenth / 10)).map.zones)
+            assert appears.picture.frame == 4 * number + 2
+            first, best = end.photos.first_and_best(zone, end.map)
+            assert (first.frame, best.frame) == (4 * number, 4 * number + 1)
+            assert best.name == (f"DJI_{best.frame:04}.JPG" if named else None)
+            assert flight.at(best.time - end.start).picture.frame == best.frame
+        assert end.marks == (list(range(0, 32, 2)), [], [pytest.approx(20, abs=0.1)], False)
+        assert not end.notices
+
+
+def test_the_last_frame_stays_long_after_the_camera_has_stopped(tmp_path):
+    with played(record_survey(tmp_path / "flight")) as flight:
+        end = flight.at(math.inf)
+    assert end.picture.frame == end.zones.frame == 15 and end.picture_age == pytest.approx(70, abs=0.1)
+
+
+def test_a_lost_segment_and_a_cut_are_named_marked_and_break_the_track(tmp_path):
+    folder = record_survey(tmp_path / "flight")
+    (folder / "segment-0002.mcap").unlink()
+    (folder / "segment-0005.mcap").write_bytes((folder / "segment-0005.mcap").read_bytes()[:200])
+    with played(folder) as flight:
+        end = flight.at(math.inf)
+    for words in ("One segment", "segment-0005.mcap", "from 0:09 to 0:20", "It ends at 0:39"):
+        assert words in end.notices[0]
+    assert end.marks.cut and np.allclose(end.marks.gaps, [(9, 20)], atol=0.1)
+    assert end.track.index(None) == 5 and len(end.track) == 5 + 1 + 6
+
+
+def test_a_push_is_announced_and_changes_no_colour(tmp_path):
+    with played(record_survey(tmp_path / "flight")) as flight:
+        before, after = flight.at(19), flight.at(21)
+    assert after.notices == ("Now flying model b2b2b2b2b2b2. It adds reed. It drops rock.",)
+    old, new = colours_of(before), colours_of(after)
+    assert list(new) == ["water", "weed", "reed"] and all(
+        old[name] == new[name] for name in ("water", "weed")
+    )
+    assert new["reed"] not in old.values() and not before.notices

@@ -12,13 +12,13 @@ from tests.support.maps import dotted
 from tests.support.users import as_another_user, needs_another_user
 
 from overfly.shared.messages import Thumbnail
+from overfly.station.page.backgrounds.online import OnlineTiles
 from overfly.station.page.moment import NO_MAP, Moment
 from overfly.station.page.server import Page
-from overfly.station.page.tiles import OnlineTiles
 from overfly.station.web.errors import PageError
 from overfly.station.web.guard import Guard
 
-ROUTES = ["", "main.js", "updates", "thumbnails/1", "background/1/0/0", "export/csv", "nothing"]
+ROUTES = ["", "main.js", "updates", "thumbnails/1", "photos/1", "background/1/0/0", "export/csv", "nothing"]
 
 
 class Still:
@@ -107,6 +107,12 @@ def test_the_socket_answers_each_question_and_hangs_up_on_nonsense(page):
     assert [zone["id"] for zone in end["map"]["zones"]] == [1, 2, 3]
     assert start["map"]["fresh"] and not start["map"]["zones"]
     assert closed is None
+
+
+def test_a_fault_in_one_update_is_told_and_does_not_end_the_socket(page, monkeypatch):
+    monkeypatch.setattr("overfly.station.page.frames.colours_of", lambda moment: int("x"))
+    _, first, second = converse(page, f"http://{urlsplit(page.url).netloc}", "{}", "{}")
+    assert "ValueError" in first["failure"] and second == first
 
 
 def test_exports_are_of_the_moment_shown(page):

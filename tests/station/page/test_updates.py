@@ -75,6 +75,30 @@ def test_tiles_and_recorded_outlines_tint_the_same_ground():
         assert np.abs(shown(picture, overlay=False) - [grey]).max() < 3
 
 
+def test_a_frame_is_shown_before_any_class_is_known():
+    assert Updates().to(Moment(link="recorded", picture=ShownPicture(0, GREY, None)))["picture"]["jpeg"]
+
+
+def test_an_earlier_preview_is_shown_while_it_is_held(monkeypatch):
+    grid = {"size": (100, 60), "tile": 100.0, "shape": (1, 1), "labels": b"\0", "classes": ("water",)}
+    monkeypatch.setattr("overfly.station.page.photos.MOST_PREVIEW_BYTES", 2.5 * len(GREY))
+    moment = Moment(link="live", picture=Preview(**HEADER, **grid, frame=3, jpeg=GREY))
+    for number in range(3):
+        moment.photos.keep(Preview(**HEADER, **grid, frame=number, jpeg=GREY))
+    answers = [Updates().to(moment, frame=number) for number in (0, 1, None)]
+    assert [(each["picture"]["frame"], each["earlier"]) for each in answers] == [
+        (3, False),
+        (1, True),
+        (3, False),
+    ]
+
+
+def test_a_flight_that_has_ended_has_no_frame_rate():
+    for state, shown in (("running", True), ("ended", False)):
+        readings = health.readings(Moment(link="live", status=status(state=state, frame_rate=0.5)))
+        assert (("Frames", "0.5 /s", False) in readings) == shown
+
+
 def test_a_damaged_frame_is_left_out():
     assert Updates().to(Moment(link="live", picture=ShownPicture(0, GREY[:40], None)))["picture"] is None
 

@@ -44,11 +44,11 @@ def station(
         from overfly.cli.logs import log_to_stderr
         from overfly.onboard.recorder import RecorderOptions
         from overfly.station import browser
+        from overfly.station.page.backgrounds.online import OnlineTiles
         from overfly.station.page.live import LiveFlight
         from overfly.station.page.moment import ShownFlight
         from overfly.station.page.recorded import RecordedFlight
         from overfly.station.page.server import Page
-        from overfly.station.page.tiles import OnlineTiles
 
         log_to_stderr()
         online = OnlineTiles.parse(tiles, credit) if tiles else None

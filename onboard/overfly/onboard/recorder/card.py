@@ -37,6 +37,7 @@ class RecorderHealth(msgspec.Struct, frozen=True, kw_only=True):
     lost_frames: int = 0  # due but not recorded
     lost_messages: int = 0
     problem: str | None = None  # with its remedy
+    failure: str | None = None  # why the last write failed
 
 
 class Card:
@@ -149,7 +150,8 @@ class Card:
         state: Literal["recording", "shedding", "full", "failed"] = "recording"
         problem = None
         if self._failure:
-            state, problem = "failed", self._failure
+            remedy = "Check the card, or set [recorder] folder to a place that can be written."
+            state, problem = "failed", f"{self._failure} {remedy}"
         elif self._space.room(frame=False) < self._message_size:
             state, problem = "full", f"Nothing is being recorded. {self._space.remedy()}"
         elif self._space.room(frame=True) < self._frame_size:
@@ -163,6 +165,7 @@ class Card:
             lost_frames=self.lost_frames + self.skipped_frames,
             lost_messages=self.lost_messages,
             problem=problem,
+            failure=self._failure,
         )
 
     def _make_root(self) -> None:
@@ -196,10 +199,7 @@ class Card:
         try:
             yield
         except OSError as error:
-            self._failure = (
-                f"Cannot record in {self._root}: {error.strerror or error}. "
-                "Check the card, or set [recorder] folder to a place that can be written."
-            )
+            self._failure = f"Cannot record in {self._root}: {error.strerror or error}."
             self._retry_at = time.monotonic() + RETRY
             if self._segment:
                 self._segment.abandon()

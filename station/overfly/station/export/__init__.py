@@ -1,11 +1,13 @@
 """A map as files for other programs. It may be a replay's, a recording's or a subscriber's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
+from overfly.shared.imaging.overlay import Rgb, class_colours
 from overfly.shared.results import OutputError, check_outputs, write_result
 from overfly.shared.seals import ResultKind, sealed
 
@@ -14,7 +16,15 @@ class ExportError(OutputError):
     """A map that cannot be written as asked."""
 
 
-# Each module has encode(zone_map, unlocated, seal) -> bytes, and is imported only when it is asked for.
+class ExportStyle(NamedTuple):
+    """What a file holds besides the map, where its format has a place for it."""
+
+    seal: str
+    title: str
+    colours: list[Rgb]  # of the map's classes
+
+
+# Each module has encode(zone_map, unlocated, style) -> bytes, and is imported only when it is asked for.
 FORMATS = {
     ".geojson": "geojson",
     ".json": "geojson",
@@ -26,14 +36,24 @@ FORMATS = {
 }
 
 
-def encode(zone_map: ZoneMap, suffix: str, unlocated: Sequence[UnlocatedZones] = ()) -> bytes:
+def encode(
+    zone_map: ZoneMap,
+    suffix: str,
+    unlocated: Sequence[UnlocatedZones] = (),
+    *,
+    title: str = "Overfly map",
+    colours: Mapping[str, Rgb] | None = None,
+) -> bytes:
     """A map as the bytes of a file in the format that `suffix` names, such as ".kml".
 
-    GeoJSON and CSV list the `unlocated` too, with no position.
+    GeoJSON and CSV list the `unlocated` too, with no position. KML and PNG carry the `title`.
+    `colours` gives each class its own in place of the usual one.
     """
     kind = ResultKind.NO_ZONES if zone_map.patches else ResultKind.NO_GROUND
     seal = (ResultKind.MAP if zone_map.zones else kind).seal
-    return sealed(import_module(_module(suffix, suffix)).encode(zone_map, unlocated, seal))
+    chosen = [colours[name] for name in zone_map.classes] if colours else class_colours(zone_map.classes)
+    style = ExportStyle(seal, title, chosen)
+    return sealed(import_module(_module(suffix, suffix)).encode(zone_map, unlocated, style))
 
 
 def export(zone_map: ZoneMap, path: Path, unlocated: Sequence[UnlocatedZones] = ()) -> None:

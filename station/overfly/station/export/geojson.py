@@ -9,10 +9,11 @@ import shapely
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.outlines import coverage
+from overfly.station.export import ExportStyle
 from overfly.station.export.shapes import outlined, rounded
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
     """A GeoJSON file's bytes: a feature for each zone, then the `unlocated` ones with no geometry."""
     features: list[dict[str, Any]] = [
         {"type": "Feature", "id": zone.id, "properties": zone.properties(), "geometry": _geometry(shape)}
@@ -23,7 +24,7 @@ def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) ->
     # A feature a line, for diff and grep.
     lines = b",\n".join(map(msgspec.json.encode, features))
     return b'{"type":"FeatureCollection","generator":"%b","features":[\n%b\n],"coverage":%b}\n' % (
-        seal.encode(),
+        style.seal.encode(),
         lines,
         msgspec.json.encode(covered),
     )

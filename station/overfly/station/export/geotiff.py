@@ -11,7 +11,7 @@ from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import PATCH, Patch, UnlocatedZones
 from overfly.shared.text import printable
-from overfly.station.export import ExportError
+from overfly.station.export import ExportError, ExportStyle
 from overfly.station.export.raster import (
     NOT_SEEN,
     Extent,
@@ -24,7 +24,7 @@ _BLOCK = 256
 _LONGEST = 1 << 18  # cells; the file's table of blocks grows with the extent, however empty that is
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
     """A GeoTIFF's bytes, with a class for each cell. Raises ExportError if the map spans too much."""
     extent = Extent.of(zone_map)
     width, height = extent.size
@@ -46,8 +46,8 @@ def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) ->
             crs="EPSG:4326", transform=Affine(across, 0, wrap(west), 0, -along, north), photometric="palette",
             tiled=True, blockxsize=_BLOCK, blockysize=_BLOCK, compress="deflate", sparse_ok=True,
         ) as file:  # fmt: skip
-            file.write_colormap(1, dict(enumerate(map(tuple, palette(zone_map).tolist()))))
-            file.update_tags(GENERATOR=seal)
+            file.write_colormap(1, dict(enumerate(map(tuple, palette(style.colours).tolist()))))
+            file.update_tags(GENERATOR=style.seal)
             file.update_tags(1, **{f"CLASS_{value}": printable(name) for value, name in names.items()})
             for (top, left), patches in sorted(blocks.items()):
                 block = np.full((min(_BLOCK, height - top), min(_BLOCK, width - left)), NOT_SEEN, np.uint8)

@@ -7,23 +7,23 @@ import shapely
 
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import PROPERTIES, UnlocatedZones
-from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.outlines import coverage
 from overfly.shared.text import printable
+from overfly.station.export import ExportStyle
 from overfly.station.export.shapes import outlined, rounded
 
 _TYPES = {"id": "int", "class": "string", "sightings": "int"}
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
     """A KML file's bytes, with a placemark for each zone."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    root.append(Comment(f" {seal} "))
+    root.append(Comment(f" {style.seal} "))
     document = SubElement(root, "Document")
-    _text(document, "name", "Overfly map")
+    _text(document, "name", style.title)
     styles = {name: f"class{index}" for index, name in enumerate(zone_map.classes)}
-    for style, (red, green, blue) in zip(styles.values(), class_colours(list(styles)), strict=True):
-        _style(document, style, f"{blue:02x}{green:02x}{red:02x}", "80")
+    for key, (red, green, blue) in zip(styles.values(), style.colours, strict=True):
+        _style(document, key, f"{blue:02x}{green:02x}{red:02x}", "80")
     _style(document, "covered", "ffffff", "00")
     schema = SubElement(document, "Schema", name="zone", id="zone")
     for name in PROPERTIES:

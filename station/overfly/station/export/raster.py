@@ -1,12 +1,13 @@
 """The map's cells as an array of classes, north up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MAX_CLASSES, PATCH, MapGrid, Patch
-from overfly.shared.imaging.overlay import class_colours
+from overfly.shared.imaging.overlay import Rgb
 from overfly.station.export import ExportError
 
 # Below these, a value is an index into the map's classes.
@@ -63,10 +64,10 @@ def class_raster(zone_map: ZoneMap, longest: int = 8192) -> tuple[np.ndarray, Ex
     return raster, extent, step
 
 
-def palette(zone_map: ZoneMap) -> np.ndarray:
-    """The red, green and blue of each value that a class raster can hold."""
+def palette(classes: Sequence[Rgb]) -> np.ndarray:
+    """The red, green and blue of each value that a class raster can hold, given those of its classes."""
     colours = np.zeros((256, 3), np.uint8)
-    colours[: len(zone_map.classes)] = np.reshape(class_colours(zone_map.classes), (-1, 3))
+    colours[: len(classes)] = np.reshape(classes, (-1, 3))
     colours[[NO_ZONE, UNRECOGNISED, NOT_SEEN]] = (222, 222, 216), (170, 170, 170), (255, 255, 255)
     return colours
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import PROPERTIES, UnlocatedZones
 from overfly.shared.text import printable
+from overfly.station.export import ExportStyle
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], seal: str) -> bytes:
+def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
     """A CSV file's bytes: a row for each zone, then the `unlocated` ones with no position. It has no seal."""
     rows = [zone_map.zones[zone].properties() for zone in sorted(zone_map.zones)]
     rows += [zones.properties() for zones in unlocated]

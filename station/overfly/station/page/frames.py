@@ -18,15 +18,15 @@ WIDTH = 960
 
 
 def colours_of(moment: Moment) -> dict[str, Rgb]:
-    """The map's classes first, coloured as in the exports; then the model's others."""
-    model = moment.status.model if moment.status else None
-    mapped = moment.map.classes or (model.interest if model else ())
-    labelled = moment.picture.classes if isinstance(moment.picture, Preview) else ()
-    names = list(dict.fromkeys([*mapped, *(model.classes if model else ()), *labelled]))
-    own, together = class_colours(mapped), class_colours(names)
-    spare = (colour for colour in together[: len(own)] if colour not in own)
-    others = [next(spare, colour) if colour in own else colour for colour in together[len(own) :]]
-    return dict(zip(names, own + others, strict=False))
+    """The classes of the map, the model and the picture, each in the colour that it keeps all flight."""
+    model, picture = moment.status.model if moment.status else None, moment.picture
+    names = [*(moment.map.classes or ()), *((*model.interest, *model.classes) if model else ())]
+    if isinstance(picture, Preview):
+        names += picture.classes
+    elif picture and picture.zones:
+        names += [zone.name for zone in picture.zones.zones]
+    order = list(dict.fromkeys([*moment.classes, *names]))
+    return {name: colour for name, colour in zip(order, class_colours(order), strict=True) if name in names}
 
 
 def small_picture(jpeg: bytes) -> Bytes | None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from overfly.shared.messages import Status
+from overfly.shared.messages import FINAL_STATES, Status
 from overfly.station.page.moment import Moment
 
 _STALE_POSE = 2.0  # seconds
@@ -24,13 +24,14 @@ def readings(moment: Moment) -> list[Reading]:
     pose = moment.zones.pose if moment.zones else status.pose
     unknown, recorder = status.unknown_share or 0, status.recorder
     disk = None if status.disk_free_mb is None else status.disk_free_mb / 1000
+    flying = status.state not in FINAL_STATES  # afterwards, rates and ages mean nothing
     stated = (
         ("Scene", "{}", moment.scene and (moment.scene.label or "none known"), False),
-        ("Frames", "{:.1f} /s", status.frame_rate, status.state == "stalled"),
-        ("Latency", "{:.0f} ms", status.latency_ms, False),
+        ("Frames", "{:.1f} /s", status.frame_rate if flying else None, status.state == "stalled"),
+        ("Latency", "{:.0f} ms", status.latency_ms if flying else None, False),
         ("Unknown", "{:.0%}", status.unknown_share, unknown > _STRANGE_GROUND),
         ("Height", "{:.0f} m", pose and pose.height, False),
-        ("Pose age", "{:.1f} s", status.pose_age, (status.pose_age or 0) > _STALE_POSE),
+        ("Pose age", "{:.1f} s", status.pose_age if flying else None, (status.pose_age or 0) > _STALE_POSE),
         ("Dropped", "{:,}", status.dropped, False),
         ("Unreadable", "{:,}", status.failed or None, True),
         (

@@ -1,11 +1,15 @@
 """A flight as a subscriber hears it, saved as it comes."""
 
 import logging
+import shlex
 import threading
 import time
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
-from overfly.onboard.recorder import Recorder, RecorderOptions
+from overfly.onboard.recorder import Recorder, RecorderOptions, layout
+from overfly.onboard.recorder.card import RecorderHealth
 from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zone_map import ZoneMap
@@ -14,6 +18,7 @@ from overfly.shared.messages import (
     DEFAULT_TOPICS,
     FINAL_STATES,
     TOPICS,
+    UNSENT,
     Map,
     Message,
     Preview,
@@ -27,10 +32,12 @@ from overfly.shared.messages import (
 )
 from overfly.station.client.subscriber import Event, Link, Subscriber
 from overfly.station.mirror import Mirror, changes_of
+from overfly.station.page.models import NEWS, ModelHistory
 from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point, position
+from overfly.station.page.photos import PhotoIndex
 
 LATE = 3.0  # seconds; a status is due every second
-_NOTICE = 60.0  # seconds for which news stays on the page
+_STEADY = 15.0  # seconds without a late status, after which the link is live again
 _TAIL = 512  # positions since the track last came
 log = logging.getLogger(__name__)
 
@@ -52,7 +59,10 @@ class LiveFlight(Closing):
         topics = TOPICS if pictures else DEFAULT_TOPICS
         self._subscriber = Subscriber(endpoint, topics=topics, keys=keys, listen=listen)
         self.name = self._subscriber.address
+        self._no_picture = "No frame yet" if pictures else "Frames are off (--no-pictures)"
+        self._earlier = _earlier_flight(saving)
         self._recorder = Recorder(saving)
+        self._root = str(saving.path)
         self._lock = threading.Lock()
         self._mirror = Mirror()  # the subscriber's own runs ahead of the messages that we have saved
         self._map = ZoneMap()
@@ -60,10 +70,16 @@ class LiveFlight(Closing):
         self._track: list[Point] = []
         self._tail: list[Point] = []
         self._thumbnails: dict[int, Thumbnail] = {}
+        self._inherited: dict[int, Thumbnail] = {}  # from before a restart, which the aircraft has lost
+        self._models, self._photos = ModelHistory(), PhotoIndex()
+        self._waits: deque[tuple[float, float]] = deque(
+            maxlen=64
+        )  # when a status came, and the last one's age
         self._latest: dict[str, tuple[Message, float]] = {}  # by topic, with its capture on our clock
         self._link: LinkState = "waiting"
         self._whole = False  # whether the map has all that the aircraft's has
-        self._put_away = False  # whether the map in view belongs to a recording that has been closed
+        self._closed_folder: str | None = None  # of the map in view, between a restart and the next map
+        self._restarted = False
         self._refusal = self._news = ""
         self._news_until = 0.0
         self._thread = threading.Thread(target=self._listen, name="station", daemon=True)
@@ -84,13 +100,16 @@ class LiveFlight(Closing):
             ages = {topic: max(0.0, now - captured) for topic, (_, captured) in self._latest.items()}
             status, zones, preview = (self._latest.get(t, [None])[0] for t in ("status", "zones", "preview"))
             scene = self._latest.get("scene", [None])[0]
-            trouble = disk.problem and f"What arrives is not being saved. {disk.problem}"
-            news = self._news if now < self._news_until else None
+            trouble, news = _trouble(disk), self._news if now < self._news_until else None
+            earlier = None if self._latest or self._map.grid else self._earlier
+            delay = max([ages.get("status", 0), *(wait for at, wait in self._waits if now - at < _STEADY)])
             return Moment(
-                link="late" if self._link == "live" and ages.get("status", 0) > LATE else self._link,
+                link="late" if self._link == "live" and delay > LATE else self._link,
+                delay=delay,
+                classes=self._models.classes,
                 map=self._snapshot,
                 catching_up=not self._whole and bool(self._latest),
-                track=self._track + self._tail,
+                track=[*self._track, *self._tail],
                 thumbnails=self._thumbnails,
                 status=status if isinstance(status, Status) else None,
                 status_age=ages.get("status"),
@@ -99,7 +118,11 @@ class LiveFlight(Closing):
                 scene=scene if isinstance(scene, Scene) else None,
                 picture=preview if isinstance(preview, Preview) else None,
                 picture_age=ages.get("preview"),
-                notices=tuple(filter(None, (self._refusal, trouble, news))),
+                no_picture=self._no_picture,
+                clock=time.time(),
+                photos=self._photos,
+                flight=Path(disk.folder).name if disk.folder and disk.folder != self._root else "flight",
+                notices=tuple(filter(None, (self._refusal, trouble, earlier, news, *self._models.news(now)))),
                 saving=None if trouble else disk.folder,
             )
 
@@ -116,18 +139,27 @@ class LiveFlight(Closing):
         if isinstance(event, Link):
             self._follow_link(event)
             return
-        self._latest[topic_of(event)] = event, time.monotonic() - self._subscriber.age(event)
+        now = time.monotonic()
+        if isinstance(event, Status) and self._link == "live" and "status" in self._latest:
+            self._waits.append((now, now - self._latest["status"][1]))
+        self._latest[topic_of(event)] = event, now - self._subscriber.age(event)
         self._refusal = ""
         if isinstance(event, Status):
             self._link = "ended" if event.state in FINAL_STATES else "live"
-        elif isinstance(event, Zones) and (point := position(event.pose)):
-            self._tail = [*self._tail[-_TAIL:], point]
+            self._models.take(event.model, now)
+        elif isinstance(event, Zones):
+            self._photos.add(event, now)
+            if point := position(event.pose):
+                self._tail = [*self._tail[-_TAIL:], point]
+        elif isinstance(event, Preview):
+            self._models.meet(event.classes)
+            self._photos.keep(event)
         elif isinstance(event, Track):
             self._mirror.apply(event)
             self._track, self._tail = self._mirror.track, []
         elif isinstance(event, Thumbnails):
             self._mirror.apply(event)
-            self._thumbnails = dict(self._mirror.thumbnails)
+            self._thumbnails = self._inherited | self._mirror.thumbnails
         elif isinstance(event, Map):
             self._change_map(event)
             return
@@ -142,25 +174,69 @@ class LiveFlight(Closing):
             self._link, self._whole = "lost", False
         elif event.state == "restarted":
             self._latest.clear()
-            self._whole, self._tail = False, []
-            self._begin_recording("The daemon has restarted.")  # its map stays in view until another comes
+            self._whole, self._tail, self._inherited = False, [], self._thumbnails
+            self._mirror.thumbnails = {}
+            self._photos = self._photos.renumbered()
+            self._close_recording()  # its map stays in view until another comes
+            self._restarted = True
 
     def _change_map(self, update: Map) -> None:
-        if update.after is None and _origin(self._map.grid) not in (None, _origin(update.grid)):
-            self._begin_recording("The aircraft has begun a new flight.")
+        if update.after is None and self._map.grid:
+            if _origin(self._map.grid) != _origin(update.grid):
+                self._begin_flight()
+            elif self._restarted:
+                self._carry_on(update)
         changes = changes_of(update, self._map.revision + 1)
         self._map.apply(changes)
         self._recorder.map(changes)
-        self._snapshot, self._whole, self._put_away = None, update.complete, False
+        self._models.meet(update.classes)
+        self._snapshot, self._whole = None, update.complete
+        self._restarted, self._closed_folder = False, None
 
-    def _begin_recording(self, reason: str) -> None:
+    def _close_recording(self) -> None:
         """A recording must end with its flight's map, and not with the next one's empty start."""
-        if self._put_away:
-            return
-        if self._map.grid and (folder := self._recorder.health().folder):
+        if self._map.grid and not self._restarted:
+            self._closed_folder = self._recorder.health().folder
             self._recorder.new_flight()
-            reason += f" The map until then is saved in {folder}."
-        self._put_away, self._news, self._news_until = True, reason, time.monotonic() + _NOTICE
+
+    def _begin_flight(self) -> None:
+        self._close_recording()
+        self._tell("The aircraft has begun a new flight.")
+        self._inherited, self._thumbnails = {}, dict(self._mirror.thumbnails)
+        self._models = ModelHistory()
+        if isinstance(status := self._latest.get("status", [None])[0], Status):
+            self._models.take(status.model, time.monotonic())
+        self._photos = self._photos if self._restarted else PhotoIndex()
+        self._photos.forget_renumbered()
+
+    def _carry_on(self, update: Map) -> None:
+        self._tell("The daemon has restarted, and carries on with this flight's map.")
+        # The aircraft gives again any id that it had not saved.
+        self._inherited = {zone: each for zone, each in self._inherited.items() if zone < update.next_id}
+        self._thumbnails = self._inherited | self._mirror.thumbnails
+        held = tuple(self._thumbnails.values())
+        message = Thumbnails(
+            **UNSENT, after=None, complete=True, cursor=update.cursor, thumbnails=held, withdrawn=()
+        )
+        self._recorder.message("thumbnails", message)
+
+    def _tell(self, news: str) -> None:
+        saved = f" The map until then is saved in {self._closed_folder}." if self._closed_folder else ""
+        self._news, self._news_until = news + saved, time.monotonic() + NEWS
+
+
+def _earlier_flight(saving: RecorderOptions) -> str | None:
+    """Where to find what the page showed before this station was started."""
+    with suppress(OSError):
+        for folder in layout.flights(saving.path)[-1:]:
+            return f"The last flight is saved. To see it: overfly station {shlex.quote(str(folder))}"
+    return None
+
+
+def _trouble(disk: RecorderHealth) -> str | None:
+    """The recorder's own remedies name settings that only the aircraft has."""
+    cause = disk.failure or f"The disk that holds {disk.folder} is full or slow."
+    return disk.problem and f"What arrives is not being saved. {cause} Make room, or give other --recordings."
 
 
 def _origin(grid: MapGrid | None) -> Point | None:

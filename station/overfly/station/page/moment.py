@@ -7,6 +7,7 @@ from overfly.shared.geo.earth import MAX_LATITUDE
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import Preview, Scene, Status, Thumbnail, Zones
+from overfly.station.page.photos import PhotoIndex
 
 Point: TypeAlias = tuple[float, float]  # longitude and latitude
 LinkState: TypeAlias = Literal["waiting", "refused", "live", "late", "lost", "ended", "recorded"]
@@ -27,6 +28,15 @@ class ShownPicture(NamedTuple):
     zones: Zones | None
 
 
+class SliderMarks(NamedTuple):
+    """Seconds from a recording's start."""
+
+    frames: list[float]
+    gaps: list[tuple[float, float]]
+    models: list[float]  # when another took over
+    cut: bool  # whether the flight went on past the end
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Moment:
     """The state of a flight at one time, as the page shows it.
@@ -35,9 +45,11 @@ class Moment:
     """
 
     link: LinkState
+    delay: float = 0.0  # while late, the oldest that the newest status has lately been
     map: MapChanges = NO_MAP  # a snapshot
     catching_up: bool = False
-    track: list[Point] = field(default_factory=list)
+    classes: tuple[str, ...] = ()  # all that the flight has had, in the order that fixes their colours
+    track: list[Point | None] = field(default_factory=list)  # None where it breaks off
     thumbnails: dict[int, Thumbnail] = field(default_factory=dict)
     status: Status | None = None
     status_age: float | None = None  # all ages are seconds since the capture
@@ -46,8 +58,19 @@ class Moment:
     scene: Scene | None = None
     picture: Preview | ShownPicture | None = None
     picture_age: float | None = None
+    no_picture: str = "No frame yet"  # why there is none
+    photos: PhotoIndex = field(default_factory=PhotoIndex)  # this alone grows afterwards
+    marks: SliderMarks | None = None
+    flight: str = "flight"  # its name, for exports
+    clock: float = 0.0  # Unix time, by the station's or the recording's clock
+    start: float = 0.0  # of a recording, on the clock of `photos`
     notices: tuple[str, ...] = ()  # from the station itself
     saving: str | None = None  # the folder
+
+    @property
+    def utc(self) -> float | None:
+        """Unix time, if the aircraft knew it."""
+        return self.status.utc + (self.status_age or 0) if self.status and self.status.utc else None
 
 
 class ShownFlight(Protocol):

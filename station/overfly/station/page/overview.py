@@ -9,6 +9,7 @@ import numpy as np
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.previews import ThumbnailQueue
+from overfly.onboard.link.state import LEG_POINTS
 from overfly.onboard.pipeline.geometry.view import Camera, View, view_of
 from overfly.onboard.recorder import Record, Recording
 from overfly.onboard.recorder.channels import CAMERA, MAP, POSE, Fix, Image
@@ -27,7 +28,9 @@ from overfly.shared.messages import (
     Zones,
 )
 from overfly.station.page.frames import small_picture
+from overfly.station.page.models import ModelHistory
 from overfly.station.page.moment import Point
+from overfly.station.page.timeline import Timeline
 
 _TYPES: dict[str, Any] = dict.fromkeys(TOPICS, Message) | {CAMERA: Image, POSE: Fix, MAP: MapChanges}
 _DECODERS = {topic: msgspec.json.Decoder(kind) for topic, kind in _TYPES.items()}
@@ -51,7 +54,8 @@ class Overview:
     def __init__(self, recording: Recording) -> None:
         self.statuses: list[tuple[float, Status]] = []
         self.scenes: list[tuple[float, Scene]] = []
-        self.track: list[tuple[float, Point]] = []
+        self.track: list[tuple[float, Point | None]] = []  # None where it breaks off
+        self.models, self.timeline = ModelHistory(), Timeline()
         self.thumbnails: dict[int, Thumbnail] = {}  # replaced, never changed
         self.read = recording.start  # how far; infinite at the end
         self._recording = recording
@@ -76,12 +80,14 @@ class Overview:
 
     def _read(self) -> None:
         try:
-            for record in self._recording.records(_TYPES.keys() - {"preview"}):
+            for record in self._recording.records(_TYPES):
                 if self._closed:
                     return
+                if self.timeline.take(record) and self.track and not self._legs:  # legs catch up
+                    self.track.append((record.time, None))
                 if record.topic == "zones":  # many, and needed only where a frame was recorded too
                     self._zones = record
-                else:
+                elif record.topic != "preview":
                     self._take(decode(record), record.time)
                 self.read = record.time
         except (OSError, OverflyError) as error:
@@ -93,12 +99,21 @@ class Overview:
         match item:
             case Status():
                 self.statuses.append((time, item))
+                self.models.take(item.model, time)
             case Scene():
                 self.scenes.append((time, item))
-            case Fix() if not self.track or time >= self.track[-1][0] + _TRACK_INTERVAL:
+            case Fix() if (
+                not (self.track and self.track[-1][1]) or time >= self.track[-1][0] + _TRACK_INTERVAL
+            ):
                 self.track.append((time, (item.longitude, item.latitude)))
             case Track():
                 for leg in item.legs:
+                    if (
+                        self.track
+                        and leg.number not in self._legs
+                        and self._legs.get(leg.number - 1) != LEG_POINTS
+                    ):
+                        self.track.append((time, None))
                     new = leg.points[self._legs.get(leg.number, 0) :]
                     self.track += [(time, (x / 1e7, y / 1e7)) for x, y in new]
                     self._legs[leg.number] = len(leg.points)
@@ -107,6 +122,8 @@ class Overview:
             case Image():
                 self._add_photo(item)
             case MapChanges():
+                self.models.meet(item.classes or ())
+                self.timeline.change_map(item, time)
                 self._queue.update(item, done=self.thumbnails)
                 self._keep(self._queue.cut())
 

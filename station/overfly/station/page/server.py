@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from overfly.station.page.backgrounds.online import OnlineTiles
 from overfly.station.page.moment import ShownFlight
 from overfly.station.page.routes import Routes
-from overfly.station.page.tiles import OnlineTiles
 from overfly.station.web.guard import Guard
 from overfly.station.web.server import WebServer
 
@@ -28,7 +28,7 @@ class Page(WebServer):
         guard = Guard(host, tiles.origin if tiles else None)
         backdrop = None
         if background:
-            from overfly.station.page.background import Background  # GDAL is slow to load
+            from overfly.station.page.backgrounds.geotiff import Background  # GDAL is slow to load
 
             backdrop = Background(background)
         super().__init__(guard, Routes(flight, backdrop, tiles).under(guard.root), port)

@@ -1,12 +1,14 @@
 """What one browser has yet to be told. Flying on and seeking back are alike: a difference of two moments."""
 
+from dataclasses import replace
 from typing import Any
 
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import GroundZone, Key, MapChanges, MapGrid, Patch
-from overfly.shared.messages import Preview, Thumbnail
+from overfly.shared.messages import Preview, Status, Thumbnail
 from overfly.station.page import frames, health
-from overfly.station.page.moment import Moment, Point, ShownPicture, position
+from overfly.station.page.models import model_name
+from overfly.station.page.moment import Moment, Point, SliderMarks, position
 
 MOST_PATCHES = 2000  # in one update, about 3 MB; the rest follow
 
@@ -19,13 +21,23 @@ class Updates:
         self._grid: MapGrid | None = None
         self._zones: dict[int, GroundZone] = {}
         self._patches: dict[Key, Patch] = {}
-        self._track: list[Point] = []
+        self._track: list[Point | None] = []
         self._thumbnails: dict[int, Thumbnail] = {}
         self._picture: tuple[object, ...] = ()
+        self._marks: SliderMarks | None = None
 
-    def to(self, moment: Moment, overlay: bool = True) -> dict[str, Any]:
-        """For web/store.js. `map`, `track`, `thumbnails` and `picture` are left out when unchanged."""
-        colours, status, zones = frames.colours_of(moment), moment.status, moment.zones
+    def to(self, moment: Moment, overlay: bool = True, frame: int | None = None) -> dict[str, Any]:
+        """For web/store.js. `map`, `track`, `thumbnails`, `marks` and `picture` are left out when unchanged.
+
+        The picture is the latest, or that of `frame` if its preview is still held.
+        """
+        earlier = None if frame is None else moment.photos.previews.get(frame)
+        picture = earlier or moment.picture
+        colours, status, zones = (
+            frames.colours_of(replace(moment, picture=picture)),
+            moment.status,
+            moment.zones,
+        )
         pose = zones.pose if zones else None
         if status and status.pose and (not pose or (moment.status_age or 0) < (moment.zones_age or 0) - 1):
             pose = status.pose  # the camera has stalled, or the link leaves frames out
@@ -36,7 +48,11 @@ class Updates:
         update: dict[str, Any] = {
             "link": moment.link,
             "state": status and status.state,
-            "utc": status and status.utc and status.utc + (moment.status_age or 0),
+            "utc": moment.utc,
+            "delay": moment.delay,
+            "model": _model(status),
+            "noPicture": moment.no_picture,
+            "earlier": earlier is not None,
             "catchingUp": moment.catching_up,
             "ages": {"status": moment.status_age, "frame": age, "picture": moment.picture_age},
             "readings": health.readings(moment),
@@ -56,9 +72,16 @@ class Updates:
             new, gone = _difference(self._thumbnails, moment.thumbnails)
             update["thumbnails"] = {"add": [(t.zone, t.frame) for t in new], "gone": gone}
             self._thumbnails = moment.thumbnails
-        if (moment.picture, overlay, colours) != self._picture:
-            self._picture = moment.picture, overlay, colours
-            update["picture"] = _picture(moment.picture, colours, overlay)
+        if moment.marks is not self._marks:
+            self._marks = moment.marks
+            update["marks"] = moment.marks and moment.marks._asdict()
+        name = picture and moment.photos.names.get(picture.frame)
+        if (picture, name, overlay, colours) != self._picture:
+            self._picture = picture, name, overlay, colours
+            jpeg = picture and frames.render(picture, colours, overlay)
+            update["picture"] = (
+                {"frame": picture.frame, "name": name, "jpeg": jpeg} if picture and jpeg else None
+            )
         return update
 
     def _map_changes(self, snapshot: MapChanges) -> dict[str, Any]:
@@ -89,11 +112,13 @@ class Updates:
         }
 
 
-def _picture(
-    picture: Preview | ShownPicture | None, colours: dict[str, Any], overlay: bool
-) -> dict[str, Any] | None:
-    jpeg = picture and frames.render(picture, colours, overlay)
-    return {"frame": picture.frame, "jpeg": jpeg} if picture and jpeg else None
+def _model(status: Status | None) -> tuple[str, str] | None:
+    """Its name, and what it knows."""
+    if not (status and (model := status.model)):
+        return ("none", "") if status else None
+    return model_name(
+        model
+    ), f"{len(model.classes)} class{'es' * (len(model.classes) != 1)}, {model.tile} px tiles"
 
 
 def _aircraft(pose: Pose | None) -> tuple[float, float, float | None] | None:
@@ -108,7 +133,7 @@ def _difference(held: dict[Any, Any], wanted: dict[Any, Any]) -> tuple[list[Any]
     return new, [key for key in held if key not in wanted]
 
 
-def _shared_start(old: list[Point], new: list[Point]) -> int:
+def _shared_start(old: list[Point | None], new: list[Point | None]) -> int:
     return next(
         (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
     )

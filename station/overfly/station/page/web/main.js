@@ -1,47 +1,64 @@
 // Joins the parts of the page.
 
-import { describeExports, offerExports } from "./exports.js";
+import { ClassChips } from "./class_chips.js";
+import { abandonExports, describeExports, offerExports } from "./exports.js";
 import { Feed } from "./feed.js";
+import { FrameView } from "./frame_view.js";
 import { FlightMap } from "./map.js";
+import { showNotices } from "./notices.js";
 import { Player } from "./player.js";
-import { showFrame, showHealth, showLink, showProblems, showStationGone } from "./status.js";
-import { Store } from "./store.js";
 import { $, say } from "./shared/text.js";
+import { LinkSound } from "./sound.js";
+import { showHealth, showLink, showStationGone } from "./status.js";
+import { Store } from "./store.js";
+import { ZoneCard } from "./zone_card.js";
 import { ZoneList } from "./zone_list.js";
 
 const CURRENT = 5; // seconds for which a position counts as the aircraft's own
-let setting = null;
-let overlay = true;
 let fresh = false; // the next update is a connection's first
+let flying = false; // by the last that was heard
 
 export const store = new Store();
 export const map = new FlightMap(store, (zone) => {
   if (zone) list.reveal(zone);
   choose(zone);
 });
-const list = new ZoneList(store, {
-  onChoose(zone) {
-    choose(zone);
-    if (zone) map.visit(zone);
-  },
-  onFilter(name) {
-    if (!store.hidden.delete(name)) store.hidden.add(name);
-    map.change("all");
-    list.sort();
-  },
+const list = new ZoneList(store, (zone) => {
+  choose(zone);
+  map.visit(zone);
+});
+const chips = new ClassChips(store, (filter) => {
+  filter();
+  map.change("all");
+  chips.show();
+  list.sort();
 });
 const player = new Player((playing) => playing || feed.ask());
+const frame = new FrameView(() => feed.ask());
+const card = new ZoneCard(store, player, {
+  onClose: () => choose(null),
+  onJump(photo) {
+    if (player.live) frame.recall(photo.frame);
+    else player.goTo(photo.time);
+    if (player.live || !$("#frame").offsetWidth) frame.enlarge();
+  },
+});
+const sound = new LinkSound();
 const feed = new Feed({
-  question: () => ({ time: player.time, overlay }),
-  onSetting(received) {
-    [setting, fresh] = [received, true];
+  question: () => ({ time: player.time, overlay: frame.overlay, frame: frame.earlier }),
+  onSetting(setting) {
+    fresh = true;
     say($("#name"), setting.name);
     map.setBackgrounds(setting);
-    player.load(setting.duration);
+    player.load(setting);
+    player.mark(null);
+    $("#sound").hidden = !player.live;
   },
   onUpdate,
   onGone(seconds) {
     showStationGone(seconds);
+    if (flying) sound.follow(true);
+    abandonExports();
     map.change([], false);
   },
 });
@@ -50,38 +67,51 @@ function choose(zone) {
   store.chosen = zone?.id ?? null;
   map.change("all");
   list.showRows();
+  card.show();
 }
 
 function onUpdate(update) {
-  if (update.failure) return showProblems([update.failure]);
+  if (update.failure) return showNotices([update.failure]);
   if (fresh) store.forget();
+  const { site } = store;
   const touched = store.apply(update);
   const { link, ages } = update;
   const current = ["live", "recorded"].includes(link) && Math.min(ages.status ?? 0, ages.frame ?? Infinity) < CURRENT;
   map.change(fresh ? "all" : touched, current);
-  if (update.map || touched.length) list.sort();
-  else if (update.thumbnails) list.showRows();
+  if (store.site !== site) {
+    map.showAll();
+    list.sort();
+    frame.recall(null);
+  }
+  if (update.map || touched.length) {
+    list.update();
+    chips.show();
+  } else if (update.thumbnails) list.showRows();
+  if (update.marks) player.mark(update.marks);
   fresh = false;
-  showLink(update, setting.duration !== null);
-  showProblems(update.problems);
-  showHealth(update.readings);
-  showFrame(update);
+  flying = player.live && ["live", "late", "lost"].includes(link);
+  sound.follow(flying && link === "lost");
+  card.show();
+  frame.show(update);
+  showLink(update, !player.live);
+  showNotices(update.problems);
+  showHealth(update);
   describeExports(update, player);
-  const saving = update.saving ? `Saving in ${update.saving}` : "Not saving";
-  say($("#saving"), setting.duration === null ? saving : "");
+  say($("#saving"), !player.live ? "" : update.saving ? `Saving in ${update.saving}` : "Not saving");
   const blank = !store.patches.size && !store.aircraft && link !== "refused";
   say($("#empty"), !blank ? "" : link === "waiting" ? "Waiting for the aircraft" : "No frame has been located yet");
 }
 
-$("#overlay").onclick = ({ target }) => {
-  target.setAttribute("aria-pressed", (overlay = !overlay));
-  feed.ask();
-};
-$("#picture").onclick = () => $("#frame").classList.toggle("large");
+for (const tab of $("#tabs").children) {
+  tab.onclick = () => {
+    $("aside").dataset.tab = tab.value;
+    for (const other of $("#tabs").children) other.setAttribute("aria-pressed", other === tab);
+  };
+}
 document.onkeydown = ({ key }) => {
   if (key !== "Escape") return;
-  $("#frame").classList.remove("large");
-  $("#export").open = false;
-  choose(null);
+  if ($("#export").open) $("#export").open = false;
+  else if (frame.large) frame.shrink();
+  else choose(null);
 };
 offerExports(player);

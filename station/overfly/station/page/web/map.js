@@ -37,7 +37,11 @@ export class FlightMap {
       view.pan(right, down);
       this.#setMode("free");
     };
-    const tap = (left, top) => onChoose(store.grid && store.zoneIn(...this.zones.cellAt(left, top).map(Math.floor)));
+    const tap = (left, top) => {
+      onChoose(store.grid && store.zoneIn(...this.zones.cellAt(left, top).map(Math.floor)));
+      const { right, below } = this.#underCard();
+      if (left < right + MARGIN && below && top > view.height - below - MARGIN) pan(0, (view.height - below) / 2 - top);
+    };
     listen(this.#canvas, { pan, zoom, tap });
     $("#zoom-in").onclick = () => zoom(2);
     $("#zoom-out").onclick = () => zoom(0.5);
@@ -47,6 +51,7 @@ export class FlightMap {
       target.setAttribute("aria-pressed", (this.zones.filled = !this.zones.filled));
       this.change("all");
     };
+    addEventListener("themechange", () => this.change("all"));
     this.#surface = new Surface(this.#canvas, view, { draw: (context) => this.#draw(context), onResize: () => this.#aim() });
   }
 
@@ -69,7 +74,7 @@ export class FlightMap {
     if (!patches.length && marks === this.#marks) return; // spares a tablet's battery
     [this.#marks, this.#current] = [marks, current];
     if (patches.length) {
-      const zones = [...this.store.zones.values()].filter((zone) => !this.store.hidden.has(zone.class));
+      const zones = [...this.store.zones.values()].filter((zone) => this.store.shows(zone.class));
       this.#labelled = zones.sort((a, b) => b.area_m2 - a.area_m2);
     }
     this.zones.repaint(patches);
@@ -79,8 +84,19 @@ export class FlightMap {
 
   visit(zone) {
     const around = this.zones.bounds(this.store.patchesOf(new Set([zone.id])));
-    this.view.frame([[zone.longitude, zone.latitude], ...around], MARGIN, CLOSEST, Math.min($("#chosen").offsetHeight, this.view.height / 4));
+    this.view.frame([[zone.longitude, zone.latitude], ...around], MARGIN, CLOSEST, this.#underCard().below);
     this.#setMode("free");
+  }
+
+  showAll() {
+    this.#setMode("fit");
+  }
+
+  /** How far the chosen zone's card reaches into the map, from the left and from below. */
+  #underCard() {
+    const [card, map] = [$("#chosen").getBoundingClientRect(), this.#canvas.getBoundingClientRect()];
+    const over = card.width && card.top < map.bottom && card.left < map.right;
+    return over ? { right: card.right - map.left, below: map.bottom - card.top } : { right: 0, below: 0 };
   }
 
   #setMode(mode) {
@@ -95,7 +111,7 @@ export class FlightMap {
     const { view, store } = this;
     if (this.#mode === "fit" || !this.#placed) {
       const aircraft = store.aircraft ? [store.aircraft.slice(0, 2)] : [];
-      const marks = [...store.track, ...(store.footprint ?? []), ...aircraft, ...store.landmarks.map(([, ...place]) => place)];
+      const marks = [...store.track.filter(Boolean), ...(store.footprint ?? []), ...aircraft, ...store.landmarks.map(([, ...place]) => place)];
       const flown = [...this.zones.bounds(store.patches.values()), ...marks];
       const points = flown.length ? flown : this.#home;
       const { x, y, scale } = view;

@@ -1,5 +1,7 @@
 // What is drawn over the zones. All of it is dark with a white rim, so that it shows on any colour.
 
+import { shorten } from "./shared/text.js";
+
 const INK = "#10181f";
 const MOST_LABELS = 40;
 const LABELLED = 2200; // square pixels of a zone that has room for its name
@@ -14,10 +16,12 @@ function rimmed(context, width) {
 export function drawTrack(context, view, { track, aircraft }) {
   if (!track.length) return;
   context.beginPath();
-  let last = [Infinity, 0];
+  let last = null;
   for (const point of aircraft ? [...track, aircraft] : track) {
-    const pixel = view.pixel(point[0], point[1]);
-    if (Math.abs(pixel[0] - last[0]) + Math.abs(pixel[1] - last[1]) > 2) context.lineTo(...(last = pixel));
+    const pixel = point && view.pixel(point[0], point[1]);
+    if (!pixel) last = null;
+    else if (!last) context.moveTo(...(last = pixel));
+    else if (Math.abs(pixel[0] - last[0]) + Math.abs(pixel[1] - last[1]) > 2) context.lineTo(...(last = pixel));
   }
   rimmed(context, 2.75);
   context.beginPath();
@@ -64,7 +68,7 @@ export function drawLabels(context, view, { aircraft, chosen }, zones) {
     if (zone.area_m2 < least || taken.length > MOST_LABELS) break;
     const [x, y] = view.pixel(zone.longitude, zone.latitude);
     if (zone.id === chosen || x < 0 || y < 0 || x > view.width || y > view.height) continue;
-    const name = zone.class.length > 24 ? `${zone.class.slice(0, 23)}…` : zone.class;
+    const name = shorten(zone.class);
     const half = context.measureText(name).width / 2 + 6;
     if (taken.some(([u, v, other]) => Math.abs(u - x) < half + other && Math.abs(v - y) < 24)) continue;
     taken.push([x, y, half]);
@@ -86,7 +90,7 @@ export function drawLandmarks(context, view, { landmarks }) {
     context.fillStyle = "#ffd23f";
     context.fill();
     Object.assign(context, { lineWidth: 3.5, strokeStyle: "#fff", fillStyle: INK });
-    const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+    const text = shorten(name);
     context.strokeText(text, x + 13, y);
     context.fillText(text, x + 13, y);
   }

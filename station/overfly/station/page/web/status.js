@@ -1,8 +1,7 @@
-// The state of the link, the aircraft's health and the latest frame.
+// The state of the link, and the aircraft's model and health.
 
 import { $, age, say } from "./shared/text.js";
 
-const OLD = 5; // seconds at which a frame's age is flagged
 const WORDS = { waiting: "Waiting", refused: "Cannot connect", live: "Live", ended: "Ended", recorded: "Playback" };
 
 function announce(look, word, detail, alarm, text) {
@@ -16,20 +15,20 @@ function announce(look, word, detail, alarm, text) {
 }
 
 export function showLink(update, recorded) {
-  const { link, state, ages, catchingUp, utc } = update;
-  const newest = `data ${age(ages.frame ?? ages.status ?? 0)} old`;
+  const { link, state, ages, delay, catchingUp, utc } = update;
   const heard = age(Math.min(ages.status ?? 0, ages.frame ?? Infinity));
+  const newest = `data ${heard} old`;
   if (link === "lost" && recorded) {
     announce("lost", "Gap", newest, true, `Nothing had been recorded for ${heard}.`);
   } else if (link === "lost") {
-    const text = `Nothing for ${heard}. This is the last that came; the map fills in when the link returns.`;
+    const text = `Nothing for ${heard}. The map fills in when the link returns.`;
     announce("lost", "Link lost", newest, true, text);
   } else if (link === "refused") {
     announce("late", WORDS.refused, "");
-  } else if (link === "late") {
-    announce("late", "Delayed", newest);
-  } else if (link === "live" && state === "stalled") {
+  } else if (["live", "late"].includes(link) && state === "stalled") {
     announce("late", "Camera stalled", newest, true, "The link is up, but no frames are coming.");
+  } else if (link === "late") {
+    announce("late", "Delayed", `data up to ${age(delay)} old`);
   } else if (link === "live") {
     announce("live", state === "starting" ? "Starting" : WORDS.live, catchingUp ? `catching up, ${newest}` : newest);
   } else if (link === "recorded") {
@@ -45,13 +44,10 @@ export function showStationGone(seconds) {
   announce("lost", "Station not answering", "", true, text);
 }
 
-export function showProblems(problems) {
-  const list = $("#problems");
-  while (list.children.length > problems.length) list.lastChild.remove();
-  problems.forEach((text, index) => say(list.children[index] ?? list.appendChild(document.createElement("li")), text));
-}
-
-export function showHealth(readings) {
+export function showHealth({ model, readings }) {
+  $("#model").hidden = !model;
+  say($("#model strong"), model?.[0] ?? "");
+  say($("#model :last-child"), model?.[1] ?? "");
   const list = $("#health");
   while (list.children.length > readings.length) list.lastChild.remove();
   readings.forEach(([label, value, poor], index) => {
@@ -63,14 +59,3 @@ export function showHealth(readings) {
   });
 }
 
-export function showFrame({ picture, ages }) {
-  const image = $("#picture");
-  if (picture !== undefined) {
-    image.hidden = !picture;
-    $("#no-picture").hidden = Boolean(picture);
-    if (picture) image.src = `data:image/jpeg;base64,${picture.jpeg}`;
-    image.dataset.frame = picture?.frame;
-  }
-  say($("#caption"), image.hidden ? "" : `Frame ${image.dataset.frame}, ${age(ages.picture)} old`);
-  $("#caption").classList.toggle("poor", ages.picture > OLD);
-}

@@ -12,12 +12,14 @@ export class Store {
   zones = new Map(); // by id
   patches = new Map(); // by patchKey
   thumbnails = new Map(); // by zone id: the frame that it was cut from
-  track = [];
+  track = []; // null where it breaks off
   aircraft = null; // longitude, latitude and heading
   footprint = null;
   landmarks = []; // name, longitude and latitude
   covered = 0; // square metres
+  site = null; // tells one flight from the next: its map's origin
   hidden = new Set(); // class names
+  only = null; // the one class to show
   chosen = null; // a zone's id
 
   /** Returns the patches that now look different, or "all". */
@@ -38,8 +40,24 @@ export class Store {
 
   /** A new connection sends everything again, perhaps of another flight. */
   forget() {
-    const { hidden, chosen } = this;
-    Object.assign(this, new Store(), { hidden, chosen });
+    const { site, hidden, only, chosen } = this;
+    Object.assign(this, new Store(), { site, hidden, only, chosen });
+  }
+
+  shows(name) {
+    return this.only === null ? !this.hidden.has(name) : name === this.only;
+  }
+
+  /** Hides a class that is shown, and the other way round. */
+  toggle(name) {
+    this.hidden = new Set(this.classes.filter((other) => this.shows(other) === (other === name)));
+    this.only = null;
+  }
+
+  /** Shows only this class; the second time, all. */
+  single(name) {
+    this.hidden.clear();
+    this.only = this.only === name ? null : name;
   }
 
   colour(name) {
@@ -54,7 +72,7 @@ export class Store {
   zoneIn(x, y) {
     const patch = this.patches.get(patchKey(x >> 5, y >> 5));
     const zone = patch && this.zones.get(patch.zones[patch.cells[(y & 31) * PATCH + (x & 31)] - FIRST_PIECE]);
-    return zone && !this.hidden.has(zone.class) ? zone : null;
+    return zone && this.shows(zone.class) ? zone : null;
   }
 
   #changeMap(map) {
@@ -62,6 +80,10 @@ export class Store {
       this.zones.clear();
       this.patches.clear();
       this.covered = 0;
+    }
+    if (map.grid && String(map.grid.origin) !== this.site) {
+      // Zones are numbered afresh in each flight.
+      Object.assign(this, { site: String(map.grid.origin), hidden: new Set(), only: null, chosen: null });
     }
     this.grid = map.grid;
     this.classes = map.classes;

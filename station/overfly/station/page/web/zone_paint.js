@@ -15,11 +15,17 @@ const pixels = new Uint32Array(picture.data.buffer);
 const rgba = ([red, green, blue], alpha) => ((Math.round(alpha * 255) << 24) | (blue << 16) | (green << 8) | red) >>> 0;
 const mix = (from, to, share) => from.map((value, index) => Math.round(value + share * (to[index] - value)));
 const [WHITE, INK, GREY] = [[255, 255, 255], [16, 24, 31], [96, 108, 119]];
+// As --covered and --hatch in map.css.
+const THEMES = {
+  light: { covered: WHITE, hatch: [176, 185, 193], outline: INK },
+  dark: { covered: [58, 71, 83], hatch: [128, 142, 155], outline: WHITE },
+};
 
 /** Colours by code. Over a background, zones are a tint with a bright edge. */
 export function paletteOf(store, overBackground, filled) {
   const [fill, edge] = [new Uint32Array(2 * CHOSEN), new Uint32Array(2 * CHOSEN)];
-  fill[NO_ZONE] = fill[UNRECOGNISED] = rgba(WHITE, !overBackground ? 1 : filled ? 0.3 : 0);
+  const { covered, hatch, outline } = THEMES[document.documentElement.dataset.theme];
+  fill[NO_ZONE] = fill[UNRECOGNISED] = overBackground ? rgba(WHITE, filled ? 0.3 : 0) : rgba(covered, 1);
   edge[NO_ZONE] = edge[UNRECOGNISED] = rgba(overBackground ? INK : GREY, 1);
   const others = store.zones.has(store.chosen) ? 0.6 : 1; // they fade beside a chosen zone
   store.classes.forEach((name, index) => {
@@ -27,9 +33,9 @@ export function paletteOf(store, overBackground, filled) {
     const strength = !overBackground ? 1 : filled ? 0.62 : 0;
     fill[code + CHOSEN] = rgba(colour, strength);
     fill[code] = rgba(colour, strength * others);
-    edge[code] = rgba(overBackground ? mix(colour, WHITE, 0.5) : mix(colour, INK, 0.5), others);
+    edge[code] = rgba(mix(colour, overBackground ? WHITE : outline, 0.5), others);
   });
-  return { fill, edge, filled, hatch: rgba([176, 185, 193], 1) };
+  return { fill, edge, filled, hatch: rgba(hatch, 1) };
 }
 
 /** A pixel is 2^−zoom cells wide, and y runs south. Returns null where nothing was seen. */
@@ -51,7 +57,7 @@ function sample(store, into, left, top, side, step) {
   const classes = new Map(store.classes.map((name, index) => [name, FIRST_PIECE + index]));
   const codeOf = (id) => {
     const name = store.zones.get(id)?.class;
-    if (name === undefined || store.hidden.has(name)) return NO_ZONE;
+    if (name === undefined || !store.shows(name)) return NO_ZONE;
     return classes.get(name) + (id === store.chosen ? CHOSEN : 0);
   };
   for (let row = 0; row < side; row++) {

@@ -28,6 +28,12 @@ export function age(seconds) {
   return seconds < 120 ? `${Math.floor(seconds)} s` : `${count(Math.floor(seconds / 60))} min`;
 }
 
+/** Cut in the middle, since long names often differ only at the end. */
+export function shorten(name, most = 24) {
+  const letters = [...name];
+  return letters.length <= most ? name : `${letters.slice(0, most / 2).join("")}…${letters.slice(1 - most / 2).join("")}`;
+}
+
 export async function copy(text) {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
   // A tablet reaches the page by plain HTTP, where browsers offer only the older way.

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import pyproj
 from rasterio.transform import Affine
 
 from overfly.shared.geo import raster_file
-from overfly.shared.geo.earth import wrap
+from overfly.shared.geo.earth import metres_between, wrap
 from overfly.shared.pixels import Bytes
 from overfly.station import rasters
 
 TILE = 256
+_NEAR = 1000.0  # metres
 _RADIUS = 6378137.0
 _MERCATOR = f"+proj=merc +a={_RADIUS} +b={_RADIUS} +nadgrids=@null +wktext"
 _OUTLINE = 2048  # pixels along the picture that the coarse zooms are cut from
@@ -49,6 +51,22 @@ class Background:
         self._corner = int(left), int(top)
         size = math.ceil(right) - int(left), math.ceil(bottom) - int(top)
         self._outline = self._warp(self._coarse, *self._corner, *size)
+
+    def misplaced(self, places: Iterable[tuple[float, float]]) -> str | None:
+        """A sentence if the picture is far from all these longitudes and latitudes of a flight."""
+        west, south, east, north = self.bounds
+
+        def away(longitude: float, latitude: float) -> float:
+            longitude = self._middle + wrap(longitude - self._middle)
+            nearest = min(max(latitude, south), north), min(max(longitude, west), east)
+            return metres_between((latitude, longitude), nearest)
+
+        if (metres := min((away(*place) for place in places), default=0)) < _NEAR:
+            return None
+        return (
+            f"The background {self._path.name} lies about {metres / 1000:,.0f} km from this flight. "
+            "Check that it is of this site, and its coordinate system, such as the UTM zone."
+        )
 
     def _tile(self, zoom: int, x: int, y: int) -> tuple[bytes, str] | None:
         """The file's bytes and their type; None where the GeoTIFF has nothing."""
