@@ -144,7 +144,8 @@ def test_the_recording_of_the_cut_flight_opens(tmp_path):
     assert (heard["session"], heard["frame"]) in [(zones["session"], zones["frame"]) for zones in recorded]
     # Not only at the end: the blank model that was pushed may have outvoted the pond by then.
     assert any(recording.map_at(record.time).zones for record in recording.records(["map"]))
-    run(*OVERFLY, "replay", flight, "--model", FOLDER / "first.ofm", "--export", tmp_path / "map.geojson")
+    replay = "replay", flight, "--model", FOLDER / "first.ofm", "--export", tmp_path / "map.geojson"
+    assert subprocess.run([*OVERFLY, *replay]).returncode == 3  # partial, since it was cut short
     assert json.loads((tmp_path / "map.geojson").read_text())["features"]
     assert not list((tmp_path / "overfly").rglob("*.nbc")), "a kernel was compiled in flight"
 

@@ -182,7 +182,7 @@ def test_a_kill_keeps_the_map_and_the_recording_replays_with_a_new_model(rig):
     first.write_bytes(first.read_bytes()[:-77])
     model = save_flat_model(rig.folder / "new.ofm", ["grass", "road", "lake"], interest=["lake"])
     done, facts = rig.replay(flight, "--export", rig.folder / "zones.geojson", model=model)
-    assert (done.returncode, facts["classes"]["lake"]["zones"]) == (0, 1)
+    assert (done.returncode, facts["partial"], facts["classes"]["lake"]["zones"]) == (3, True, 1)
     (lake,) = [f["properties"] for f in json.loads((rig.folder / "zones.geojson").read_text())["features"]]
     assert (lake["latitude"], lake["longitude"]) == pytest.approx((pond.latitude, pond.longitude), abs=4e-5)
 

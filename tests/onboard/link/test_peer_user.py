@@ -1,6 +1,7 @@
 """A daemon without keys, and the other users and programs of its computer."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -108,3 +109,12 @@ def test_a_station_that_cannot_tell_reaches_a_daemon_that_can(monkeypatch, tmp_p
         monkeypatch.setattr(peer_user, "can_tell", lambda: False)
         with Subscriber(publisher.address) as subscriber:
             assert subscriber.receive(60).session == publisher.session
+
+
+def test_a_local_peer_whom_the_system_cannot_name_is_a_stranger(monkeypatch):
+    monkeypatch.setattr(peer_user, "_owner", lambda *_: None)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as near,
+    ):
+        assert peer_user.is_stranger(near)
