@@ -2,8 +2,8 @@
 
     python -m benchmarks.arm_same_bits MODEL PHOTOS
 
-Each side reads the photos itself, and classifies each as BGR, at another scale and as YUV420. Labels and
-memberships must be equal to the bit. The exit status is 1 if any differ.
+Each side reads the photos itself, and classifies each as BGR, at another scale and as YUV420. Labels,
+memberships and certainty must be equal to the bit. The exit status is 1 if any differ.
 """
 
 import argparse
@@ -48,6 +48,7 @@ def digests(recognizer: Recognizer, name: str, bgr: np.ndarray, turn: int) -> di
     for form, grid in grids.items():
         found[f"{name}: {form}: labels"] = digest(grid.labels)
         found[f"{name}: {form}: memberships"] = digest(grid.memberships)
+        found[f"{name}: {form}: certainty"] = digest(grid.certainty)
     return found
 
 

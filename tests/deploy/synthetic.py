@@ -26,7 +26,7 @@ def photo(random, size):
 if __name__ == "__main__":
     folder, random = Path(sys.argv[1]), np.random.default_rng(0)
     photos = [photo(random, size) for size in SIZES]
-    made = random_model()
+    made = random_model(familiar=True)
     grid = Recognizer(made).classify(photos[0])
     assert len(np.unique(grid.labels)) >= 2 and len(np.unique(grid.memberships)) > 10, "too dull to compare"
     model_file.save(made, folder / "model.ofm")

@@ -1,13 +1,16 @@
 """A learned model of random weights: no use for recognising, but it exercises every kernel."""
 
+import msgspec
 import numpy as np
 
 from overfly.shared.model.containers import Containers
+from overfly.shared.model.familiarity import Familiarity
 from overfly.shared.model.learned import Learned
 from overfly.shared.model.model import Model
 
 
-def random_model(tile=32, surroundings=True, seed=0, **fields):
+def random_model(tile=32, surroundings=True, seed=0, familiar=False, **fields):
+    """With `familiar` it is of format 2, and doubts some but not all of most pictures."""
     rng = np.random.default_rng(seed)
 
     def layer(inputs, outputs, dtype, size=1):
@@ -20,7 +23,22 @@ def random_model(tile=32, surroundings=True, seed=0, **fields):
         bit_layer=layer(32, 128, np.float16, 6),
         tolerances=rng.uniform(0.5, 1.5, 128).astype(np.float32),
     )
+    if familiar:
+        description = msgspec.structs.replace(description, familiarity=random_familiarity(seed))
     centres = rng.integers(0, 2**64, (9, 2), np.uint64)
     containers = Containers(centres, np.arange(9, dtype=np.uint8) % 3, np.array([60, 58, 62], np.int32))
     fields = {"classes": ("a", "b", "c"), "interest": ("a",), **fields}
     return Model(tile=tile, description=description, containers=containers, **fields)
+
+
+def random_familiarity(seed=0):
+    rng = np.random.default_rng([seed, 1])
+    hidden, axes = rng.normal(0, 0.1, (62, 32)), rng.normal(0, 0.08, (61, 64))
+    return Familiarity(
+        hidden=(hidden - hidden.mean(axis=0)).astype(np.float32),
+        output=rng.normal(0, 0.2, (33, 5)).astype(np.float16),
+        axes=(axes - axes.mean(axis=0)).astype(np.float16),
+        offsets=rng.normal(0, 0.1, 64).astype(np.float32),
+        usual=np.array([-3, -4, 0.5], np.float32),
+        limits=np.array([0, 2, 2], np.float32),
+    )

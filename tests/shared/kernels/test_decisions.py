@@ -54,7 +54,9 @@ def test_learned_codes(height, width, span, surroundings, seed):
     margins = slow_margins(description, image, span)
     clear = abs(margins) > 1e-4  # the twin rounds differently
     assert clear.mean() > 0.98
-    np.testing.assert_array_equal(unpacked(description.code(image, 16 * span))[clear], margins[clear] > 0)
+    np.testing.assert_array_equal(
+        unpacked(description.code(image, 16 * span).codes)[clear], margins[clear] > 0
+    )
 
 
 @given(st.integers(0, 9), st.integers(1, 200), seeds)

@@ -1,5 +1,6 @@
 import hashlib
 import os
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -11,7 +12,11 @@ from overfly.shared.model import model_file
 from overfly.shared.model.arrays import store_array
 
 MODEL = random_model(
-    classes=("road", "вода", "c"), interest=("вода",), image_size=(640, 480), ground_resolution=0.05
+    familiar=True,
+    classes=("road", "вода", "c"),
+    interest=("вода",),
+    image_size=(640, 480),
+    ground_resolution=0.05,
 )
 BLOB = model_file.encode(MODEL)
 
@@ -37,6 +42,12 @@ def test_round_trip(tmp_path):
     assert model_file.encode(model) == BLOB
 
 
+def test_a_model_is_written_in_the_oldest_format_that_holds_it():
+    released = (Path(__file__).parents[2] / "formats/v1/learned.ofm").read_bytes()
+    assert model_file.encode(model_file.decode(released)) == released
+    assert msgpack.unpackb(BLOB)["version"] == 2
+
+
 def test_truncation_and_alteration_are_noticed():
     for place in [*range(120), *range(120, len(BLOB), 997), len(BLOB) - 1]:
         with pytest.raises(ModelError, match="truncated"):
@@ -46,8 +57,8 @@ def test_truncation_and_alteration_are_noticed():
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    with pytest.raises(ModelError, match=r"version 2.*Upgrade"):
-        model_file.decode(msgpack.packb({**msgpack.unpackb(BLOB), "version": 2}))
+    with pytest.raises(ModelError, match=r"version 3.*Upgrade"):
+        model_file.decode(msgpack.packb({**msgpack.unpackb(BLOB), "version": 3}))
 
 
 @pytest.mark.parametrize(
@@ -80,6 +91,12 @@ def test_another_file_is_named(tmp_path, content):
         ("description.blend", np.zeros((129, 32), np.float16)),
         ("description.probe", np.zeros((33, 96), np.float16)),
         ("description.tolerances", np.ones(64, np.float32)),
+        ("description.familiarity.hidden", np.zeros((62, 16), np.float32)),
+        ("description.familiarity.output", np.zeros((33, 4), np.float16)),
+        ("description.familiarity.axes", np.zeros((61, 48), np.float16)),
+        ("description.familiarity.offsets", np.zeros(32, np.float32)),
+        ("description.familiarity.usual", np.array([0, np.nan, 0], np.float32)),
+        ("description.familiarity.limits", MODEL.description.familiarity.usual),
         ("containers.centres", np.zeros((9, 1), np.uint64)),
         ("containers.owners", np.arange(9, dtype=np.uint8)),
         ("containers.owners", np.zeros(9, np.uint8)),

@@ -61,7 +61,7 @@ def test_the_largest_tile_does_not_overflow():
 
 def test_a_bit_is_set_up_to_and_including_the_tolerance():
     rings = Rings(np.full(3, 100, np.int32), delta=10)
-    codes = rings.code(np.array([[(90, 110, 111), (89, 255, 100)]], np.uint8), tile=1)
+    codes = rings.code(np.array([[(90, 110, 111), (89, 255, 100)]], np.uint8), tile=1).codes
     assert codes.tolist() == [[[0b011], [0b100]]]
 
 

@@ -11,6 +11,7 @@ from overfly.shared.kernels.bits import words_for
 from overfly.shared.kernels.cells import FEATURES
 from overfly.shared.model import model_file
 from overfly.shared.model.containers import Containers
+from overfly.shared.model.familiarity import Familiarity
 from overfly.shared.model.learned import Learned
 from overfly.shared.model.model import Description, Model
 from overfly.shared.model.rings import Rings, feature_count
@@ -29,9 +30,12 @@ def blank_models() -> list[Model]:
     """One of each method. Kernels depend on the types of a model's arrays, not on their sizes or values."""
     square = np.zeros((_WIDTH + 1, _WIDTH), np.float16)
     cell_layer = np.zeros((FEATURES + 1, _WIDTH), np.float32)
+    output, axes = np.zeros((_WIDTH + 1, 4), np.float16), np.zeros((FEATURES, _WIDTH), np.float16)
+    zeros = np.zeros(_WIDTH, np.float32)
+    familiarity = Familiarity(cell_layer, output, axes, zeros, zeros[:3], zeros[:3] + 1)
     views = tuple(ReferenceView(owner, np.zeros(2, np.int16), np.zeros((2, 4), np.uint8)) for owner in (0, 1))
     descriptions: list[Description] = [
-        Learned(cell_layer, square, square, np.zeros(_WIDTH, np.float32)),
+        Learned(cell_layer, square, square, zeros, familiarity),
         Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
         Keypoints(20, Places(1.0, views)),
         Keypoints(20, Kinds(np.zeros((2, 2 + COLOURED_BITS + 1), np.int16), 0)),

@@ -44,7 +44,8 @@ _Y0, _Y1, _Y2, _U1, _U2, _V1, _V2 = range(0, 7 * 32, 32)
 
 
 @kernel
-def _mirror(index: int, size: int) -> int:
+def mirror(index: int, size: int) -> int:
+    """Where `index` falls in a row of `size` that is mirrored beyond its ends."""
     index %= 2 * size
     return index if index < size else 2 * size - 1 - index
 
@@ -84,7 +85,7 @@ def _read_pair(planes: Any, colour: np.ndarray, width: int, pair: int, ring: np.
     """Two rows of the frame into the ring, as full-range BT.601 luma and one row of chroma."""
     source, source_u, source_v = planes
     height = source.shape[0] & ~1
-    upper, lower = _mirror(2 * pair, height), _mirror(2 * pair + 1, height)
+    upper, lower = mirror(2 * pair, height), mirror(2 * pair + 1, height)
     top, chroma = _Y0 + (2 * pair & 31), pair & 31
     if len(colour) == 0:
         for start in range(0, width, _BYTES):

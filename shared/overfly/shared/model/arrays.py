@@ -8,6 +8,8 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 
+WEIGHT_BOUNDS = (-1e4, 1e4)  # no sum of such weights can overflow
+
 
 class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     dtype: Literal["|u1", "|i1", "<i2", "<i4", "<u8", "<f2", "<f4"]
@@ -45,3 +47,11 @@ def check_array(
         raise ModelError(f"{name} is {array.dtype} {array.shape}; expected {np.dtype(dtype)} {shape}")
     if within and not ((array >= within[0]) & (array <= within[1])).all():
         raise ModelError(f"{name} has values outside {within[0]} to {within[1]}")
+
+
+def as_layer(weights: np.ndarray) -> np.ndarray:
+    """A float32 copy that starts on a cache line, as the kernels read fastest."""
+    memory = np.empty(weights.size + 16, np.float32)
+    aligned = memory[-memory.ctypes.data % 64 // 4 :][: weights.size].reshape(weights.shape)
+    aligned[:] = weights
+    return aligned

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from overfly.shared.kernels import UNKNOWN as UNKNOWN
 
+SURE = 255
+
 
 @dataclass(frozen=True, slots=True)
 class TileGrid:
@@ -19,6 +21,17 @@ class TileGrid:
     memberships: NDArray[np.float32]  # rows × columns × classes: μ = 1 − distance/radius
     tile: float  # a tile's side, in pixels of the frame as it was given
     size: tuple[int, int]  # that frame's width and height
+    # Rows × columns: 128 at the edge of what the model knows, and SURE well inside or if it cannot tell.
+    certainty: NDArray[np.uint8] = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.certainty is None:
+            object.__setattr__(self, "certainty", np.full(self.labels.shape, SURE, np.uint8))
+
+    @property
+    def unrecognised(self) -> float:
+        """The share of tiles that fit no class, whether or not they were given a best guess."""
+        return np.count_nonzero(self.memberships.max(axis=2) <= 0) / self.labels.size
 
     def pooled(self) -> NDArray[np.float64]:
         """Each class's membership over the whole frame: the mean of the tiles', by area."""

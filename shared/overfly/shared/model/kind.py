@@ -1,14 +1,15 @@
 """What every kind of recogniser provides, and the part that all tile methods share."""
 
 import math
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
 
 from overfly.shared.errors import FrameError
+from overfly.shared.kernels.learned.familiarity import weigh
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.grid import UNKNOWN, TileGrid
+from overfly.shared.model.grid import SURE, UNKNOWN, TileGrid
 from overfly.shared.pixels import Pixels, is_blank, resized, size_of
 
 if TYPE_CHECKING:
@@ -41,6 +42,13 @@ class RecognizerKind(Protocol):
         """Its own keys for `overfly info --json`."""
 
 
+class Coded(NamedTuple):
+    """What a tile method makes of a frame's tiles, before the containers decide."""
+
+    codes: np.ndarray  # rows × columns × words
+    doubts: np.ndarray | None = None  # rows × columns, where it can tell: ground over 1 is unfamiliar
+
+
 class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method"):
     """A kind that codes each tile and lets the model's containers decide. A subclass provides `code`."""
 
@@ -50,8 +58,8 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
         """The side that a tile must have in the frames given to `code`."""
         return tile
 
-    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
-        """Each tile's bits, as rows × columns × words."""
+    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
+        """Each tile's bits."""
         raise NotImplementedError
 
     def classify(
@@ -70,15 +78,23 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
             frame = resized(
                 frame, (math.ceil(size[0] * zoom - 1e-6) or 1, math.ceil(size[1] * zoom - 1e-6) or 1)
             )
-        codes = self.code(frame, tile, threads)
+        codes, doubts = self.code(frame, tile, threads)
         rows, columns, words = codes.shape
         labels, memberships = model.containers.decide(codes.reshape(-1, words), best_guess)
         if is_blank(frame):  # labelled ground can be as black, but a whole frame of it shows nothing
             memberships -= 1
             if not best_guess:
                 labels[:] = UNKNOWN
+        if doubts is None:
+            certainty = np.full(len(labels), SURE, np.uint8)
+        else:
+            certainty = weigh(doubts.ravel(), labels, memberships, best_guess)
         return TileGrid(
-            labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), model.tile / scale, size
+            labels.reshape(rows, columns),
+            memberships.reshape(rows, columns, -1),
+            model.tile / scale,
+            size,
+            certainty.reshape(rows, columns),
         )
 
     def unit(self, tile: int, ground_resolution: float | None = None) -> str:

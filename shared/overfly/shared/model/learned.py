@@ -8,16 +8,17 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL, FEATURES
-from overfly.shared.kernels.mixes import WIDTH_STEP, code_tiles, pool_cells
-from overfly.shared.model.arrays import check_array
+from overfly.shared.kernels.learned.familiarity import REACHES, block_means, tile_doubts
+from overfly.shared.kernels.learned.mixes import WIDTH_STEP, code_tiles, pool_cells
+from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.kind import TileKind
+from overfly.shared.model.familiarity import Familiarity
+from overfly.shared.model.kind import Coded, TileKind
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4
 _WIDTHS = range(WIDTH_STEP, 513, WIDTH_STEP)
-_BOUNDS = (-1e4, 1e4)  # no sum of such weights can overflow
 _BAND_CELLS = 2048  # so many cells' features stay in cache until they are mixed
 
 
@@ -33,6 +34,7 @@ class Learned(
     TileKind,
     frozen=True,
     dict=True,
+    omit_defaults=True,
     tag="learned",
     rename={"cell_layer": "traits", "tile_layer": "blend", "bit_layer": "probe"},  # the model file's keys
 ):
@@ -45,6 +47,7 @@ class Learned(
     tile_layer: np.ndarray  # float16: a tile's mean activations, and any of its surroundings, to an embedding
     bit_layer: np.ndarray  # float16: the embedding to w·x − c, one for each bit
     tolerances: np.ndarray  # float32: δ of each bit
+    familiarity: Familiarity | None = None  # a file of version 1 has none
 
     @property
     def bits(self) -> int:
@@ -53,51 +56,57 @@ class Learned(
     def validate(self, tile: int, containers: Containers) -> None:
         if tile < MIN_TILE:
             raise ModelError(f"its tile is {tile} px; expected {MIN_TILE} or more")
-        check_array("traits", self.cell_layer, np.float32, (FEATURES + 1, _WIDTHS), _BOUNDS)
+        check_array("traits", self.cell_layer, np.float32, (FEATURES + 1, _WIDTHS), WEIGHT_BOUNDS)
         width = self.cell_layer.shape[1]
         inputs = range(width + 1, 3 * width + 2, 2 * width)
-        check_array("blend", self.tile_layer, np.float16, (inputs, _WIDTHS), _BOUNDS)
+        check_array("blend", self.tile_layer, np.float16, (inputs, _WIDTHS), WEIGHT_BOUNDS)
         shape = (self.tile_layer.shape[1] + 1, range(64, 513, 64))
-        check_array("probe", self.bit_layer, np.float16, shape, _BOUNDS)
-        check_array("tolerances", self.tolerances, np.float32, (self.bit_layer.shape[1],), (0, _BOUNDS[1]))
+        check_array("probe", self.bit_layer, np.float16, shape, WEIGHT_BOUNDS)
+        check_array(
+            "tolerances", self.tolerances, np.float32, (self.bit_layer.shape[1],), (0, WEIGHT_BOUNDS[1])
+        )
+        if self.familiarity:
+            self.familiarity.validate(len(containers.radii))
 
     def working_tile(self, tile: int) -> int:
         """The side that a tile must have in the frames given to `code`."""
         return CELL * cells_across(tile)
 
-    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
-        """The packed code of every tile of `tile` pixels in a frame: rows × columns × words."""
-        cells, span = Cells(pixels), tile // CELL
+    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
+        """The code and the doubt of every tile of `tile` pixels in a frame."""
+        cells, span, familiarity = Cells(pixels), tile // CELL, self.familiarity
         columns, rows = (-(-side // tile) for side in size_of(pixels))
         cell_layer, tile_layer, bit_layer = self._layers
         tiles = np.empty((rows, columns, cell_layer.shape[1]), np.float32)
         codes = np.empty((rows, columns, self.bits // 64), np.uint64)
-        band = max(1, _BAND_CELLS // (cells.columns * span))
+        scores = np.empty((-(-cells.rows // 2), -(-cells.columns // 2), len(REACHES)), np.float32)
+        step = 1 + span % 2  # the fewest rows of tiles that are whole rows of blocks
+        band = max(1, _BAND_CELLS // (cells.columns * span * step)) * step
 
         def pool(first: int, stop: int) -> None:
-            for top in range(first, stop, band):
-                bottom = min(top + band, stop)
+            for top in range(first * step, min(stop * step, rows), band):
+                bottom = min(top + band, stop * step)
                 features = cells.features(top * span, min(bottom * span, cells.rows))
                 pool_cells(features, cells.columns, cell_layer, span, tiles[top:bottom])
+                if familiarity:
+                    blocks = block_means(features, cells.columns)
+                    familiarity.score(*blocks, scores[top * span // 2 : bottom * span // 2])
 
         def code(first: int, stop: int) -> None:
             code_tiles(tiles, tile_layer, bit_layer, self.tolerances, first, codes[first:stop])
 
         shares = min(threads, -(-rows // band))
-        _share_rows(pool, rows, shares)
+        _share_rows(pool, -(-rows // step), shares)
         _share_rows(code, rows, shares)
-        return codes
+        if not familiarity:
+            return Coded(codes)
+        doubts = np.empty((rows, columns), np.float32)
+        tile_doubts(scores, familiarity.usual, familiarity.limits, span, doubts)
+        return Coded(codes, doubts)
 
     @cached_property
     def _layers(self) -> list[np.ndarray]:
-        return [_on_cache_line(layer) for layer in (self.cell_layer, self.tile_layer, self.bit_layer)]
-
-
-def _on_cache_line(layer: np.ndarray) -> np.ndarray:
-    memory = np.empty(layer.size + 16, np.float32)
-    aligned = memory[-memory.ctypes.data % 64 // 4 :][: layer.size].reshape(layer.shape)
-    aligned[:] = layer
-    return aligned
+        return [as_layer(layer) for layer in (self.cell_layer, self.tile_layer, self.bit_layer)]
 
 
 def _share_rows(work: Callable[[int, int], None], rows: int, shares: int) -> None:

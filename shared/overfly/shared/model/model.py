@@ -77,6 +77,11 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
         return self.description
 
     @property
+    def version(self) -> int:
+        """The oldest file format that holds it, and so the one that it is written in."""
+        return 2 if isinstance(self.description, Learned) and self.description.familiarity else 1
+
+    @property
     def method(self) -> str:
         """The `--method` that trained it."""
         return str(self.description.__struct_config__.tag)

@@ -11,7 +11,7 @@ from overfly.shared.kernels.bits import tolerance_bits
 from overfly.shared.kernels.rings import ring_means
 from overfly.shared.model.arrays import check_array
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.kind import TileKind
+from overfly.shared.model.kind import Coded, TileKind
 from overfly.shared.pixels import Bytes, Pixels, to_bgr
 
 FINEST_UP_TO = 90  # larger tiles get wider rings, so that there are never more than 64
@@ -32,10 +32,10 @@ class Rings(TileKind, frozen=True, tag="paper"):
         if not 0 <= self.delta <= 255:
             raise ModelError(f"its tolerance is {self.delta}; expected 0 to 255")
 
-    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> np.ndarray:
-        """The packed code of every tile of `tile` pixels in a frame: rows × columns × words."""
+    def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
+        """The packed code of every tile of `tile` pixels in a frame."""
         features = describe(to_bgr(pixels), tile, threads)
-        return self.code_features(features.reshape(-1, self.bits)).reshape(*features.shape[:2], -1)
+        return Coded(self.code_features(features.reshape(-1, self.bits)).reshape(*features.shape[:2], -1))
 
     def code_features(self, features: Bytes) -> np.ndarray:
         """Packed codes (tiles × words) from ring means (tiles × features)."""

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from overfly.shared.kernels.mixes import FAR, NEAR
+from overfly.shared.kernels.learned.mixes import FAR, NEAR
 from overfly.trainer.learned.pool import Pool
 
 BATCH = 256

@@ -17,7 +17,7 @@ _LANES = 32 if REGISTER_BYTES == 64 else 16
 
 
 @kernel
-def _mix(inputs: np.ndarray, layer: np.ndarray, floor: float, ceiling: float, out: np.ndarray) -> None:
+def mix(inputs: np.ndarray, layer: np.ndarray, floor: float, ceiling: float, out: np.ndarray) -> None:
     """out = clip(inputs @ layer[:-1] + layer[-1], floor, ceiling)"""
     rows, terms = inputs.shape
     for column in range(0, layer.shape[1], _LANES):
@@ -53,7 +53,7 @@ def pool_cells(features: np.ndarray, columns: int, layer: np.ndarray, span: int,
         top, bottom = row * span, min((row + 1) * span, len(features))
         sums = tiles[row]
         for cell_row in range(top, bottom):
-            _mix(features[cell_row, :, :columns].T, layer, 0.0, np.inf, sums if span == 1 else activations)
+            mix(features[cell_row, :, :columns].T, layer, 0.0, np.inf, sums if span == 1 else activations)
             for column in range(len(sums) if span > 1 else 0):
                 left, right = column * span, min((column + 1) * span, columns)
                 share = np.float32(1) / np.float32(
@@ -130,9 +130,9 @@ def code_tiles(
         for part, reach in enumerate((0, NEAR, FAR)):
             if part * width < inputs.shape[1]:
                 _surroundings(tiles, row, reach, strip, inputs, part * width)
-        _mix(inputs, tile_layer, -1.0, 1.0, mixed)
+        mix(inputs, tile_layer, -1.0, 1.0, mixed)
         _normalise(mixed)
-        _mix(mixed, bit_layer, -np.inf, np.inf, offsets)
+        mix(mixed, bit_layer, -np.inf, np.inf, offsets)
         for column in range(columns):
             for word in range(codes.shape[2]):
                 bits = np.uint64(0)

@@ -1,0 +1,1 @@
+"""The kernels that run a learned model on cell features."""
