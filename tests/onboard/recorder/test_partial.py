@@ -25,6 +25,7 @@ NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
 def quick(monkeypatch):
     monkeypatch.setattr(recorder_module, "SYNC", 0.01)
     monkeypatch.setattr(recorder_module, "_CLOSING", 60)
+    monkeypatch.setattr("overfly.onboard.recorder.card._RECOUNT", 0.01)
 
 
 def recorder_in(folder, **more):

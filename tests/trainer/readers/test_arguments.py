@@ -64,6 +64,8 @@ def test_a_name_that_the_card_repeats_is_settled_by_its_folder_or_refused():
     APART["labelme"](Path("vague"))
     with pytest.raises(DataError, match="could label"):
         read("vague", "card")
+    with pytest.raises(DataError, match="a camera's folders, such as 100MEDIA"):
+        read("card")
 
 
 def test_class_folders_beside_labels_stay_classes_and_a_stray_folder_is_refused():

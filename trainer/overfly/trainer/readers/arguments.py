@@ -1,7 +1,6 @@
 """Sorts the paths that the user names into data sets, and the photos that their labels belong to."""
 
 import atexit
-import re
 import shutil
 import tempfile
 import zipfile
@@ -18,8 +17,6 @@ from overfly.trainer.readers.jobs import Job
 from overfly.trainer.readers.label_files import is_tiff, label_kind
 from overfly.trainer.readers.masks.legend import LEGENDS
 from overfly.trainer.readers.photos import IMAGE_FOLDERS, NamedPhotos, PhotoIndex
-
-_CARD_FOLDER = re.compile(r"dcim|\d{3}[a-z_]\w{4}|dji_\d+.*")  # as cameras name them, such as 100MEDIA
 
 
 def plan_all(paths: Sequence[Path], training: bool) -> dict[str, list[Job]]:
@@ -98,7 +95,7 @@ def _is_plain(place: Path, images: Sequence[Path]) -> bool:
     names = {
         fold(name) for image in images if image != place for name in image.parent.relative_to(place).parts
     }
-    return all(name in IMAGE_FOLDERS or _CARD_FOLDER.fullmatch(name) for name in names)
+    return all(name in IMAGE_FOLDERS or layouts.CARD_FOLDER.fullmatch(name) for name in names)
 
 
 def _plan(places: dict[Path, Path], photos: NamedPhotos, training: bool) -> dict[str, list[Job]]:

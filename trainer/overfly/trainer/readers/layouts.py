@@ -1,5 +1,6 @@
 """Recognises how a data set is laid out, and says what to pass when that is in doubt."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from overfly.trainer.readers.subsets import SPLITS, choose_subset, refuse_splits
 
 MASK_FOLDERS = ("segmentationclass", "masks")
 LABEL_FOLDERS = (*MASK_FOLDERS, "labels", "annotations")
+CARD_FOLDER = re.compile(r"dcim|\d{3}(media|fplan|gopro|canon|msdcf|ricoh|olymp|_pana|_fuji)|dji_\d+.*")
 EXPECTED = (
     "expected a folder per class, images/ with masks/ and labelmap.txt, labelme files, a CVAT, Roboflow, "
     "COCO or YOLO segmentation export, or a GeoTIFF with polygons in GeoJSON, a GeoPackage or a shapefile"
@@ -153,6 +155,11 @@ def _refuse_other_layouts(folder: Path, files: Sequence[Path], images: Sequence[
         )
     for parent in sorted({image.parent for image in images}):
         names = [fold(name) for name in parent.parts[depth:]]
+        if names and CARD_FOLDER.fullmatch(names[0]):
+            raise DataError(
+                f"{folder} holds a camera's folders, such as {parent.parts[depth]}, but no labels for their "
+                "photos. Name the folder of labels too; or give this one as --unlabelled."
+            )
         if len(names) > 1 and names[0] in SPLITS:
             raise DataError(f"{folder} is split into parts. Pass {folder / parent.parts[depth]}.")
         if names and (names[0] in IMAGE_FOLDERS or set(names) & {*LABEL_FOLDERS, "segmentationobject"}):
