@@ -24,6 +24,8 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.geometry.view import Camera
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recorder, RecorderOptions
+from overfly.onboard.replay import replay as run_replay
+from overfly.onboard.replay.survey import align_photos
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude, Mount, Pose
 from overfly.shared.imaging.photo_meta import read_photo_meta
@@ -90,7 +92,7 @@ def test_larger_photos_are_brought_to_the_models_scale(replay, options, monkeypa
     photos(size=(960, 640))
     classify, seen = Recognizer.classify, set()
 
-    def spy(self, pixels, scale):
+    def spy(self, pixels, scale, best_guess):
         seen.add((pixels.shape[1], round(scale, 1)))
         return classify(self, pixels, scale=scale)
 
@@ -103,11 +105,29 @@ def test_larger_photos_are_brought_to_the_models_scale(replay, options, monkeypa
 def test_photos_with_only_a_position(replay):
     photos(xmp=False)
     failure, output = replay("flight")
+    assert failure is None and all(
+        f"Worked out the {fact} of 5 frames" in output for fact in ("height", "heading")
+    )
+    assert_the_pond(1.5)
+    Path("map.geojson").unlink()
+    failure, output = replay("flight", "--no-check-heading")
     assert "No frame was located" in failure
     assert re.search(r"5 of 5 frames are unlocated \(no height\): give --height", output)
     assert exported() and all(feature["geometry"] is None for feature in exported())
-    assert "Worked out the heading of 5 frames" in replay("flight", "--height", 40)[1]
-    assert_the_pond(1.5)
+
+
+def test_a_photos_pixel_is_located_in_its_own_size(replay):
+    photos(size=(1920, 1280), xmp=False)
+    summary = run_replay(Path("flight"), Recognizer.load("model.ofm"))
+    truth = [axis[200, 1500] for axis in flights.ground_in_view(0, 20, 40, (30, 0, 0), (1920, 1280))]
+    assert flights.to_metres(*summary.locate("2.JPG", 1500.5, 200.5)) == pytest.approx(truth, abs=0.3)
+    assert summary.locate("2.JPG", 1921, 0) is None and summary.locate("9.JPG", 5, 5) is None
+    facts = summary.facts()
+    assert facts["aligned"] == 5 and facts["gap_m"] < 0.1
+    # No height is stated, so the first look was at four times the model's scale.
+    assert summary.map.grid.cell == pytest.approx(0.75 * 8 * 0.107, rel=0.1)
+    solved = align_photos(Path("flight"))
+    assert [photo.ground_resolution for photo in solved.values()] == pytest.approx([0.107 / 4] * 5, rel=0.03)
 
 
 def test_an_unreadable_photo_makes_the_result_partial(replay):
@@ -130,22 +150,15 @@ def test_a_video_with_subtitles(replay):
             for i, pose in enumerate(poses)
         )
     )
-    assert "give --field-of-view" in replay("flight.mp4")[1]
-    failure, output = replay("flight.mp4", *VIEW)
-    assert failure is None and "give --pitch" in output
+    assert "give --field-of-view" in replay("flight.mp4", "--no-check-heading")[1]
+    assert "give --pitch" in replay("flight.mp4", *VIEW, "--heading", 30, "--no-check-heading")[1]
+    failure, output = replay("flight.mp4")
+    assert failure is None and "Worked out the lens of 5 frames" in output
     assert_the_pond(1.5)
 
 
-@pytest.mark.parametrize(
-    ("altitude", "textured", "verdict"),
-    [
-        (40, True, "the pictures agree"),
-        (60, True, "says 60 m, the pictures show about (39|40|41) m"),
-        (340, True, "says 340 m, the pictures show about (39|40|41) m"),
-        (40, False, "the pictures cannot tell"),
-    ],
-)
-def test_a_bare_altitude_is_the_height_only_if_the_pictures_agree(replay, altitude, textured, verdict):
+@pytest.mark.parametrize(("altitude", "textured"), [(40, True), (60, True), (340, True), (40, False)])
+def test_a_bare_altitude_is_not_taken_for_the_height(replay, altitude, textured):
     pictures = [photograph(ground, 0, north, angles=(30, 0, 0), textured=textured) for north in NORTHS]
     write_video(Path("flight.mp4"), pictures, rate=1)
     Path("flight.srt").write_text(
@@ -156,10 +169,9 @@ def test_a_bare_altitude_is_the_height_only_if_the_pictures_agree(replay, altitu
         )
     )
     output = replay("flight.mp4", *VIEW, "--heading", 30)[1]
-    assert re.search(verdict, output)
-    if "agree" not in verdict:
+    if not textured:
         assert "Located 0 of 5" in output and "give --height" in output
-        assert "`altitude`" not in replay("flight.mp4", *VIEW, "--heading", 30, "--height", 40)[1]
+        replay("flight.mp4", *VIEW, "--heading", 30, "--height", 40)
     assert_the_pond(1.5)
 
 
@@ -216,7 +228,7 @@ def test_a_recording_replays_at_the_scale_it_was_flown_with(replay, tmp_path, mo
         until(lambda: daemon.meter.frames > 1)
     classify, seen = Recognizer.classify, []
     monkeypatch.setattr(
-        Recognizer, "classify", lambda *given, scale: seen.append(scale) or classify(*given, scale=scale)
+        Recognizer, "classify", lambda *given, scale, **_: seen.append(scale) or classify(*given, scale=scale)
     )
     for options, scale in ((), 0.5), (("--scale", 2), 2):
         seen.clear()
@@ -281,7 +293,7 @@ def mean_recall(features, folder, photos):
 def test_the_brighton_flight(replay, data):
     photos = data / "brighton"
     assert failure_of("train", photos, "-o", "model.ofm") is None
-    assert "Corrected the heading of 6 frames" in replay(photos)[1]
+    assert re.search(r"contradict the heading of (DJI_\S+ ){3}and 3 more", replay(photos)[1])
     features = exported()
     for name in "road", "water":
         areas = [f["properties"]["area_m2"] for f in features if f["properties"]["class"] == name]

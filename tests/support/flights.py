@@ -17,6 +17,8 @@ from PIL.ExifTags import GPS, IFD, Base
 from tests.support.models import CLASSES, paint
 
 from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.exposure import exposure_of
+from overfly.onboard.pipeline.geometry.view import Camera, Unlocated
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude, Pose
 from overfly.shared.model.grid import TileGrid
@@ -73,6 +75,12 @@ def shoot(
     return Frame(labels, time, index, lens=Lens(field_of_view=FIELD_OF_VIEW), pose=pose)
 
 
+def stated_view(frame, camera=Camera()):  # noqa: B008 (frozen)
+    """The frame's view by what it states alone, or why it has none."""
+    exposure = exposure_of(frame, frame.pose and camera.complete(frame.pose), camera)
+    return exposure.stated if exposure else Unlocated.POSE
+
+
 class LabelReader:
     """A recogniser for frames whose pixels are already labels."""
 
@@ -84,7 +92,7 @@ class LabelReader:
     def scale_for(self, ground_resolution):
         return 1.0
 
-    def classify(self, pixels, scale):
+    def classify(self, pixels, scale, best_guess):
         return TileGrid(
             pixels, np.ones((*pixels.shape, len(self.model.classes)), np.float32), 1, pixels.shape[::-1]
         )

@@ -21,4 +21,5 @@ class Frame:
     ground_resolution: float | None = None  # metres a pixel, when the source states it
     orientation: int = 1  # the EXIF orientation that was applied to a photo's pixels
     scale: float | None = None  # the scale that was set for the flight that recorded it
+    reduction: int = 1  # a photo was decoded this many times smaller
     time_error: float = 0.0  # seconds by which `time` may be out: one standard deviation

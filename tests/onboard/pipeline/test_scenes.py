@@ -9,14 +9,17 @@ import pytest
 from tests.support.browser import CHROMIUM, chromium, colour_at, visiting
 from tests.support.commands import failure_of
 from tests.support.daemons import ANY_PORT, first, flying, started
-from tests.support.flights import ground_in_view, pose_at, save_photo, to_metres
+from tests.support.flights import ground_in_view, pose_at, save_photo, stated_view, to_metres
 from tests.support.landmarks import field_with, ground, places_model
 from tests.support.models import save_flat_model
 from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.publisher import Publisher
-from overfly.onboard.pipeline.geometry.view import Camera, view_of
+from overfly.onboard.pipeline.alignment.corrections import Correction, Corrections, FrameView
+from overfly.onboard.pipeline.alignment.keyframes import LensFit
+from overfly.onboard.pipeline.geometry.exposure import exposure_of
+from overfly.onboard.pipeline.geometry.view import Camera
 from overfly.onboard.pipeline.pipeline import Result
 from overfly.onboard.pipeline.scenes import LandmarkTracker
 from overfly.shared import Recognizer
@@ -51,18 +54,29 @@ def test_replay_puts_a_landmark_on_the_ground(scenes, tmp_path, capsys):
     assert np.allclose(to_metres(*seen["position"]), truth, atol=3)
 
 
-def test_a_landmark_moves_when_its_legs_heading_is_corrected():
-    tracker = LandmarkTracker(Recognizer(places_model()), 1)
+def test_a_landmark_moves_when_its_frame_does():
+    tracker, corrections = LandmarkTracker(Recognizer(places_model()), 1), Corrections()
 
-    def look(bgr, stated, turn):
-        frame = Frame(bgr, 0.0, 0, lens=Lens(field_of_view=65), pose=pose_at(0, 0, yaw=stated))
-        view = view_of(frame, frame.pose, Camera()).turned(turn)
-        (seen,) = tracker.look(frame, Result(None, [], frame.pose, None, None, view)).landmarks
+    def frame_of(bgr, index, yaw=0):
+        return Frame(bgr, 10.0 * index, index, lens=Lens(field_of_view=65), pose=pose_at(0, 0, yaw=yaw))
+
+    def look(frame):
+        place = FrameView(exposure_of(frame, frame.pose, Camera()), corrections)
+        (seen,) = tracker.look(frame, Result(None, [], frame.pose, None, None, place)).landmarks
         return np.array(to_metres(*seen.position))
 
-    before = look(field_with(0, (300, 0), 640, 400), 0, 0)
-    assert before[0] > 5 and np.allclose(look(ground(9), 5, 180), -before, atol=0.1)
-    assert np.allclose(look(ground(9), 180, 90), -before, atol=0.1)  # another leg's is its own
+    def solve(frame, yaw):
+        solved = stated_view(frame_of(frame.pixels, frame.index, yaw))
+        corrections.put(
+            frame.index, Correction(exposure_of(frame, frame.pose, Camera()), solved, LensFit(), 0)
+        )
+
+    first, second = frame_of(field_with(0, (300, 0), 640, 400), 0), frame_of(ground(9), 1)
+    before = look(first)
+    solve(first, 180)
+    assert before[0] > 5 and np.allclose(look(second), -before, atol=0.1)
+    solve(second, 90)
+    assert np.allclose(look(second), -before, atol=0.1)  # another frame's correction is its own
 
 
 @pytest.mark.parametrize("command", ["replay .", "run --source . --no-record", "bench", "suggest"])

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from overfly.shared.kernels.bits import winners
+from overfly.shared.kernels.bits import two_nearest, winners
 from overfly.shared.kernels.keypoints import ONE, bit_counts, colour_bits, pooled, weighed
 from overfly.shared.kernels.layouts import STEP, match_layout
 
@@ -30,6 +30,8 @@ def test_winners_are_the_first_nearest(count, neurons, width):
     found, distances = winners(descriptors, centres)
     assert found.tolist() == apart.argmin(axis=1).tolist()
     assert distances.tolist() == apart.min(axis=1).tolist()
+    second = np.sort(np.column_stack([apart, np.full(count, 511)]), axis=1)[:, 1]
+    assert two_nearest(descriptors, centres)[2].tolist() == second.tolist()
 
 
 @pytest.mark.parametrize("count", [1, 37, 400])

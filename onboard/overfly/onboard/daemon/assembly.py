@@ -64,10 +64,10 @@ def pipeline_of(
     )
 
 
-def subtitles_of(source: Source, view: ViewOptions) -> LoggedPoses | None:
+def subtitles_of(source: Source) -> LoggedPoses | None:
     """The poses in a DJI subtitle file beside a video, or None. What is amiss is logged."""
     try:
-        subtitles = logged_poses(source, camera_of(view))
+        subtitles = logged_poses(source)
     except LogError as error:  # it may be ordinary subtitles
         log.warning("Zones will be unlocated. %s", error)
         return None

@@ -103,7 +103,7 @@ class Daemon:
 
     def _start(self, parts: ExitStack) -> None:
         config, source, autopilot = self.config, self._source, self._autopilot
-        self._subtitles = subtitles_of(source, config.view)
+        self._subtitles = subtitles_of(source)
         self._pipeline = pipeline_of(config, self._recognizer, autopilot, self._terrain)
         parts.callback(lambda: self._pipeline.close())
         flight = autopilot.flight(wait=_AUTOPILOT_WAIT) if autopilot else None
@@ -119,9 +119,11 @@ class Daemon:
         self.publisher.settle()
 
     def _health(self) -> Status:
-        parts = self._store, self._scene_store, self._scenes, self._pipeline.headings
+        parts = self._store, self._scene_store, self._scenes
         problems = [part.problem for part in parts if part]
-        return status.gather(self.meter, self._source, self._recorder, self._autopilot, problems)
+        return status.gather(
+            self.meter, self._pipeline.alignment, self._source, self._recorder, self._autopilot, problems
+        )
 
     def _record(self, message: Message) -> None:
         self._recorder.message(topic_of(message), message)
@@ -186,7 +188,7 @@ class Daemon:
         finally:
             self.meter.offered = frame.index + 1
             self._expect_next(captured)
-        self._map_outputs.enter(result.changes)
+        self._map_outputs.enter(result.changes, result.solved, result.notes)
         self.publisher.follow_up(frame, result, captured)
         if self._scenes:
             self._scenes.offer(replace(frame, utc=utc), result, captured)
@@ -194,8 +196,6 @@ class Daemon:
         lens, scale = self._pipeline.camera.lens or frame.lens, self._pipeline.camera.scale or frame.scale
         as_flown = replace(frame, pose=result.pose, lens=lens, utc=utc, scale=scale)
         self._recorder.frame(as_flown, idle=self._on_ground)
-        for note in result.notes:
-            log.info("%s", note)
 
     def _expect_next(self, captured: float) -> None:
         """When frames stop, the map's last changes must still go out; but not between two slow frames."""
@@ -208,14 +208,16 @@ class Daemon:
         number = self._autopilot.flight_number if self._autopilot else 0  # read second, so never the older
         self._on_ground = bool(flight and not flight.armed)
         new_flight, flush = number != self._flight_number, last or now > self._flush_at
-        if not (new_flight or flush or self._map_outputs.due(now)):
+        if not (new_flight or flush or self._pipeline.mapping.progress or self._map_outputs.due(now)):
             return
         if not self._between_frames.acquire(timeout=1.0):  # a hung frame must not stop a shutdown
             return
         try:
             if flush or new_flight:
                 self._flush_at = math.inf
-                self._map_outputs.enter(self._pipeline.flush())
+                # Frames may come again at any moment, and must not wait for the solver.
+                self._map_outputs.enter(self._pipeline.flush(wait=last or new_flight))
+            self._map_outputs.catch_up(self._pipeline)
             if new_flight:
                 self._begin_flight(number)
                 return

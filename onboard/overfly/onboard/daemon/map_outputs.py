@@ -7,10 +7,12 @@ from typing import Literal
 import msgspec
 
 from overfly.onboard.link.publisher import Publisher
+from overfly.onboard.pipeline.geometry.view import View
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.pose.autopilot.flight import Flight
 from overfly.onboard.recorder import Recorder
+from overfly.onboard.recorder.channels import SOLVED, Solved, SolvedFrame
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zones import GroundZone, MapChanges
 from overfly.shared.messages import MALFORMED, Leg
@@ -53,8 +55,21 @@ class MapOutputs:
         self._publisher.track = track
         self.enter(snapshot)
 
-    def enter(self, changes: MapChanges | None) -> None:
-        """Pass changes on, and tell the pilot of the largest new zone."""
+    def catch_up(self, pipeline: Pipeline) -> None:
+        """Pass on all that the pipeline has ready."""
+        while changes := pipeline.take_changes():
+            self.enter(changes)
+        self.enter(None, pipeline.take_solved(), pipeline.take_notes())
+
+    def enter(
+        self, changes: MapChanges | None, solved: dict[int, View] | None = None, notes: tuple[str, ...] = ()
+    ) -> None:
+        """Publish and record the map's changes, record solved poses, and log the notes."""
+        for note in notes:
+            log.info("%s", note)
+        if solved:
+            frames = [SolvedFrame(index, view.pose(), view.optics.lens) for index, view in solved.items()]
+            self._recorder.message(SOLVED, Solved(frames))
         if changes is None:
             return
         self._publisher.map(changes)

@@ -105,7 +105,7 @@ class Preflight:
         """The source gives a frame in time."""
         with open_source(self._config.required("source"), self._config.camera) as source:
             frame, self._frame_age = first_frame(source, self._wait)
-            subtitles = subtitles_of(source, self._config.view)
+            subtitles = subtitles_of(source)
         self._frame = subtitles.attach(frame) if subtitles else frame
         return "ok", "{} gives frames of {} × {}.".format(source.name, *size_of(frame.pixels))
 
@@ -156,12 +156,14 @@ class Preflight:
         """One frame through the whole pipeline."""
         if not (self._frame and self._recognizer):
             return "warn", "Not tried, since it needs both the model and the camera."
+        # In flight the pictures can supply a lens or a height, if they are aligned.
+        lacking: Literal["warn", "fail"] = "warn" if self._config.map.check_heading else "fail"
         with pipeline_of(self._config, self._recognizer, None) as pipeline:
             if self._autopilot and not (pipeline.camera.lens or self._frame.lens):
-                return "fail", REMEDIES[Unlocated.LENS]
-            result = pipeline.process(replace(self._frame, pose=self._pose_now()))
+                return lacking, REMEDIES[Unlocated.LENS]
+            result = pipeline.classify(replace(self._frame, pose=self._pose_now()))
         if result.unlocated in REMEDIES:
-            return "fail", REMEDIES[result.unlocated]
+            return lacking, REMEDIES[result.unlocated]
         if result.unlocated is Unlocated.HORIZON:
             return "warn", "The camera sees no ground. Check the gimbal, and mount under [view]."
         share = (result.grid.labels == UNKNOWN).mean()

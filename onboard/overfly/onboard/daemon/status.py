@@ -10,8 +10,10 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from overfly.onboard.pipeline.alignment.findings import SETTINGS
 from overfly.onboard.pipeline.geometry.view import Unlocated
 from overfly.onboard.pipeline.pipeline import Result
+from overfly.onboard.pipeline.tally import Alignment
 from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source
@@ -25,8 +27,8 @@ HOT = 80.0  # °C, at which a Raspberry Pi starts to slow down
 _THROTTLING = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
 _SYS = Path("/sys")
 REMEDIES = {
-    Unlocated.LENS: "Zones are unlocated: the lens is unknown. Set field_of_view under [view].",
-    Unlocated.HEIGHT: "Zones are unlocated: the height is unknown. Set height under [view].",
+    Unlocated.LENS: "Zones are unlocated until the pictures show the lens. Set field_of_view under [view].",
+    Unlocated.HEIGHT: "Zones are unlocated until the pictures show the height. Set height under [view].",
 }
 
 
@@ -82,7 +84,12 @@ class Meter:
 
 
 def gather(
-    meter: Meter, source: Source, recorder: Recorder, autopilot: Autopilot | None, problems: list[str | None]
+    meter: Meter,
+    alignment: Alignment,
+    source: Source,
+    recorder: Recorder,
+    autopilot: Autopilot | None,
+    problems: list[str | None],
 ) -> Status:
     """Every part's health as a status for the publisher to send. `problems` are the other parts'."""
     now = time.monotonic()
@@ -94,6 +101,7 @@ def gather(
         camera.problem,
         pilot.problem if pilot else None,
         REMEDIES.get(meter.unlocated) if meter.unlocated else None,
+        *(note for fault, note in alignment.notes.items() if fault in SETTINGS),
         card.problem,
         board_problem(degrees, throttled),
     ]
@@ -110,6 +118,8 @@ def gather(
         pose=autopilot.at(now - 0.1) if autopilot else meter.pose,
         pose_age=round(pilot.pose_age, 2) if pilot and pilot.pose_age is not None else None,
         unlocated=meter.unlocated,
+        aligned=alignment.aligned,
+        gap_m=alignment.gap and round(alignment.gap, 2),
         recorder=card.state,
         disk_free_mb=None if card.state == "off" else card.free_mb,
         temperature=degrees,

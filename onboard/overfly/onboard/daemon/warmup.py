@@ -10,7 +10,7 @@ import sys
 
 import numpy as np
 
-from overfly.onboard.pipeline.pipeline import Pipeline
+from overfly.onboard.pipeline.warmup import warm_up
 from overfly.shared.kernels.cache import on_first_miss
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
@@ -41,8 +41,7 @@ def _run_kernels(recognizer: Recognizer) -> None:
     recognizer.classify(speckles.repeat(8, axis=0).repeat(8, axis=1), scale=1.5)
     if recognizer.model.is_scene:  # it never meets the map or a camera's buffers
         return
-    with Pipeline(recognizer) as pipeline:
-        pipeline.warm_up()
+    warm_up(recognizer)
     for padding in (0, 32):  # numba compiles anew for each layout in which a camera may lend its buffer
         for writeable in (True, False):
             planes = [np.full((side, side + padding), 128, np.uint8)[:, :side] for side in (64, 32, 32)]

@@ -1,7 +1,7 @@
 """Small pictures for the ground: previews of frames, and a thumbnail of each zone as evidence."""
 
 from collections import deque
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 import cv2
@@ -44,7 +44,7 @@ class ThumbnailQueue:
     """
 
     def __init__(self) -> None:
-        self._pictures: deque[tuple[int, Bytes, View]] = deque(maxlen=_PICTURES)
+        self._pictures: deque[tuple[int, Bytes, Callable[[], View | None]]] = deque(maxlen=_PICTURES)
         self._waiting: dict[int, GroundZone] = {}
 
     def update(self, changes: MapChanges, done: Container[int]) -> None:
@@ -55,22 +55,25 @@ class ThumbnailQueue:
         waiting |= {zone.id: zone for zone in changes.zones}
         self._waiting = dict([item for item in waiting.items() if item[0] not in done][-_MOST_WAITING:])
 
-    def add(self, frame: int, picture: Bytes, view: View) -> None:
-        """Keep a frame's picture, which may be smaller than `view` has it."""
+    def add(self, frame: int, picture: Bytes, view: Callable[[], View | None]) -> None:
+        """Keep a frame's picture, at any size. `view` gives its view as solved by the time of a cut."""
         self._pictures.append((frame, picture, view))
 
     def cut(self) -> list[Thumbnail]:
         """Thumbnails of the waiting zones that are in view, each from the picture that centres it best."""
         zones = list(self._waiting.copy().values())
-        if not zones or not self._pictures:
+        pictures = [
+            (frame, picture, view) for frame, picture, now in self._pictures if zones and (view := now())
+        ]
+        if not pictures:
             return []
         places = np.array([(zone.longitude, zone.latitude) for zone in zones])
-        spots = np.array([view.pixels_of(places) / view.optics.size for *_, view in self._pictures])
+        spots = np.array([view.pixels_of(places) / view.optics.size for *_, view in pictures])
         off_centre = np.nan_to_num(np.abs(spots - 0.5).max(axis=2), nan=1.0)
         thumbnails = []
         for index in np.flatnonzero(off_centre.min(axis=0) < 0.5).tolist():
             best = int(off_centre[:, index].argmin())
-            frame, picture, _ = self._pictures[best]
+            frame, picture, _ = pictures[best]
             size = np.array(size_of(picture))
             corner = np.minimum(spots[best, index] * size - THUMBNAIL_SIDE / 2, size - THUMBNAIL_SIDE)
             left, top = np.maximum(corner, 0).astype(int)

@@ -180,11 +180,11 @@ class Publisher:
 
     def _picture(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
         wanted, grid = self._server.board.wants("preview"), result.grid
-        if not wanted and not result.view:
+        if not wanted and not result.place:
             return
         picture = shrink(frame.pixels, self._options.preview_width)
-        if result.view:
-            self._thumbnails.add(frame.index, picture, result.view)
+        if result.place:
+            self._thumbnails.add(frame.index, picture, result.place.latest)
         if wanted:
             preview = Preview(
                 **self._header("preview", captured),

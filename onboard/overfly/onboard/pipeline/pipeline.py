@@ -1,56 +1,68 @@
 """Frame in; zones and map changes out. Flight, replay and simulation all run this. No sockets, no clock."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Self
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.pipeline.alignment.heading import HeadingCheck
+from overfly.onboard.pipeline.alignment.corrections import Corrections, FrameView
+from overfly.onboard.pipeline.alignment.features import grey_of
 from overfly.onboard.pipeline.frame_zones import frame_zones
-from overfly.onboard.pipeline.fusion.evidence import Sighting
-from overfly.onboard.pipeline.fusion.mapper import Mapper
-from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, View, blurred, view_of
+from overfly.onboard.pipeline.fusion.evidence import Tiles
+from overfly.onboard.pipeline.geometry.exposure import blurred, exposure_of
+from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, View
+from overfly.onboard.pipeline.mapping import Mapping
+from overfly.onboard.pipeline.sampling import Sampler
+from overfly.onboard.pipeline.tally import Alignment
 from overfly.onboard.pose.track import PoseSource
+from overfly.shared.closing import Closing
 from overfly.shared.geo.earth import wrap
-from overfly.shared.geo.lens import Lens
-from overfly.shared.geo.pose import Attitude, Pose
-from overfly.shared.geo.terrain import Terrain
+from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.terrain import FLAT, Terrain
+from overfly.shared.geo.terrain_file import covers
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import FrameZone, MapChanges
 from overfly.shared.model.grid import TileGrid
 from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
 
-_SMALLEST_TILE, _SMALLEST_SCALE = 4, 1 / 64  # pixels; a wild height must not ask for absurd tiles
-_MOST_FUSED = 4  # waiting frames that one live frame may fuse
+# Far ground holds no detail, and enlarging it would cost what the frame's own size does not.
+LARGEST_SCALE, _SMALLEST_SCALE = 2.0, 1 / 64
+MEMORY = 140  # keyframes that can still move, in flight
+_BUSY, _SWAMPED = 6, 300  # samples waiting to be mapped, from which frames give no picture, and no vote
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What the pipeline made of one frame."""
+
     grid: TileGrid
     zones: list[FrameZone]
-    pose: Pose | None  # as stated and completed by the camera's settings, before any heading correction
+    pose: Pose | None  # as stated, and completed by the camera's settings
     footprint: list[tuple[float, float]] | None  # longitude, latitude round the ground in view
-    unlocated: Unlocated | None  # why there is no footprint
-    view: View | None = None  # with the heading as corrected so far
+    unlocated: Unlocated | None  # why there is no footprint, so far
+    place: FrameView | None = None  # None without a position
     changes: MapChanges | None = None  # every second or two, not with every frame
-    notes: tuple[str, ...] = ()  # for the user, such as a heading that was corrected
+    solved: dict[int, View] = field(default_factory=dict)  # by index: keyframes newly aligned, or moved
+    notes: tuple[str, ...] = ()  # for the user, such as a heading that was overruled
 
-    def pixel_of(self, longitude: float, latitude: float) -> tuple[float, float] | None:
-        """Where the frame shows that point of the ground, if it does."""
-        if self.view is None:
-            return None
-        x, y = self.view.pixels_of(np.array([(longitude, latitude)]))[0].tolist()
-        return None if np.isnan(x) else (x, y)
+    @property
+    def view(self) -> View | None:
+        """The frame's view as solved by now, which may be later than the frame."""
+        return self.place.latest() if self.place else None
 
 
-class Pipeline:
+class Pipeline(Closing):
     """For one thread. Assign to `recognizer` between frames to swap the model: the map carries on.
 
-    Poses come from `poses`, or without it from the frames. A `live` pipeline checks headings on a thread
-    of its own; any other gives the same map for the same frames. `min_area` is in square metres.
+    Poses come from `poses`, or without it from the frames; with `check_heading` they are corrected by
+    aligning the pictures. A `live` pipeline aligns and maps on a thread of its own, in bounded memory; any
+    other gives the same map for the same frames, and when `deferred` gives none before `flush`.
+    `min_area` is in square metres. `terrain` is the ground's shape, if it is known.
     """
 
     def __init__(
@@ -60,46 +72,36 @@ class Pipeline:
         camera: Camera = Camera(),  # noqa: B008 (frozen)
         *,
         live: bool = False,
+        deferred: bool = False,
         check_heading: bool = True,
         min_area: float | None = None,
         terrain: Terrain | None = None,
+        best_guess: bool = False,
     ) -> None:
         recognizer.model.require_tiles()
-        self.recognizer, self.poses, self.camera = recognizer, poses, camera
-        self.headings = HeadingCheck(background=live)
-        self._live, self._check_heading = live, check_heading
-        self._mapper = Mapper(min_area)
-        self.terrain = terrain
-        self._unlocated: Counter[Unlocated] = Counter()
-        self._time = 0.0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self.recognizer, self.poses, self.camera, self.best_guess = recognizer, poses, camera, best_guess
+        self.corrections, self._aligning = Corrections(), check_heading
+        self.mapping = Mapping(
+            self.corrections if check_heading else None, MEMORY if live else None, deferred, min_area
+        )
+        # As of the last changes given out. In flight the mapping's own is ahead of it, on another thread.
+        self.map = ZoneMap() if live else self.mapping.mapper.map
+        self._terrain, self._levelled = terrain, FLAT
+        self._sampler = Sampler()
+        self._worker = ThreadPoolExecutor(1, "mapping") if live else None
+        self._jobs: deque[Future[None]] = deque()
+        self._alignment, self._unlocated = Alignment(), Counter[Unlocated]()
+        self._solved: dict[int, View] = {}
+        self._told: set[object] = set()
 
     def close(self) -> None:
-        self.headings.close()
+        if self._worker:
+            self._worker.shutdown(wait=False, cancel_futures=True)
 
     @property
-    def map(self) -> ZoneMap:
-        """As of the last changes given out."""
-        return self._mapper.map
-
-    @property
-    def unlocated(self) -> Counter[Unlocated]:
-        """How many frames have been left off the map, and why."""
-        return self._unlocated + Counter(
-            {Unlocated.HEADING: self.headings.unplaced, Unlocated.WILD: self._mapper.refused}
-        )
-
-    def warm_up(self) -> None:
-        """Load or compile every kernel now, so that the first frames need not."""
-        pose = Pose(latitude=1.0, longitude=1.0, height=10.0, attitude=Attitude(0.0))
-        frame = Frame(np.zeros((64, 64, 3), np.uint8), 0.0, 0, lens=Lens(field_of_view=60), pose=pose)
-        with Pipeline(self.recognizer, camera=Camera(scale=1.0), check_heading=False) as rehearsal:
-            rehearsal.process(frame).pixel_of(1.0, 1.0)
+    def alignment(self) -> Alignment:
+        """How the frames so far were placed, and how many were left off the map."""
+        return replace(self._alignment, unlocated=self._alignment.unlocated + self._unlocated)
 
     def process(self, frame: Frame) -> Result:
         """Both steps at once: the frame's zones, its place on the ground and any changes to the map."""
@@ -108,62 +110,112 @@ class Pipeline:
     def classify(self, frame: Frame) -> Result:
         """The first step: the frame's zones and footprint, to be published before the map is worked on."""
         pose = self._pose_of(frame)
-        view = view_of(frame, pose, self.camera)
-        model = self.recognizer.model
-        resolution = view.ground_resolution if isinstance(view, View) else frame.ground_resolution
+        exposure = exposure_of(frame, pose, self.camera, self._terrain_at(pose))
+        place = FrameView(exposure, self.corrections) if exposure else None
+        view = place.first if place else Unlocated.POSE
+        if exposure and view is Unlocated.HEADING and exposure.lacks == (view,):
+            resolution: float | None = exposure.view.ground_resolution
+        else:
+            resolution = view.ground_resolution if isinstance(view, View) else frame.ground_resolution
         if resolution is None and pose is None:
             width = size_of(frame.pixels)[frame.orientation > 4]
             resolution = self.camera.ground_resolution(None, frame.lens, width)
-        scale = self.camera.scale or frame.scale or self.scale_for(resolution)
-        grid = self.recognizer.classify(frame.pixels, scale=scale)
+        grid, model = self.tiles_of(frame, resolution), self.recognizer.model
         zones = frame_zones(grid, model.classes, model.interest)
-        return self._placed(Result(grid, zones, pose, None, None), view)
+        if isinstance(view, Unlocated):
+            return Result(grid, zones, pose, None, view, place)
+        if (border := view.border()) is None:
+            return Result(grid, zones, pose, None, Unlocated.HORIZON, place)
+        return Result(
+            grid, zones, pose, [(wrap(x), y) for x, y in view.to_degrees(border[::4]).tolist()], None, place
+        )
+
+    def tiles_of(self, frame: Frame, ground_resolution: float | None) -> TileGrid:
+        """The frame classified at the scale that suits so many metres a pixel."""
+        scale = self.camera.scale or frame.scale or self.scale_for(ground_resolution)
+        return self.recognizer.classify(frame.pixels, scale=scale, best_guess=self.best_guess)
+
+    def scale_for(self, ground_resolution: float | None) -> float:
+        """The enlargement that brings so many metres a pixel to the model's, within bounds."""
+        return min(max(self.recognizer.scale_for(ground_resolution), _SMALLEST_SCALE), LARGEST_SCALE)
 
     def add_to_map(self, frame: Frame, result: Result) -> Result:
         """The second step: takes what `classify` gave, and adds the map's changes and notes to it."""
-        view, grid, model = view_of(frame, result.pose, self.camera), result.grid, self.recognizer.model
-        if isinstance(view, Unlocated):
-            self._unlocated[view] += 1
-        elif result.unlocated is Unlocated.HORIZON or (result.unlocated and not self._check_heading):
-            self._unlocated[result.unlocated] += 1
-        else:
-            sighting = Sighting(
-                frame.index, frame.time, view, grid.labels, grid.tile, model.classes, model.interest
-            )
-            if self._check_heading:
-                self.headings.add(sighting, frame.pixels, frame.name or f"frame {frame.index}")
-                if not self._live:  # the verdict on this very frame is already in
-                    result = self._placed(result, view)
-            else:
-                self._mapper.add(sighting)
-        for sighting in self.headings.release(most=_MOST_FUSED if self._live else None):
-            self._mapper.add(sighting)
-        self._time = frame.time
-        changes = self._mapper.flush(frame.time) if self._mapper.due(frame.time) else None
-        notes = self.headings.take_notes()
-        return replace(result, changes=changes, notes=notes) if changes or notes else result
+        if result.place is None:
+            self._unlocated[Unlocated.POSE] += 1
+        elif len(self._jobs) < _SWAMPED:
+            exposure, photo, grey = result.place.exposure, frame.name is not None, None
+            view = result.place.first if isinstance(result.place.first, View) else exposure.view
+            if (
+                self._aligning
+                and len(self._jobs) < _BUSY
+                and self._sampler.is_keyframe(exposure, view, photo)
+            ):
+                grey = grey_of(frame.pixels)
+            for sample in self._sampler.take(exposure, view, self.ballot(result.grid), grey, photo):
+                self._run(self.mapping.add, sample)
+        if not (self._jobs or self.mapping.progress):
+            return result
+        changes = self.take_changes()
+        return replace(result, changes=changes, solved=self.take_solved(), notes=self.take_notes())
 
-    def scale_for(self, ground_resolution: float | None) -> float:
-        """The scale at which a frame of so many metres a pixel is classified."""
-        largest = max(1.0, self.recognizer.model.tile / _SMALLEST_TILE)
-        return self.camera.scale or min(
-            max(self.recognizer.scale_for(ground_resolution), _SMALLEST_SCALE), largest
-        )
+    def ballot(self, grid: TileGrid) -> Tiles:
+        """What the map needs of a frame's tiles."""
+        model = self.recognizer.model
+        return Tiles(grid.labels, np.full_like(grid.labels, 255), grid.tile, model.classes, model.interest)
 
-    def flush(self) -> MapChanges | None:
-        """Put every frame so far on the map. Call it when frames stop, for a while or for good."""
-        for sighting in self.headings.release(everything=True):
-            self._mapper.add(sighting)
-        self._mapper.finish()
-        return self._mapper.flush(self._time)
+    def take_changes(self) -> MapChanges | None:
+        """The map's next changes, if any are ready. In flight, several may be."""
+        while self._jobs and self._jobs[0].done():
+            self._jobs.popleft().result()
+        while self.mapping.progress:
+            changes, solved, self._alignment = self.mapping.progress.popleft()
+            self._solved |= solved
+            if changes:
+                if self._worker:
+                    self.map.apply(changes)
+                return changes
+        return None
+
+    def take_solved(self) -> dict[int, View]:
+        """By index, the keyframes that have been aligned or moved since the last call."""
+        solved, self._solved = self._solved, {}
+        return solved
+
+    def take_notes(self) -> tuple[str, ...]:
+        """A sentence for each kind of stated fact that has now been overruled for the first time."""
+        notes = tuple(note for fault, note in self._alignment.notes.items() if fault not in self._told)
+        self._told.update(self._alignment.notes)
+        return notes
+
+    def flush(
+        self, wait: bool = True, review: Callable[[dict[int, View]], None] = lambda views: None
+    ) -> MapChanges | None:
+        """Solve and map every frame so far, and `take_changes`. Call it whenever frames stop.
+
+        `review` is given the solved views, by frame, before they are mapped.
+        """
+        for sample in self._sampler.flush():
+            self._run(self.mapping.add, sample)
+        self._run(self.mapping.finish, review)
+        if wait and self._jobs:
+            self._jobs[-1].result()
+        return self.take_changes()
 
     def snapshot(self) -> MapChanges:
         """The whole map. It is immutable, and all that `restore` needs."""
         return self.map.snapshot()
 
     def restore(self, snapshot: MapChanges) -> None:
-        """Carry on with this map and its ids."""
-        self._mapper.restore(snapshot)
+        """Carry on with this map and its ids. Call it before the first frame."""
+        self.mapping.mapper.restore(snapshot)
+        self.map.apply(snapshot)
+
+    def _run(self, job: Callable[[Any], None], argument: object) -> None:
+        if self._worker:
+            self._jobs.append(self._worker.submit(job, argument))
+        else:
+            job(argument)
 
     def _pose_of(self, frame: Frame) -> Pose | None:
         pose = self.poses.at(frame.time) if self.poses is not None else frame.pose
@@ -173,14 +225,12 @@ class Pipeline:
             return blurred(pose, self.camera.complete(other)) if other else pose
         return pose
 
-    def _placed(self, result: Result, stated: View | Unlocated) -> Result:
-        footprint, view, unlocated = None, None, None
-        if isinstance(stated, Unlocated):
-            unlocated = stated
-        elif (border := (view := self.headings.best(stated) or stated).border()) is None:
-            view, unlocated = None, Unlocated.HORIZON
-        elif view.heading is None:
-            view, unlocated = None, Unlocated.HEADING
-        else:
-            footprint = [(wrap(x), y) for x, y in view.to_degrees(border[::4]).tolist()]
-        return Result(result.grid, result.zones, result.pose, footprint, unlocated, view)
+    def _terrain_at(self, pose: Pose | None) -> Terrain:
+        """The terrain, with the first position that lies on it taken for the take-off point."""
+        if self._terrain and pose and covers(self._terrain, pose.longitude, pose.latitude):
+            level = np.float32(self._terrain.at(pose.longitude, pose.latitude))
+            self._levelled, self._terrain = (
+                self._terrain._replace(heights=self._terrain.heights - level),
+                None,
+            )
+        return self._levelled

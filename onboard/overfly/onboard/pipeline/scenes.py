@@ -11,7 +11,7 @@ import numpy as np
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.newest import Newest
-from overfly.onboard.pipeline.alignment.keyframes import SAME_LEG
+from overfly.onboard.pipeline.alignment.corrections import FrameView
 from overfly.onboard.pipeline.geometry.view import View
 from overfly.onboard.pipeline.pipeline import Result
 from overfly.shared.closing import Closing
@@ -21,7 +21,6 @@ from overfly.shared.pixels import size_of, to_bgr
 from overfly.shared.recognizer import Recognizer
 
 _LAST_LOOK = 5.0  # seconds that a shutdown waits for it
-_CORRECTION = 30.0  # degrees; the heading check makes none smaller
 log = logging.getLogger(__name__)
 
 
@@ -34,8 +33,7 @@ class LandmarkTracker:
         self.landmarks: dict[str, Landmark] = {}  # assign an empty one for a new flight
         self._interval = 0.98 / rate  # frames come a little early too
         self._last = -math.inf
-        # Landmarks seen on this leg: the stated heading, the view that placed it, and its pixel.
-        self._on_leg: dict[str, tuple[float, View, tuple[int, int]]] = {}
+        self._seen: dict[str, tuple[FrameView, tuple[int, int]]] = {}  # each landmark's frame and pixel
 
     def due(self, time: float) -> bool:
         """Whether the frame of this time is one to look at. Ask once for each."""
@@ -48,22 +46,22 @@ class LandmarkTracker:
         """What the scene model makes of a frame that the pipeline has placed, with every landmark so far."""
         recognizer, landmarks = self.recognizer, self.landmarks
         model, (width, height) = recognizer.model, size_of(frame.pixels)
-        resolution = result.view.ground_resolution if result.view else frame.ground_resolution
+        view = result.view
+        resolution = view.ground_resolution if view else frame.ground_resolution
         seen = recognizer.recognise(frame.pixels, scale=recognizer.scale_for(resolution))
-        stated = result.pose.heading if result.pose else None
-        if stated is not None and result.view:
-            self._follow_heading(stated, result.view, landmarks)
+        self.follow()
         centre = width // 2, height // 2
         for label, point in (seen.points or ({} if seen.label is None else {seen.label: centre})).items():
             name, membership = model.classes[label], round(float(seen.memberships[label]), 3)
             new, old = (
-                Landmark(name, membership, frame.index, _ground(result.view, point)),
+                Landmark(name, membership, frame.index, _ground(view, point)),
                 landmarks.get(name),
             )
             if name in model.interest and (old is None or _worth(new) > _worth(old)):
                 landmarks[name] = new
-                if stated is not None and result.view:
-                    self._on_leg[name] = stated, result.view, point
+                self._seen.pop(name, None)
+                if result.place:
+                    self._seen[name] = result.place, point
         return Scene(
             **UNSENT,
             frame=frame.index,
@@ -73,21 +71,19 @@ class LandmarkTracker:
             membership=round(float(seen.memberships.max()), 3),
             keypoints=seen.keypoints,
             point=seen.point,
-            position=_ground(result.view, seen.point or centre),
+            position=_ground(view, seen.point or centre),
             pose=result.pose,
             landmarks=tuple(landmarks.values()),
         )
 
-    def _follow_heading(self, stated: float, now: View, landmarks: dict[str, Landmark]) -> None:
-        """A wrong heading is found out a few frames into a leg. What was seen before then moves too."""
-        for name, (then, view, pixel) in list(self._on_leg.items()):
-            if name not in landmarks or abs(wrap(stated - then)) > SAME_LEG:
-                del self._on_leg[name]
-            elif now.heading is not None and view.heading is not None:
-                turn = wrap((now.heading - stated) - (view.heading - then))
-                if abs(turn) > _CORRECTION:
-                    position = _ground(view.turned(turn), pixel)
-                    landmarks[name] = msgspec.structs.replace(landmarks[name], position=position)
+    def follow(self) -> None:
+        """Move each landmark to where its frame is now thought to lie."""
+        landmarks = self.landmarks
+        for name, (place, pixel) in self._seen.items():
+            if name in landmarks:
+                landmarks[name] = msgspec.structs.replace(
+                    landmarks[name], position=_ground(place.latest(), pixel)
+                )
 
 
 def _worth(sighting: Landmark) -> tuple[bool, float]:

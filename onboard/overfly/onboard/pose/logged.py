@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from overfly.onboard.frame import Frame
-from overfly.onboard.pipeline.geometry.view import Camera
-from overfly.onboard.pose.altitude import settle_altitude
 from overfly.onboard.pose.logs import FlightLog, read_log, sidecar
 from overfly.onboard.sources import Source
 from overfly.shared.geo.pose import Pose
@@ -20,7 +20,10 @@ class LoggedPoses:
 
     def at(self, time: float) -> Pose | None:
         """The pose at a frame's time, if the log covers it."""
-        return self.log.track.at(time + self.shift)
+        pose, bare = self.log.track.at(time + self.shift), self.log.by_altitude
+        if pose and pose.height is None and bare and (raised := bare.track.at(time + self.shift)):
+            return msgspec.structs.replace(pose, altitude=raised.height)  # it may count from the sea
+        return pose
 
     def attach(self, frame: Frame) -> Frame:
         """The frame with the log's pose, and with the log's lens if it states none."""
@@ -29,7 +32,6 @@ class LoggedPoses:
 
 def logged_poses(
     source: Source,
-    camera: Camera,
     path: Path | None = None,
     time_offset: float | None = None,
     system: int | None = None,
@@ -43,4 +45,4 @@ def logged_poses(
         return None
     log = read_log(path, system, source.location)
     shift = log.shift_for(source, time_offset)
-    return LoggedPoses(settle_altitude(log, source.name, camera, shift), shift)
+    return LoggedPoses(log, shift)

@@ -7,7 +7,7 @@ import msgspec
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Pose
 
-CAMERA, POSE, MAP, GEOJSON = "camera", "pose", "map", "geojson"
+CAMERA, POSE, SOLVED, MAP, GEOJSON = "camera", "pose", "solved", "map", "geojson"
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -52,6 +52,20 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
     position_covariance: tuple[float, ...] = (0.0,) * 9
     position_covariance_type: int = 0  # unknown
     pose: Pose
+
+
+class SolvedFrame(msgspec.Struct, frozen=True):
+    """A keyframe's camera as alignment found it. The height is above the ground beneath it."""
+
+    index: int
+    pose: Pose
+    lens: Lens
+
+
+class Solved(msgspec.Struct, frozen=True):
+    """Keyframes that were aligned or moved. A frame's latest entry is its best."""
+
+    frames: list[SolvedFrame]
 
 
 class GeoJson(msgspec.Struct, frozen=True):

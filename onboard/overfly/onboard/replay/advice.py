@@ -5,12 +5,14 @@ from collections import Counter
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera, Unlocated
 from overfly.onboard.pipeline.pipeline import Result
+from overfly.onboard.pipeline.tally import Alignment
 from overfly.onboard.pose.logs import FlightLog
 from overfly.onboard.sources.source import Kind
 from overfly.shared.geo.pose import STRAIGHT_DOWN, Mount
 
 _REMEDIES = {
     Unlocated.HEIGHT: "give --height, in metres above the ground",
+    Unlocated.STRAY: "they lie too far from the frames before and after them",
     Unlocated.WILD: "they state many times the height of the others; if that is wrong, give --height",
     Unlocated.LOW: f"they are under {MIN_HEIGHT:g} m above take-off; if the ground is lower, give --height",
     Unlocated.LENS: "give --field-of-view or --calibration",
@@ -33,7 +35,7 @@ class ReplayAdvice:
     def see(self, frame: Frame, result: Result) -> None:
         """Note what a frame and its result state of the camera."""
         self._lens |= frame.lens is not None
-        if (pose := result.pose) and result.unlocated in (None, Unlocated.HEADING):
+        if (pose := result.pose) and result.unlocated not in (Unlocated.POSE, Unlocated.LOW):
             self._level |= pose.gimbal is None and (
                 not pose.states_tilt or pose.mount == Mount(stabilised=True)
             )
@@ -43,15 +45,19 @@ class ReplayAdvice:
                 given = "option" if self._camera.heading is not None else self._log and "log"
                 self.headings[given or source] += 1
 
-    def notes(self, unlocated: Counter[Unlocated], frames: int) -> list[str]:
+    def notes(self, alignment: Alignment, frames: int) -> list[str]:
         """Sentences on what was assumed, and on why so many of `frames` were unlocated."""
-        notes = list(self._log.notes) if self._log else []
+        notes, unlocated = list(self._log.notes) if self._log else [], alignment.unlocated
+        notes += alignment.notes.values()
         for reason, count in unlocated.most_common():
             notes.append(f"{count} of {frames} frames are unlocated ({reason}): {self._remedy(reason)}.")
-        if not self._lens and Unlocated.LENS not in unlocated:  # so that one more try is enough
+        if (
+            not (self._lens or alignment.aligned) and Unlocated.LENS not in unlocated
+        ):  # so that one more try is enough
             notes.append(f"No lens is known either: {self._remedy(Unlocated.LENS)}.")
         # A recording states the mounting that it was flown with, the default one included.
-        if self._level and self._camera.mount == STRAIGHT_DOWN and self._source != "recording":
+        assumed = self._level and alignment.aligned < frames / 2
+        if assumed and self._camera.mount == STRAIGHT_DOWN and self._source != "recording":
             where = f" in {self._log.path.name}" if self._log else ""
             fact = "The gimbal states only zeros" if self._zeros else f"No camera angle is stated{where}"
             notes.append(f"{fact}, so the camera was taken to look straight down. If not, give --pitch.")

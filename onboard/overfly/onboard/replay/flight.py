@@ -4,25 +4,27 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from overfly.onboard.link.options import LinkOptions
-from overfly.onboard.pipeline.geometry.view import Camera
+from overfly.onboard.pipeline.geometry.view import Camera, View
 from overfly.onboard.pipeline.photo_scale import photo_scale
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.pipeline.scenes import LandmarkTracker
+from overfly.onboard.pipeline.warmup import warm_up
 from overfly.onboard.playback import Pace
 from overfly.onboard.pose.logged import logged_poses
 from overfly.onboard.replay.advice import ReplayAdvice
+from overfly.onboard.replay.frames import FrameLog
+from overfly.onboard.replay.second_look import look_again
 from overfly.onboard.replay.summary import Summary
 from overfly.onboard.sources import SourceError, open_flight
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.terrain import Terrain
-from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.recognizer import Recognizer
-from overfly.shared.text import printable
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,8 +53,8 @@ def replay(
 ) -> Summary:
     """Map a folder of photos, a video or a recording with `recognizer`, and return the map with its counts.
 
-    `progress` is given a task's name, the frames done and their total. `tell` hears of headings as they
-    are corrected. Raises OverflyError if the flight or its log cannot be used.
+    `progress` is given a task's name, the frames done and their total. `tell` hears where it
+    publishes. Raises OverflyError if the flight or its log cannot be used.
     """
     options = options or ReplayOptions()
     if not flight.exists():
@@ -61,13 +63,18 @@ def replay(
     def scale_of(meta: PhotoMeta) -> float:
         return 1.0 if options.log or options.scenes else photo_scale(recognizer, options.camera, meta)
 
-    checked, smallest = options.check_heading, options.min_area
     pipeline = Pipeline(
-        recognizer, None, options.camera, check_heading=checked, min_area=smallest, terrain=options.terrain
+        recognizer,
+        None,
+        options.camera,
+        deferred=not options.publish,
+        check_heading=options.check_heading,
+        min_area=options.min_area,
+        terrain=options.terrain,
     )
     with pipeline, ExitStack() as stack:
         source = stack.enter_context(open_flight(flight, scale_of))
-        poses = logged_poses(source, options.camera, options.log, options.time_offset, options.system)
+        poses = logged_poses(source, options.log, options.time_offset, options.system)
         pipeline.poses = poses
         if not poses and (options.time_offset is not None or options.system is not None):
             raise OverflyError(
@@ -78,7 +85,7 @@ def replay(
             from overfly.onboard.daemon.model_store import summarise
             from overfly.onboard.link.publisher import Publisher
 
-            pipeline.warm_up()
+            warm_up(recognizer)
             publisher = stack.enter_context(Publisher.open(options.publish, summarise(recognizer.model)))
             tell(f"Publishing on {publisher.address}")
         pace = Pace(options.speed or (1.0 if publisher else math.inf), every_frame=True)
@@ -86,7 +93,7 @@ def replay(
         tracker = options.scenes and LandmarkTracker(
             options.scenes, math.inf if source.kind == "photos" else 1.0
         )
-        unplaced: dict[int, list[UnlocatedZones]] = {}  # by frame; a heading may yet be found for the latest
+        frames, views = FrameLog(), {}
         for frame in source:
             time.sleep(pace.delay(frame.time, time.monotonic()))
             progress("Replaying", frame.index + 1, max(source.total or 0, frame.index + 1))
@@ -102,23 +109,33 @@ def replay(
             except Exception as error:  # whatever is wrong with one frame, the rest are still wanted
                 source.reject(frame, error)
                 continue
-            if result.unlocated or (result.pose and result.pose.heading is None):
-                name = printable(frame.name or f"frame {frame.index}")
-                unplaced[frame.index] = UnlocatedZones.of(name, result.zones)
-            for index in pipeline.headings.take_supplied():
-                del unplaced[index]
-            for note in result.notes:
-                tell(note)
+            frames.add(frame, result)
             advice.see(frame, result)
-        if (changes := pipeline.flush()) and publisher:
+
+        def review(solved: dict[int, View]) -> None:
+            views.update(solved)
+            # A folder need not be listed again, nor its photos' tags read.
+            look_again(
+                pipeline,
+                solved,
+                lambda: copy(source) if source.kind == "photos" else open_flight(flight, scale_of),
+            )
+
+        if (changes := pipeline.flush(review=review)) and publisher:
             publisher.map(changes)
-        for note in pipeline.headings.take_notes():
-            tell(note)
-    notes = source.notes + advice.notes(pipeline.unlocated, source.read)
-    headings = pipeline.headings
-    notes += filter(None, [headings.problem])
-    late = set(headings.take_supplied())
-    zones = [found for index, frame in unplaced.items() if index not in late for found in frame]
-    counts = pipeline.unlocated, zones, headings.corrected, headings.supplied, advice.headings
-    landmarks = list(tracker.landmarks.values()) if tracker else None
-    return Summary(pipeline.map, source.read, source.failed, source.shortfall(), *counts, notes, landmarks)
+    if tracker:
+        tracker.follow()
+    alignment, mapping = pipeline.alignment, pipeline.mapping
+    return Summary(
+        map=pipeline.map,
+        frames=source.read,
+        failed=source.failed,
+        shortfall=source.shortfall(),
+        alignment=alignment,
+        photos=frames.photos(mapping),
+        views=views,
+        unlocated_zones=frames.unlocated_zones(mapping),
+        heading_sources=advice.headings,
+        notes=source.notes + advice.notes(alignment, source.read),
+        landmarks=list(tracker.landmarks.values()) if tracker else None,
+    )

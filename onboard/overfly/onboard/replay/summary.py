@@ -6,11 +6,16 @@ from typing import Any
 
 import msgspec
 
-from overfly.onboard.pipeline.geometry.view import Unlocated
+from overfly.onboard.pipeline.alignment.findings import Fault
+from overfly.onboard.pipeline.geometry.view import Unlocated, View
+from overfly.onboard.pipeline.tally import Alignment
+from overfly.onboard.replay.frames import PhotoView
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.messages import Landmark
 from overfly.shared.text import counted
+
+_FACTS = {Unlocated.HEADING: "heading", Unlocated.HEIGHT: "height", Unlocated.LENS: "lens"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +26,42 @@ class Summary:
     frames: int  # that were read
     failed: int
     shortfall: str | None  # a sentence, when part of the flight could not be read
-    unlocated: Counter[Unlocated]  # frames left off the map
-    unlocated_zones: list[UnlocatedZones]  # what those frames showed
-    corrected: int  # frames whose stated heading the pictures overruled
-    supplied: int  # frames that took their heading from the pictures
+    alignment: Alignment
+    photos: dict[str, PhotoView]  # by name, those on the map
+    views: dict[int, View]  # by index, of the frames that voted, when they were aligned
+    unlocated_zones: list[UnlocatedZones]  # what the frames that are off the map showed
     heading_sources: Counter[str]  # frames by what stated their heading, before any correction
     notes: list[str]  # assumptions made, and the options that would place more frames
     landmarks: list[Landmark] | None = None  # None without a scene model
+
+    @property
+    def unlocated(self) -> Counter[Unlocated]:
+        """The frames left off the map, by reason."""
+        return self.alignment.unlocated
+
+    @property
+    def aligned(self) -> int:
+        """The frames whose pose the pictures gave."""
+        return self.alignment.aligned
+
+    @property
+    def corrected(self) -> int:
+        """The frames whose stated heading the pictures overruled."""
+        return self.alignment.overruled[Fault.HEADING]
+
+    @property
+    def supplied(self) -> int:
+        """The frames that took their heading from the pictures."""
+        return self.alignment.supplied[Unlocated.HEADING]
+
+    def locate(self, name: str, x: float, y: float) -> tuple[float, float] | None:
+        """The longitude and latitude of a point, in pixels from the upright photo's top left corner.
+
+        `name` is the photo's path from the flight's folder. None if the photo is not on the map, or the point
+        lies outside it or near the horizon.
+        """
+        photo = self.photos.get(name)
+        return photo and photo.locate(x, y)
 
     @property
     def located(self) -> int:
@@ -45,6 +79,9 @@ class Summary:
             "partial": self.shortfall is not None,
             "located": self.located,
             "unlocated": dict(self.unlocated),
+            "aligned": self.aligned,
+            "gap_m": self.alignment.gap and round(self.alignment.gap, 2),
+            "overruled": {fault.name.lower(): count for fault, count in self.alignment.overruled.items()},
             "headings_corrected": self.corrected,
             "headings_supplied": self.supplied,
             "heading_sources": dict(self.heading_sources),
@@ -72,12 +109,15 @@ class Summary:
         if stated := self.heading_sources.most_common():
             sources = " and ".join(f"the {name} ({counted(count, 'frame')})" for name, count in stated)
             lines.append(f"The heading came from {sources}.")
-        if self.corrected:
+        if self.alignment.gap is not None:
             lines.append(
-                f"Corrected the heading of {self.corrected} frames, which the pictures contradicted."
+                f"Aligned {counted(self.aligned, 'frame')}, which agree to {self.alignment.gap:.2f} m."
             )
-        if self.supplied:
-            lines.append(f"Worked out the heading of {self.supplied} frames from the pictures.")
+        elif self.located > 1 and self.views:
+            lines.append("No frames could be aligned, so the map is only as good as their stated poses.")
+        for fact, word in _FACTS.items():
+            if count := self.alignment.supplied[fact]:
+                lines.append(f"Worked out the {word} of {counted(count, 'frame')} from the pictures.")
         return [
             *lines,
             *self.notes,

@@ -70,8 +70,9 @@ class PhotoFolder(Source):
         pool = ThreadPoolExecutor(_READ_AHEAD, "photos")
         ahead: deque[Future[Frame]] = deque()
         try:
-            for index in range(len(self._photos)):
-                for later in range(index + len(ahead), min(index + 1 + _READ_AHEAD, len(self._photos))):
+            wanted = sorted(self._wanted) if self._wanted is not None else range(len(self._photos))
+            for done, index in enumerate(wanted):
+                for later in wanted[done + len(ahead) : done + 1 + _READ_AHEAD]:
                     ahead.append(pool.submit(self._decode, later))
                 try:
                     frame = ahead.popleft().result()
@@ -83,6 +84,10 @@ class PhotoFolder(Source):
             pool.shutdown(cancel_futures=True)
         if not self.read:
             raise SourceError(f"No photo in {self.name} could be used. {self.problem}")
+
+    def positioned(self) -> set[int]:
+        """The indices of the photos that state a position."""
+        return {index for index, photo in enumerate(self._photos) if photo.meta.pose}
 
     def shortfall(self) -> str | None:
         return " ".join(filter(None, [super().shortfall(), self._selection.shortfall])) or None
@@ -98,7 +103,9 @@ class PhotoFolder(Source):
         resolution = meta.ground_resolution and meta.ground_resolution * reduce
         pixels = read_image(path, reduce, self._selection.headers.get(path))
         stated = meta.utc, meta.lens, meta.pose, resolution, meta.orientation
-        return Frame(pixels, time, index, self._name(index), *stated, time_error=self._time_error)
+        return Frame(
+            pixels, time, index, self._name(index), *stated, reduction=reduce, time_error=self._time_error
+        )
 
 
 def _of_other_folders(flight: Path, selection: PhotoSelection) -> list[Path]:

@@ -54,6 +54,7 @@ class Source(Closing, ABC):
         self.stalls = 0
         self.problem: str | None = None
         self.state: State = "starting"
+        self._wanted: set[int] | None = None  # a source that can, decodes no others
         self._stopping = threading.Event()
         self._skipped: list[str] = []
 
@@ -75,6 +76,15 @@ class Source(Closing, ABC):
         finally:
             frames.close()
             self.state = "ended"
+
+    def only(self, indices: set[int]) -> Iterator[Frame]:
+        """In place of iterating: these frames alone. It is a second reading, so problems are not logged."""
+        self._wanted, last = indices, max(indices)
+        for frame in self:
+            if frame.index in indices:
+                yield frame
+            if frame.index >= last:
+                return
 
     def stop(self) -> None:
         """End the iteration promptly. Safe from any thread."""
@@ -111,6 +121,6 @@ class Source(Closing, ABC):
             self._report(f"Skipped {name}: {reason}")
 
     def _report(self, problem: str) -> None:
-        if problem != self.problem:
+        if problem != self.problem and self._wanted is None:
             log.warning("%s", printable(problem))
         self.problem = problem

@@ -14,6 +14,14 @@ class Attitude(msgspec.Struct, frozen=True):
     pitch: float = 0.0
     roll: float = 0.0
 
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "Attitude":
+        """The angles, to a thousandth of a degree, whose `matrix` this is."""
+        yaw = math.atan2(matrix[1, 0], matrix[0, 0])
+        level = Attitude(-math.degrees(yaw)).matrix() @ matrix  # straight down, the roll makes up for any yaw
+        angles = yaw, math.atan2(-level[2, 0], level[0, 0]), math.atan2(-level[1, 2], level[1, 1])
+        return cls(*(round(math.degrees(angle), 3) for angle in angles))
+
     def matrix(self) -> np.ndarray:
         """Turns forward, right, down into north, east, down. An unknown yaw counts as north."""
         yaw, pitch, roll = math.radians(self.yaw or 0.0), math.radians(self.pitch), math.radians(self.roll)

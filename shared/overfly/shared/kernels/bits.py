@@ -6,7 +6,7 @@ import numpy as np
 
 from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.simd import cast, load, minimum, pair_sums, popcount, store, view
+from overfly.shared.kernels.simd import cast, load, maximum, minimum, pair_sums, popcount, store, view
 
 NEVER = -1000.0  # membership of a class whose radius is 0
 _BLOCK = 32  # codes compared with a centre at once
@@ -72,24 +72,35 @@ def class_distances(codes: np.ndarray, centres: np.ndarray, owners: np.ndarray, 
 
 
 @kernel
-def winners(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first centre at the least Hamming distance from each code of up to 7 words, and that distance."""
+def two_nearest(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each code of up to 7 words: the first centre at the least Hamming distance, that distance, and
+    the distance to the next nearest centre (511 when there is none)."""
     count, words = codes.shape
-    found, distances = np.empty(count, np.int32), np.empty(count, np.int32)
+    found = np.empty((3, count), np.int32)
     targets = np.ascontiguousarray(centres).view(np.uint16)
-    block, keys = np.zeros((4 * words, _BLOCK), np.uint16), np.empty((1, _BLOCK), np.uint32)
+    block, keys = np.zeros((4 * words, _BLOCK), np.uint16), np.empty((2, _BLOCK), np.uint32)
     for first in range(0, count, _BLOCK):
         _fill(block, codes[first : first + _BLOCK])
-        keys[:] = 0xFFFFFFFF
+        keys[:] = 0x1FFFFFF
         for group in range(0, len(centres), _GROUP):
-            best = load(block, 0, 0, _BLOCK) | 0xFFFF
+            best = second = load(block, 0, 0, _BLOCK) | 0xFFFF
             for k in range(group, min(group + _GROUP, len(centres))):
-                best = minimum(best, (_hamming(block, targets, k) << 7) | (k - group))
-            wide = cast(best, np.uint32)
-            store(keys, 0, 0, minimum(load(keys, 0, 0, _BLOCK), ((wide >> 7) << 16) | (wide & 127) | group))
+                key = (_hamming(block, targets, k) << 7) | (k - group)
+                best, second = minimum(best, key), minimum(second, maximum(best, key))
+            for narrow in best, second:
+                wide, least = cast(narrow, np.uint32), load(keys, 0, 0, _BLOCK)
+                wide = ((wide >> 7) << 16) | (wide & 127) | group
+                store(keys, 0, 0, minimum(least, wide))
+                store(keys, 1, 0, minimum(load(keys, 1, 0, _BLOCK), maximum(least, wide)))
         for i in range(min(_BLOCK, count - first)):
-            found[first + i], distances[first + i] = keys[0, i] & 0xFFFF, keys[0, i] >> 16
-    return found, distances
+            found[0, first + i], found[1, first + i] = keys[0, i] & 0xFFFF, keys[0, i] >> 16
+            found[2, first + i] = keys[1, i] >> 16
+    return found[0], found[1], found[2]
+
+
+def winners(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first centre at the least Hamming distance from each code, and that distance."""
+    return two_nearest(codes, centres)[:2]
 
 
 @kernel

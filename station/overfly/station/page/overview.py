@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -10,11 +11,13 @@ import numpy as np
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.previews import ThumbnailQueue
 from overfly.onboard.link.state import LEG_POINTS
-from overfly.onboard.pipeline.geometry.view import Camera, View, view_of
+from overfly.onboard.pipeline.geometry.exposure import exposure_of
+from overfly.onboard.pipeline.geometry.view import Camera, View
 from overfly.onboard.recorder import Record, Recording
-from overfly.onboard.recorder.channels import CAMERA, MAP, POSE, Fix, Image
+from overfly.onboard.recorder.channels import CAMERA, MAP, POSE, SOLVED, Fix, Image, Solved, SolvedFrame
 from overfly.shared.errors import OverflyError
-from overfly.shared.geo.earth import metres_per_degree, wrap
+from overfly.shared.geo.earth import moved_by, offsets_between
+from overfly.shared.geo.pose import Attitude
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import (
     MALFORMED,
@@ -32,7 +35,12 @@ from overfly.station.page.models import ModelHistory
 from overfly.station.page.moment import Point
 from overfly.station.page.timeline import Timeline
 
-_TYPES: dict[str, Any] = dict.fromkeys(TOPICS, Message) | {CAMERA: Image, POSE: Fix, MAP: MapChanges}
+_TYPES: dict[str, Any] = dict.fromkeys(TOPICS, Message) | {
+    CAMERA: Image,
+    POSE: Fix,
+    MAP: MapChanges,
+    SOLVED: Solved,
+}
 _DECODERS = {topic: msgspec.json.Decoder(kind) for topic, kind in _TYPES.items()}
 _TRACK_INTERVAL = 0.4  # seconds
 
@@ -64,6 +72,7 @@ class Overview:
         self._legs: dict[int, int] = {}  # the points taken from each
         self._zones: Record | None = None
         self._queue = ThumbnailQueue()
+        self._solved: dict[int, SolvedFrame] = {}
         self._thread = threading.Thread(target=self._read, name="overview", daemon=True)
         self._thread.start()
 
@@ -121,6 +130,8 @@ class Overview:
                 self._keep(list(item.thumbnails))
             case Image():
                 self._add_photo(item)
+            case Solved():
+                self._solved |= {frame.index: frame for frame in item.frames}
             case MapChanges():
                 self.models.meet(item.classes or ())
                 self.timeline.change_map(item, time)
@@ -130,18 +141,40 @@ class Overview:
     def _add_photo(self, image: Image) -> None:
         """The aircraft records no thumbnails, so they are cut from its frames as it would have cut them."""
         zones = decode(self._zones) if self._zones else None
-        if not (isinstance(zones, Zones) and zones.footprint and zones.frame == image.capture.index):
+        if not (isinstance(zones, Zones) and zones.pose and zones.frame == image.capture.index):
             return
         if (picture := small_picture(image.data)) is None:
             return
         frame = Frame(picture, 0.0, 0, lens=image.capture.lens, orientation=image.capture.orientation)
-        view = view_of(frame, zones.pose, Camera())
-        if isinstance(view, View) and (border := view.border()) is not None and len(zones.footprint) == 4:
-            # The pose has the stated heading; the footprint shows how the aircraft corrected it.
-            corners = wrap(np.array(zones.footprint) - (view.longitude, view.latitude))
-            turn = np.vdot(border[::4] @ (1j, 1), corners * metres_per_degree(view.latitude) @ (1j, 1))
-            self._queue.add(zones.frame, picture, view.turned(float(np.angle(turn, deg=True))))
-            self._keep(self._queue.cut())
+        self._queue.add(zones.frame, picture, lambda: self._view(frame, zones))
+        self._keep(self._queue.cut())
+
+    def _view(self, frame: Frame, zones: Zones) -> View | None:
+        """As solved; or as stated, and then fitted to the footprint that the aircraft gave it."""
+        solved = self._solved.get(zones.frame)
+        exposure = exposure_of(
+            frame, solved.pose if solved else zones.pose, Camera(lens=solved.lens if solved else None)
+        )
+        if exposure is None or solved:
+            return exposure.view if exposure else None
+        view = exposure.view
+        if (border := view.border()) is None or len(zones.footprint or ()) != 4:
+            return None
+        stated, flown = (
+            border[::4] @ (1j, 1),
+            offsets_between(view.place, np.array(zones.footprint)) @ (1j, 1),
+        )
+        factor = np.vdot(stated - stated.mean(), flown) / np.vdot(stated - stated.mean(), stated)
+        shift = flown.mean() - factor * stated.mean()
+        longitude, latitude = moved_by(view.place, np.array([shift.imag, shift.real])).tolist()
+        rotation = Attitude(float(np.angle(factor, deg=True))).matrix() @ view.rotation
+        return replace(
+            view,
+            latitude=latitude,
+            longitude=longitude,
+            height=float(abs(factor)) * view.height,
+            rotation=rotation,
+        )
 
     def _keep(self, thumbnails: list[Thumbnail]) -> None:
         if thumbnails:

@@ -30,7 +30,7 @@ def sampled(
     source: Source, lens: Lens | None, progress: Progress, interval: float = INTERVAL
 ) -> Iterator[Frame]:
     """Every photo, or a frame each `interval` seconds; a video's with the poses of its subtitles."""
-    poses = logged_poses(source, Camera(lens=lens))
+    poses = logged_poses(source)
     last = -math.inf
     for frame in source:
         progress("Looking through the flight", source.read, max(source.total or 0, source.read))

@@ -177,7 +177,7 @@ def test_a_zone_that_grows_all_flight_costs_no_more_as_it_does():
     assert zone.area == pytest.approx(8 * 4034, rel=0.03)
     sizes = [len(msgspec.msgpack.encode(changes)) for changes in flight.sent]
     assert np.mean(sizes[-50:]) < 1.15 * np.mean(sizes[5:55]) < 1000
-    assert len(flight.pipeline._mapper._evidence._pool) == evidence.SLOTS < len(flight.map.patches) / 3
+    assert len(flight.pipeline.mapping.mapper._evidence._pool) == evidence.SLOTS < len(flight.map.patches) / 3
     flight.over(lambda x, y: np.full(x.shape, SOIL), [(0, 0)])  # long evicted, and still not overruled
     assert [again.id for again in flight.zones("road")] == [zone.id]
 
@@ -235,7 +235,7 @@ def test_cells_grow_with_a_climb_but_not_with_one_wild_height():
     for height in 3000.0, 10.0:
         flight.send(flight.pipeline.process(shoot(pond, 0, 0, height=height)).changes)
     assert flight.map.grid.cell == cell and flight.map.area_covered() < 150
-    assert flight.pipeline.unlocated == {"implausible height": 1}
+    assert flight.pipeline.alignment.unlocated == {"implausible height": 1}
     flight.over(pond, north(100, 120), height=40.0)
     (after,) = flight.map.zones.values()
     assert flight.map.grid.cell == 4 * cell and after.id == before.id
@@ -248,7 +248,7 @@ def test_slow_photos_after_a_low_one_all_reach_the_map():
     for place in north(0, 10):
         flight.over(discs((0, 0, 8)), [place])  # which flushes, as the daemon does while it has no frames
     (pond,) = flight.map.zones.values()
-    assert pond.sightings == 3 and not flight.pipeline.unlocated
+    assert pond.sightings == 3 and not flight.pipeline.alignment.unlocated
 
 
 def test_changes_that_are_damaged_or_out_of_turn_change_nothing():

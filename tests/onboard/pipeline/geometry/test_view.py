@@ -1,14 +1,18 @@
+import dataclasses
+
 import cv2
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from tests.support.flights import rotation, to_degrees, to_metres
+from tests.support.flights import rotation, stated_view, to_degrees, to_metres
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.pipeline.fusion.evidence import cells_in_view
-from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, view_of
+from overfly.onboard.pipeline.fusion.evidence import border_on, cells_in_view, patches_within
+from overfly.onboard.pipeline.geometry.optics import Optics, corrected
+from overfly.onboard.pipeline.geometry.view import Camera, Unlocated
 from overfly.shared.geo.lens import Lens, LensError
 from overfly.shared.geo.pose import Attitude, Pose
+from overfly.shared.geo.terrain import Terrain
 from overfly.shared.geo.zones import PATCH, MapGrid
 
 LEVEL = Pose(latitude=47.0, longitude=8.0, height=100.0, attitude=Attitude(0.0))
@@ -19,8 +23,7 @@ DISTORTION = np.array([-0.25, 0.09, 0.002, -0.001, -0.01])
 
 def view(pose=LEVEL, size=(200, 100), lens=SQUARE, orientation=1, **settings):
     frame = Frame(np.zeros(size[::-1], np.uint8), 0.0, 0, lens=lens, orientation=orientation)
-    camera = Camera(**settings)
-    return view_of(frame, pose and camera.complete(pose), camera)
+    return stated_view(dataclasses.replace(frame, pose=pose), Camera(**settings))
 
 
 def offset(seen, x, y):
@@ -75,12 +78,13 @@ def test_both_directions_agree_with_opencv_and_proj(home, seed):
     assert projected[shown] == pytest.approx(pixels[shown], abs=0.1)
     assert np.isfinite(projected[:, 0]).tolist() == shown.tolist()
     grid = MapGrid(home[1] + 0.2, home[0] - 0.3, 0.8)  # a map that began 30 km away
-    for keys, cells in cells_in_view(seen, grid):
-        for key, patch in zip(keys, cells, strict=True):
-            y, x = np.mgrid[:PATCH, :PATCH].reshape(2, -1) + 0.5
-            wanted = seen.pixels_of(np.column_stack(grid.to_degrees(key[0] * PATCH + x, key[1] * PATCH + y)))
-            found = np.where(patch[:, 2:] >= 0, patch[:, :2], np.nan)
-            np.testing.assert_allclose(found, wanted, atol=0.1)
+    keys = patches_within(border_on(grid, seen))
+    y, x = np.mgrid[:PATCH, :PATCH].reshape(2, -1) + 0.5
+    for key, patch in zip(keys, cells_in_view(seen, grid, keys), strict=True):
+        wanted = seen.pixels_of(np.column_stack(grid.to_degrees(key[0] * PATCH + x, key[1] * PATCH + y)))
+        np.testing.assert_allclose(np.where(patch[:, 2:] >= 0, patch[:, :2], np.nan), wanted, atol=0.1)
+    cells = np.column_stack(grid.to_cells(*to_degrees(*ground[shown].T, home)))
+    assert set(map(tuple, (cells // PATCH).astype(int).tolist())) <= set(keys)
 
 
 def test_distortion_does_not_fold_far_ground_into_the_frame():
@@ -138,3 +142,40 @@ def test_other_files_are_no_calibration(text, tmp_path):
     (tmp_path / "lens.yml").write_text(text)
     with pytest.raises(LensError, match="camera_matrix"):
         Lens.read(tmp_path / "lens.yml")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_over_hills_a_ray_stops_at_the_first_ground_that_it_meets(seed):
+    rng = np.random.default_rng(seed)
+    heights = cv2.resize(rng.uniform(470, 530, (5, 5)), (40, 40), interpolation=cv2.INTER_CUBIC)
+    terrain = Terrain(7.996, 46.997, 2e-4, 1.5e-4, heights.astype(np.float32))
+    seen = dataclasses.replace(
+        view(replace(LEVEL, attitude=Attitude(*rng.uniform(-10, 10, 3)))), terrain=terrain
+    )
+    pixels = rng.uniform(5, (195, 95), (30, 2))
+    offsets, drops = seen.offsets(pixels), np.arange(0, 200, 0.01)
+    for (north, east, down), offset in zip(seen.optics.rays(pixels) @ seen.rotation.T, offsets, strict=True):
+        path = np.outer(drops, (east / down, north / down))
+        under = terrain.at(8.0, 47.0) + 100 - drops <= terrain.at(*seen.to_degrees(path).T)
+        assert offset == pytest.approx(path[under.argmax()], abs=0.03)
+    assert seen.pixels_of(seen.to_degrees(offsets)) == pytest.approx(pixels, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("lens", "zoom", "bend"),
+    [
+        *((SQUARE, *fit) for fit in ((0, 0), (0.3, 0.05), (-0.2, -0.3))),
+        *((Lens.of_calibration(MATRIX, DISTORTION, (1280, 720)), *fit) for fit in ((0, 0), (0.3, -0.05))),
+    ],
+)
+def test_a_corrected_lens_gives_the_corrected_rays(lens, zoom, bend):
+    optics, pixels = Optics(lens, (1280, 720), 1), np.random.default_rng(0).uniform(0, (1280, 720), (50, 2))
+    stated = optics.rays(pixels)[:, 1:]
+    wanted = stated / (np.exp(zoom) * (1 + bend * (stated**2).sum(axis=1, keepdims=True)))
+    assert corrected(optics, zoom, bend).rays(pixels)[:, 1:] == pytest.approx(wanted, rel=5e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("angles", [(30, -90, 0), (-150, -89.99, 170), (100, -45, 10), (0, 0, 0)])
+def test_a_views_pose_gives_the_same_view(angles):
+    seen = view(replace(LEVEL, gimbal=Attitude(*angles)))
+    assert view(seen.pose()).rotation == pytest.approx(seen.rotation, abs=1e-4)

@@ -1,148 +1,96 @@
-"""Decides, from comparisons of neighbouring checkpoints, what to add to each one's heading."""
+"""What alignment works on: keyframes, the links between them, and blocks."""
 
 import math
-from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from overfly.onboard.pipeline.alignment.motion import Verdict
-from overfly.onboard.pipeline.geometry.view import View
-from overfly.shared.geo.earth import wrap
+import numpy as np
 
-# All in degrees.
-SAME_LEG = 45.0
-_CLEAR = 30.0  # a smaller contradiction is never a clear one
-_REVERSED = 135.0  # so large a contradiction needs no second witness
-_VAGUE = 35.0  # an estimate with a larger error supplies no heading
+from overfly.onboard.pipeline.alignment.features import Features
+from overfly.onboard.pipeline.geometry.exposure import Exposure
+from overfly.onboard.pipeline.geometry.optics import Optics
+from overfly.shared.geo.terrain import FLAT, Terrain
 
 
-@dataclass(slots=True)
-class _Estimate:
-    turn: float
-    error: float
-    confirmed: bool = False
+class LensFit(NamedTuple):
+    """How a lens differs from what is stated: a stated ray d is really d / (e^zoom × (1 + bend × |d|²))."""
 
-    def fits(self, turn: float) -> bool:
-        return abs(wrap(self.turn - turn)) <= max(_CLEAR, 3 * self.error)
+    zoom: float = 0.0
+    bend: float = 0.0
 
-
-@dataclass(slots=True)
-class Checkpoint:
-    view: View
-    name: str
-    next: "Checkpoint | None" = None
-    inbound: _Estimate | None = None  # from the comparison with the checkpoint before
-    outbound: _Estimate | None = None  # and with the next
-    closed: bool = False  # both have been made
-    decided: bool = False
-    turn: float | None = None  # None when it states no heading and none was found
-
-    @property
-    def estimates(self) -> list[_Estimate]:
-        return [estimate for estimate in (self.inbound, self.outbound) if estimate]
+    def straighten(self, rays: np.ndarray) -> np.ndarray:
+        """From stated (right, down) to real (forward, right, down)."""
+        divisor = math.exp(self.zoom) * (1 + self.bend * (rays * rays).sum(axis=1, keepdims=True))
+        return np.column_stack([np.ones(len(rays)), rays / divisor])
 
 
-@dataclass(slots=True)
-class Checkpoints:
-    notes: list[str] = field(default_factory=list)
-    _recent: deque[Checkpoint] = field(default_factory=lambda: deque(maxlen=3))
-    # The correction in force, the stated heading it was found on, and whether it has held on another too.
-    _turn: float = 0.0
-    _leg: float = 0.0
-    _everywhere: bool = False
-    _supplying: bool = False
+class Keyframe:
+    """A frame whose picture is searched, and its camera as solved so far. Heights are the block's own."""
+
+    def __init__(self, exposure: Exposure, features: Features | None, previous: "Keyframe | None") -> None:
+        view = exposure.view
+        self.exposure, self.features, self.previous = exposure, features, previous
+        self.next: Keyframe | None = None
+        self.place = view.place
+        self.z = view.height if exposure.height is None else exposure.height
+        self.ground = self.z - view.height  # the height of the ground in view
+        self.rotation = view.rotation
+        self.terrain: Terrain = FLAT
+        self.error = math.inf  # metres; the standard deviation of its ground within the block's own frame
+        self.links: list[Link] = []
+        self.tried: set[int] = set()  # the indices of the frames that it was compared with
+        self.block = Block([self])
 
     @property
-    def last(self) -> Checkpoint | None:
-        return self._recent[-1] if self._recent else None
+    def optics(self) -> Optics:
+        return self.exposure.view.optics
 
-    def add(self, view: View, name: str) -> Checkpoint:
-        point = Checkpoint(view, name)
-        if self._recent:
-            self._recent[-1].next = point
-        self._recent.append(point)
-        return point
+    @property
+    def lens(self) -> LensFit:
+        return self.block.lenses.get(self.optics, LensFit())
 
-    def carried(self, heading: float) -> float:
-        """The correction for a heading that the pictures say nothing of: one found on this leg, or none."""
-        return self._turn if self._everywhere or abs(wrap(heading - self._leg)) <= SAME_LEG else 0.0
+    @property
+    def height(self) -> float:
+        return max(self.z - self.ground, 0.1)
 
-    def judge(self, verdict: Verdict | None) -> None:
-        """Take in the comparison of the last two checkpoints."""
-        if len(self._recent) < 2:
-            return
-        *_, middle, last = self._recent
-        middle.closed = True
-        if verdict:
-            middle.outbound = _Estimate(verdict.first, verdict.error)
-            last.inbound = _Estimate(verdict.second, verdict.error)
-            # One bad position bends the two comparisons that share it in opposite ways.
-            if middle.inbound and abs(wrap(middle.inbound.turn - verdict.first)) <= max(
-                10, 2 * verdict.error
-            ):
-                for estimate in self._recent[0].outbound, middle.inbound, middle.outbound, last.inbound:
-                    if estimate:
-                        estimate.confirmed = True
-        for point in self._recent:
-            if not (point.decided or self._ripe(point)):
-                break
-            self.decide(point)
+    @property
+    def width(self) -> float:
+        """Metres along the longer side of its footprint, if it looked straight down."""
+        return self.height * max(self.optics.size) / (self.optics.focal_length * math.exp(self.lens.zoom))
 
-    def decide(self, point: Checkpoint) -> None:
-        """With what is known by now."""
-        if not point.decided:
-            heading = point.view.heading
-            point.turn = self._supply(point) if heading is None else self._correct(point, heading)
-            point.decided = True
-
-    def _ripe(self, point: Checkpoint) -> bool:
-        if point.view.heading is None:
-            return point.closed
-        carried = self.carried(point.view.heading)
-        if self._trusted(point, carried) or any(estimate.fits(carried) for estimate in point.estimates):
-            return True
-        return point.closed and not (point.outbound and point.next and not point.next.closed)
-
-    def _trusted(self, point: Checkpoint, carried: float) -> list[_Estimate]:
-        confirmed = [estimate for estimate in point.estimates if estimate.confirmed]
-        return confirmed or [e for e in point.estimates if abs(wrap(e.turn - carried)) > _REVERSED]
-
-    def _correct(self, point: Checkpoint, heading: float) -> float:
-        turn = carried = self.carried(heading)
-        if not (trusted := self._trusted(point, carried)):
-            return carried
-        found = _mean(trusted)
-        if abs(found.turn) <= _CLEAR or (found.fits(0) and not found.fits(carried)):
-            turn = 0.0
-        elif not found.fits(carried):
-            # A camera mounted sideways, or a reversed yaw, is out by exactly a right angle or two.
-            square = 90.0 * round(found.turn / 90)
-            turn = square if square and abs(found.turn - square) <= max(15, found.error) else found.turn
-        elif carried % 90:
-            turn = wrap(carried + wrap(found.turn - carried) / 4)
-        if abs(wrap(turn - self._turn)) > _CLEAR:
-            self._everywhere = False
-            self.notes.append(
-                f"From {point.name} the pictures contradict the heading: corrected by {abs(turn):.0f}°."
-                if turn
-                else f"From {point.name} the stated heading is right again."
-            )
-        elif abs(wrap(heading - self._leg)) > SAME_LEG:
-            self._everywhere = True
-        self._turn, self._leg = turn, heading
-        return turn
-
-    def _supply(self, point: Checkpoint) -> float | None:
-        estimates = [estimate for estimate in point.estimates if estimate.error <= _VAGUE]
-        if not estimates or not estimates[0].fits(estimates[-1].turn):
-            return None
-        if not self._supplying:
-            self._supplying = True
-            self.notes.append(f"No heading is stated: from {point.name} it is worked out from the pictures.")
-        return _mean(estimates).turn
+    def land(self, rays: np.ndarray) -> np.ndarray:
+        """Metres east + i × north at which stated rays meet level ground. None goes beyond about 75°."""
+        north, east, down = self.rotation @ self.lens.straighten(rays).T
+        return (east + 1j * north) * self.height / np.maximum(down, 0.25 * np.hypot(east, north))
 
 
-def _mean(estimates: list[_Estimate]) -> _Estimate:
-    """Weighted by precision. The error is the best one's, since the two share a position."""
-    east = sum(math.sin(math.radians(e.turn)) / e.error**2 for e in estimates)
-    north = sum(math.cos(math.radians(e.turn)) / e.error**2 for e in estimates)
-    return _Estimate(math.degrees(math.atan2(east, north)), min(e.error for e in estimates))
+@dataclass(slots=True, eq=False)
+class Link:
+    """The tie points of two keyframes."""
+
+    first: Keyframe
+    second: Keyframe  # the later
+    rays: np.ndarray  # a row a point: (right, down) by the first's stated lens, then by the second's
+    z: np.ndarray  # the height of the ground surface at each
+    misfit: float = 0.0  # pixels by which they miss each other in a way that no height explains: the median
+    gap: float = 0.0  # metres between the two frames' places for a point: the median
+
+    def other(self, keyframe: Keyframe) -> Keyframe:
+        return self.second if keyframe is self.first else self.first
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Keyframes that links hold together, in order of time, and what is solved for them all."""
+
+    keyframes: list[Keyframe]
+    lenses: dict[Optics, LensFit] = field(default_factory=dict)
+    delay: float = 0.0  # seconds by which the stated positions lag the pictures
+    scatter: float = 0.0  # metres each way by which the stated positions miss the solved ones
+    placed: bool = False  # whether its track is long enough to give it a heading and a scale
+    unsolved: int = 0  # keyframes added since more than the newest were solved
+
+
+def twist(turns: np.ndarray) -> np.ndarray:
+    """Radians clockwise about the vertical, of one turn of north, east, down, or of several."""
+    return np.arctan2(turns[..., 1, 0] - turns[..., 0, 1], turns[..., 0, 0] + turns[..., 1, 1])

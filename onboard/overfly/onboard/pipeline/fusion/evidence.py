@@ -1,9 +1,11 @@
 """Votes for the ground near the aircraft, in a pool of fixed size. Ground left behind lives on in the map."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from overfly.onboard.pipeline.fusion import kernels
@@ -16,9 +18,21 @@ from overfly.shared.geo.zones import FIRST_PIECE, NO_ZONE, NOT_SEEN, PATCH, UNRE
 from overfly.shared.kernels.regions import join
 
 SLOTS = 96  # patches, at 36 kB each; more are added only if that many are in view at once
+BATCH = 24  # patches that are worked on at once
 _SEEN, _ZONES = np.arange(256) != NOT_SEEN, np.arange(256) >= FIRST_PIECE
 _MIDDLES = np.column_stack(np.divmod(np.arange(PATCH * PATCH), PATCH)[::-1]) + 0.5
 _BLANK = bytes(PATCH * PATCH)
+
+
+@dataclass(frozen=True, slots=True)
+class Tiles:
+    """What a model made of a frame."""
+
+    labels: np.ndarray
+    certainty: np.ndarray  # of each label, up to 255
+    side: float  # pixels
+    classes: tuple[str, ...]
+    interest: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +40,15 @@ class Sighting:
     """All that the map needs of a frame."""
 
     index: int
-    time: float
     view: View
-    labels: np.ndarray
-    tile: float  # pixels
-    classes: tuple[str, ...]
-    interest: tuple[str, ...]
+    tiles: Tiles
+    frames: int  # that it stands for
+    weight: float  # of its vote
 
     @property
     def tile_on_ground(self) -> float:
         """Metres, looking straight down."""
-        return self.tile * self.view.height / self.view.optics.focal_length
+        return self.tiles.side * self.view.height / self.view.optics.focal_length
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,21 +60,36 @@ class Draft:
     shared: list[list[int]]  # [new piece][old piece]: the cells that were the one's and are the other's
 
 
-def cells_in_view(view: View, grid: MapGrid) -> Iterator[tuple[list[Key], np.ndarray]]:
-    """A row at a time, the patches with a cell in view, and `ground_to_pixels` of their cells' middles."""
-    if (border := view.border()) is None:
-        return
-    camera = grid.to_cells(view.longitude, view.latitude)
-    metres = np.multiply(grid.steps, metres_per_degree(view.latitude))
-    corners = border / metres + camera
-    margin = 0.05 * np.ptp(corners, axis=0).max()  # the border bulges between its points
-    (west, south), (east, north) = np.array([corners.min(0) - margin, corners.max(0) + margin]) // PATCH
-    for y in range(int(south), int(north) + 1):
-        keys = np.array([(x, y) for x in range(int(west), int(east) + 1)])
-        offsets = ((keys * PATCH - camera)[:, None] + _MIDDLES) * metres
-        seen = ground_to_pixels(view.projection, offsets.reshape(-1, 2)).reshape(len(keys), -1, 3)
-        shown = seen[..., 2].max(axis=1) >= 0
-        yield list(map(tuple, keys[shown].tolist())), seen[shown]
+def border_on(grid: MapGrid, view: View) -> np.ndarray:
+    """The grid positions round a view's footprint. It must have one."""
+    border = view.border()
+    assert border is not None
+    return border / _cell_sides(grid, view) + grid.to_cells(view.longitude, view.latitude)
+
+
+def patches_within(border: np.ndarray) -> list[Key]:
+    """The patches that this border may take in a cell of."""
+    (west, south), (east, north) = border.min(axis=0).tolist(), border.max(axis=0).tolist()
+    margin = 0.05 * max(east - west, north - south)  # the border bulges between its points
+    xs, ys = (
+        range(int((a - margin) // PATCH), int((b + margin) // PATCH) + 1)
+        for a, b in ((west, east), (south, north))
+    )
+    outline, reach = (border - (west, south)).astype(np.float32), margin + PATCH * 0.71
+    middles = (((x, y), ((x + 0.5) * PATCH - west, (y + 0.5) * PATCH - south)) for y in ys for x in xs)
+    return [key for key, middle in middles if cv2.pointPolygonTest(outline, middle, True) > -reach]
+
+
+def cells_in_view(view: View, grid: MapGrid, keys: list[Key]) -> np.ndarray:
+    """`ground_to_pixels` of the middle of each cell of these patches: patches × cells × 3."""
+    sides = _cell_sides(grid, view)
+    corners = (np.array(keys) * PATCH - grid.to_cells(view.longitude, view.latitude)) * sides
+    offsets = corners.view(complex) + (_MIDDLES * sides).view(complex).T  # far quicker than by pairs
+    return ground_to_pixels(view.projection, offsets.view(float).reshape(-1, 2)).reshape(len(keys), -1, 3)
+
+
+def _cell_sides(grid: MapGrid, view: View) -> np.ndarray:
+    return np.multiply(grid.steps, metres_per_degree(view.latitude))
 
 
 class Evidence:
@@ -70,21 +97,30 @@ class Evidence:
 
     def __init__(self, zone_map: ZoneMap) -> None:
         self.unsettled: dict[Key, None] = {}  # patches with votes that the map does not show yet
-        self.in_view = 0  # patches that the last frame showed
         self._map = zone_map
         self._pool = np.zeros((SLOTS, PATCH * PATCH, FIELDS), np.float32)
         self._slots: OrderedDict[Key, int] = OrderedDict()  # least recently seen first
 
-    def add(self, sighting: Sighting, candidates: np.ndarray, weight: float) -> None:
-        """`candidates` says whom each label votes for."""
-        view, tile, self.in_view = sighting.view, float(sighting.tile), 0
+    def add(self, sighting: Sighting, candidates: np.ndarray, keys: list[Key]) -> None:
+        """Vote on these patches. `candidates` says whom each label votes for."""
+        view, tiles = sighting.view, sighting.tiles
         assert self._map.grid is not None
-        position = float(np.hypot(view.position_error, sighting.tile_on_ground / 2))
-        errors = position, view.tilt_error * view.height, view.height
-        for keys, seen in cells_in_view(view, self._map.grid):
-            self.in_view += len(keys)
-            slots = np.array([self._slot(key) for key in keys], np.int64)
-            kernels.vote(self._pool, slots, seen, sighting.labels, candidates, tile, weight, errors)
+        position = math.hypot(view.position_error, sighting.tile_on_ground / 2)
+        errors = position, view.tilt_error * view.height, view.heading_error * view.height
+        ballot = tiles.labels, tiles.certainty, candidates, float(tiles.side)
+        for start in range(0, len(keys), BATCH):
+            batch = keys[start : start + BATCH]
+            seen = cells_in_view(view, self._map.grid, batch)
+            shown = kernels.any_seen(seen).tolist()
+            slots = np.array(
+                [self._slot(key) if any_ else -1 for key, any_ in zip(batch, shown, strict=True)]
+            )
+            kernels.vote(self._pool, slots, seen, *ballot, float(sighting.weight), sighting.frames, errors)
+
+    def restart(self, key: Key, base: Patch | None) -> None:
+        """Drop a patch's votes, but for those that `base` stands for."""
+        if key in self._map.patches or key in self._slots:
+            self.put(key, evidence_for(base) if base else np.zeros(FIELDS, np.float32))
 
     def put(self, key: Key, evidence: np.ndarray) -> None:
         slot = self._slot(key)

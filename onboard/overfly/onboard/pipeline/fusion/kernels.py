@@ -14,7 +14,18 @@ VOTES, WEIGHT, ERROR, SIGHTINGS, FIELDS = CANDIDATES, 6, 7, 8, 9
 OTHER = 256
 MAX_WEIGHT = 40.0  # beyond it old votes fade, so that a long hover cannot outvote all that follows
 _UNKNOWN_VOTE = 0.5  # glare or blur in one frame should not undo what another recognised
-_HEADING_ERROR = math.radians(4)
+
+
+@kernel
+def any_seen(seen: np.ndarray) -> np.ndarray:
+    """Which patches have a cell in view. `seen` is patches × cells × 3, as `ground_to_pixels` gives it."""
+    shown = np.zeros(len(seen), np.bool_)
+    for patch in range(len(seen)):
+        for cell in range(PATCH * PATCH):
+            if seen[patch, cell, 2] >= 0:
+                shown[patch] = True
+                break
+    return shown
 
 
 @kernel
@@ -23,18 +34,20 @@ def vote(
     slots: np.ndarray,
     seen: np.ndarray,
     labels: np.ndarray,
+    certainty: np.ndarray,
     candidates: np.ndarray,
     tile: float,
     weight: float,
+    frames: int,
     errors: tuple[float, float, float],
 ) -> None:
     """Each cell in view, of the patch in each slot, takes a vote shared among the four nearest tiles.
 
-    `seen` is patches × cells × 3, as `ground_to_pixels` gives it.
-    `errors` are those of position, of the ground point for tilt at nadir, and the height.
+    A tile's share is scaled by its certainty, but the cell's weight is not, so doubt lowers the confidence.
+    `errors` are the metres that a point is out: by position, by tilt at nadir, and by heading at 45°.
     """
     rows, columns = labels.shape
-    position, tilt, height = errors
+    position, tilt, heading = errors
     for patch, slot in enumerate(slots):
         for cell in range(PATCH * PATCH):
             u, v, slope = seen[patch, cell, 0], seen[patch, cell, 1], seen[patch, cell, 2]
@@ -46,18 +59,26 @@ def vote(
             left, top = min(int(u), columns - 1), min(int(v), rows - 1)
             right, bottom = min(left + 1, columns - 1), min(top + 1, rows - 1)
             a, b, c, d = labels[top, left], labels[top, right], labels[bottom, left], labels[bottom, right]
+            u, v, sure = min(u - left, 1.0), min(v - top, 1.0), share / 255
+            first, second = (
+                sure * (1 - u) * (1 - v) * certainty[top, left],
+                sure * u * (1 - v) * certainty[top, right],
+            )
+            third, fourth = (
+                sure * (1 - u) * v * certainty[bottom, left],
+                sure * u * v * certainty[bottom, right],
+            )
             if a == b and a == c and a == d:
-                _count(pool, slot, cell, candidates[a], share)
+                _count(pool, slot, cell, candidates[a], first + second + third + fourth)
             else:
-                u, v = min(u - left, 1.0), min(v - top, 1.0)
-                _count(pool, slot, cell, candidates[a], share * (1 - u) * (1 - v))
-                _count(pool, slot, cell, candidates[b], share * u * (1 - v))
-                _count(pool, slot, cell, candidates[c], share * (1 - u) * v)
-                _count(pool, slot, cell, candidates[d], share * u * v)
-            variance = position**2 + (tilt * (1 + slope)) ** 2 + (height * _HEADING_ERROR) ** 2 * slope
+                _count(pool, slot, cell, candidates[a], first)
+                _count(pool, slot, cell, candidates[b], second)
+                _count(pool, slot, cell, candidates[c], third)
+                _count(pool, slot, cell, candidates[d], fourth)
+            variance = position**2 + (tilt * (1 + slope)) ** 2 + heading**2 * slope
             pool[slot, cell, WEIGHT] += share
             pool[slot, cell, ERROR] += share * math.sqrt(variance)
-            pool[slot, cell, SIGHTINGS] += 1
+            pool[slot, cell, SIGHTINGS] += frames
             if pool[slot, cell, WEIGHT] > MAX_WEIGHT:
                 fade = MAX_WEIGHT / pool[slot, cell, WEIGHT]
                 for field in range(VOTES, SIGHTINGS):

@@ -1,21 +1,42 @@
 """Located frames in, map changes out, at a pace that a slow link can carry."""
 
 import math
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from msgspec.structs import replace
 
-from overfly.onboard.pipeline.fusion.evidence import SLOTS, Evidence, Sighting, thinned
+from overfly.onboard.pipeline.fusion.evidence import (
+    BATCH,
+    SLOTS,
+    Evidence,
+    Sighting,
+    Tiles,
+    border_on,
+    patches_within,
+    thinned,
+)
 from overfly.onboard.pipeline.fusion.kernels import OTHER
 from overfly.onboard.pipeline.fusion.registry import ZoneRegistry
+from overfly.onboard.pipeline.fusion.voters import Voters
 from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import FIRST_PIECE, MAX_CLASSES, NO_ZONE, UNRECOGNISED, MapChanges, MapGrid
+from overfly.shared.geo.zones import (
+    FIRST_PIECE,
+    MAX_CLASSES,
+    NO_ZONE,
+    PATCH,
+    UNRECOGNISED,
+    GroundZone,
+    Key,
+    MapChanges,
+    MapGrid,
+)
 
 CELL = 0.75  # a cell's side, in tiles
 SPECK = 6  # cells, about three tiles: anything smaller is taken for noise
 BYTES_A_SECOND = 1000
 _SHORTEST_WAIT, _LONGEST_WAIT = 1.0, 10.0  # seconds between changes
-_INDEPENDENT = 0.5  # seconds; frames closer than this repeat each other's mistakes, and share one vote
+_SHIFT = 0.7  # cells that a frame's footprint must move, on average, for its votes to follow
 _COARSE, _TOO_COARSE = 2.1, 6.0  # cells to a tile's side
 _PROOF = 3  # frames in a row that must be coarse before the grid follows them
 
@@ -24,17 +45,19 @@ class Mapper:
     """Fuses sightings into `map`. Zones under `min_area` square metres are not listed."""
 
     _classes_sent: tuple[str, ...]
+    _whole: bool  # the next changes must be a snapshot
     _first_new: int  # the first zone id that subscribers have not heard of
 
-    def __init__(self, min_area: float | None = None) -> None:
-        self.map = ZoneMap()
+    def __init__(self, min_area: float | None, movable: bool) -> None:
+        self.map, self._movable = ZoneMap(), movable
         self._min_area = min_area
         self._others: dict[str, int] = {}
         self._ballot: tuple[object, np.ndarray] | None = None
         self._held: list[Sighting] = []  # too coarse for the grid, which may yet follow them
-        self._streak = self._dropped = 0
-        self._last_vote = self._last_flush = -math.inf
+        self._streak = self._dropped = self._in_view = 0
+        self._last_flush = -math.inf
         self._wait = 0.0
+        self._newest = -1  # the index of the last frame that voted
         self._take_up()
 
     def restore(self, snapshot: MapChanges) -> None:
@@ -42,38 +65,77 @@ class Mapper:
         self._take_up()
 
     def add(self, sighting: Sighting) -> None:
-        if self.map.grid is None:
-            view = sighting.view
-            cell = min(max(CELL * sighting.tile_on_ground, 0.01), 5000.0)
-            self.map.grid, self._whole = MapGrid(view.latitude, view.longitude, cell), True
+        """Give a new frame its vote. If votes are `movable`, it can be moved until `fix` is called."""
+        grid = self.map.grid or self._start_grid([sighting])
         # The aircraft may have climbed since the cell's size was chosen; or one height may be wild.
         self._held.append(sighting)
-        self._streak = self._streak + 1 if sighting.tile_on_ground > _COARSE * self.map.grid.cell else 0
+        self._streak = self._streak + 1 if sighting.tile_on_ground > _COARSE * grid.cell else 0
         if self._streak >= _PROOF:
-            self._coarsen(self.map.grid)
+            self._coarsen(grid)
         if not self._streak:
             self._vote()
-            self._dropped += len(self._held)
+            self._dropped += sum(sighting.frames for sighting in self._held)
             self._held.clear()
+
+    def move(self, sightings: Mapping[int, Sighting | None], exactly: bool) -> set[int]:
+        """By index, move these frames' votes, or add or remove them. A zone that moves keeps its id.
+
+        Unless asked to `exactly`, it leaves those that have hardly moved. Returns the indices of the others.
+        """
+        self._held = [sighting for sighting in self._held if sighting.index not in sightings]
+        present = [sighting for sighting in sightings.values() if sighting]
+        if not (self.map.grid or present):
+            return set()
+        grid, voters = self.map.grid or self._start_grid(present), self._voters
+        shifts: dict[Key, np.ndarray] = {}  # by patch, how far a frame on it has moved, in cells
+        moved = set()
+        for index, sighting in sightings.items():
+            before, shift = voters.by_index.get(index), np.zeros(2)
+            if sighting and sighting.tile_on_ground > _TOO_COARSE * grid.cell:
+                self._held.append(sighting)
+                sighting = None
+            if sighting:
+                border = border_on(grid, sighting.view)
+                if before:
+                    if not exactly and np.hypot(*(border - before.border).T).mean() < _SHIFT:
+                        continue
+                    shift = (border - before.border).mean(axis=0)
+                elif index < self._first_movable:
+                    continue
+                voters.put(sighting, border, patches_within(border))
+                shifts |= {key: shift for key in voters.by_index[index].keys if key not in shifts}
+            elif before:
+                voters.remove(index)
+            shifts |= dict.fromkeys(before.keys if before else (), shift)
+            moved.add(index)
+        if shifts:
+            self._recount(grid, shifts)
+        return moved
+
+    def fix(self, index: int) -> None:
+        """Leave this frame's votes where they are for good, and forget it."""
+        if voter := self._voters.by_index.get(index):
+            self._settle(voter.keys)
+            self._voters.fix(index)
 
     @property
     def refused(self) -> int:
         """Frames left off the map, since they alone were so high."""
-        return self._dropped + len(self._held)
+        return self._dropped + sum(sighting.frames for sighting in self._held)
 
     def due(self, time: float) -> bool:
         """Whether it is time, on the frames' clock, for the next changes."""
         # A new grid or class goes out at once: between frames the map is always what subscribers hold.
         pressing = self._whole or self.map.classes != self._classes_sent
-        crowded = len(self._evidence.unsettled) > max(SLOTS // 2, 2 * self._evidence.in_view)
+        crowded = len(self._evidence.unsettled) > max(SLOTS // 2, 2 * self._in_view)
         return pressing or crowded or not 0 <= time - self._last_flush < self._wait
 
     def flush(self, time: float) -> MapChanges | None:
         """Bring the map up to date with every vote."""
         self._settle()
-        if not (self._ledger.changed or self._whole or self.map.classes != self._classes_sent):
+        if not (self._registry.changed or self._whole or self.map.classes != self._classes_sent):
             return None
-        changes = self._ledger.close(self._least(), self._first_new)
+        changes = self._registry.close(self._least(), self._first_new)
         if self._whole:
             changes = self.map.snapshot()
         elif self.map.classes != self._classes_sent:
@@ -89,8 +151,49 @@ class Mapper:
             self._coarsen(self.map.grid)
         self._vote()
 
+    def _start_grid(self, sightings: list[Sighting]) -> MapGrid:
+        """Cells to suit most of these frames, and not too fine for any but a few wild ones."""
+        tiles = sorted(sighting.tile_on_ground for sighting in sightings)
+        cell = max(CELL * tiles[(len(tiles) - 1) // 2], tiles[-min(_PROOF, len(tiles))] / _COARSE)
+        view, self._whole = sightings[0].view, True
+        self.map.grid = MapGrid(view.latitude, view.longitude, min(max(cell, 0.01), 5000.0))
+        return self.map.grid
+
+    def _recount(self, grid: MapGrid, shifts: dict[Key, np.ndarray]) -> None:
+        """Count these patches' votes afresh, a few patches at a time, so that memory stays small."""
+        self._settle()
+        zones = {
+            piece.zone for key in shifts if key in self.map.patches for piece in self.map.patches[key].pieces
+        }
+        expected = []
+        for zone in filter(None, map(self.map.zones.get, sorted(zones))):
+            x, y = grid.to_cells(zone.longitude, zone.latitude)
+            shift = shifts.get((int(x // PATCH), int(y // PATCH)), (0, 0))
+            expected.append((zone, grid.to_degrees(x + shift[0], y + shift[1])))
+        keys = sorted(shifts, key=lambda key: (key[1] // 4, key))
+        for start in range(0, len(keys), BATCH):
+            patches: dict[int, list[Key]] = {}
+            for key in keys[start : start + BATCH]:
+                self._evidence.restart(key, self._voters.base(key))
+                for index in self._voters.on(key):
+                    patches.setdefault(index, []).append(key)
+            for index in sorted(patches):
+                sighting = self._voters.by_index[index].sighting
+                self._evidence.add(sighting, self._candidates(sighting.tiles), patches[index])
+            self._settle()
+        self._voters.tidy(keys)
+        self._keep_ids([pair for pair in expected if self._registry.is_empty(pair[0].id)], self._first_new)
+
+    def _keep_ids(self, expected: list[tuple[GroundZone, tuple[float, float]]], first_new: int) -> None:
+        """Give each zone's id to a new zone of its class at the place where it is expected."""
+        for zone, place in sorted(expected, key=lambda pair: -pair[0].area_dm2):
+            piece = self.map.piece_at(*place)
+            if piece and piece.zone >= first_new and self.map.classes[piece.label] == zone.name:
+                self._registry.rename(piece.zone, zone.id)
+
     def _take_up(self) -> None:
-        self._evidence, self._ledger, self._ballot = Evidence(self.map), ZoneRegistry(self.map), None
+        self._voters, self._first_movable = Voters(self.map), self._newest + 1
+        self._evidence, self._registry, self._ballot = Evidence(self.map), ZoneRegistry(self.map), None
         self._whole, self._classes_sent, self._first_new = False, self.map.classes, self.map.next_id
 
     def _least(self) -> float:
@@ -98,10 +201,11 @@ class Mapper:
             SPECK if self._min_area is None or not self.map.grid else self._min_area / self.map.grid.cell**2
         )
 
-    def _settle(self) -> None:
+    def _settle(self, keys: Iterable[Key] | None = None) -> None:
         speck = math.ceil(min(SPECK, self._least()))
-        for key in list(self._evidence.unsettled):
-            self._ledger.rewrite(key, self._evidence.settle(key, speck))
+        unsettled = self._evidence.unsettled
+        for key in list(unsettled) if keys is None else filter(unsettled.__contains__, keys):
+            self._registry.rewrite(key, self._evidence.settle(key, speck))
 
     def _coarsen(self, grid: MapGrid) -> None:
         """Move the map to larger cells. A zone that is still there keeps its id."""
@@ -116,31 +220,31 @@ class Mapper:
         for key, evidence in thinned(old.patches, factor):
             self._evidence.put(key, evidence)
             self._settle()
-        for zone in sorted(old.zones, key=lambda zone: -zone.area_dm2):
-            piece = self.map.piece_at(zone.longitude, zone.latitude)
-            if piece and piece.zone >= old.next_id and self.map.classes[piece.label] == zone.name:
-                self._ledger.rename(piece.zone, zone.id)
+        self._keep_ids([(zone, (zone.longitude, zone.latitude)) for zone in old.zones], old.next_id)
         self._whole = True
 
     def _vote(self) -> None:
         held, self._held = self._held, []
         for sighting in held:
             if self.map.grid and sighting.tile_on_ground <= _TOO_COARSE * self.map.grid.cell:
-                interval, self._last_vote = sighting.time - self._last_vote, sighting.time
-                weight = max(interval / _INDEPENDENT, 0.01) if 0 < interval < _INDEPENDENT else 1.0
-                self._evidence.add(sighting, self._candidates(sighting), weight)
+                border = border_on(self.map.grid, sighting.view)
+                keys = patches_within(border)
+                if self._movable:
+                    self._voters.put(sighting, border, keys)
+                self._evidence.add(sighting, self._candidates(sighting.tiles), keys)
+                self._in_view, self._newest = len(keys), sighting.index
             else:
                 self._held.append(sighting)
 
-    def _candidates(self, sighting: Sighting) -> np.ndarray:
+    def _candidates(self, tiles: Tiles) -> np.ndarray:
         """Whom each label votes for. Classes go by name, so that one model can follow another."""
-        model = sighting.classes, sighting.interest
+        model = tiles.classes, tiles.interest
         if self._ballot is None or self._ballot[0] != model:
-            new = tuple(name for name in sighting.interest if name not in self.map.classes)
+            new = tuple(name for name in tiles.interest if name not in self.map.classes)
             self.map.classes = (self.map.classes + new)[:MAX_CLASSES]
             candidates = np.full(256, UNRECOGNISED)
-            for label, name in enumerate(sighting.classes):
-                if name not in sighting.interest:
+            for label, name in enumerate(tiles.classes):
+                if name not in tiles.interest:
                     candidates[label] = OTHER + self._others.setdefault(name, len(self._others))
                 else:
                     listed = name in self.map.classes

@@ -41,6 +41,10 @@ class ZoneRegistry:
     def changed(self) -> bool:
         return bool(self._rewritten)
 
+    def is_empty(self, zone: int) -> bool:
+        """Whether the zone has lost every cell, and not by being merged into another."""
+        return zone in self._totals and not self._totals[zone].cells
+
     def rewrite(self, key: Key, draft: Draft) -> None:
         """A piece keeps the id of the one it grew from. Zones that meet merge; parts cut off get new ids."""
         old = self._map.patches.get(key)

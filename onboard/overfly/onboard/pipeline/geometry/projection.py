@@ -9,17 +9,32 @@ from overfly.shared.geo.lens import MAX_OBLIQUITY
 from overfly.shared.kernels.jit import kernel
 
 REACH = math.tan(math.radians(MAX_OBLIQUITY))  # how far out the ground is mapped, in heights
+_DEEPEST = 4.0  # heights; ground further below the camera than this is not mapped
 
 
 class Projection(NamedTuple):
     """A view as the kernels take it."""
 
-    height: float  # metres above the ground
+    height: float  # metres above the ground beneath the camera
     rotation: np.ndarray  # turns a ray (forward, right, down) into north, east, down
     distortion: np.ndarray  # OpenCV's k1, k2, p1, p2, k3, k4, k5, k6
     to_pixels: np.ndarray  # 2 × 3: takes a distorted (right, down, 1) to pixels
     widest: float  # right² + down² of the frame's outermost ray
     size: tuple[int, int]
+    terrain: np.ndarray  # Terrain.heights
+    node: tuple[float, float]  # the camera's column and row in it
+    nodes_a_metre: tuple[float, float]
+
+
+@kernel
+def _ground(terrain: np.ndarray, x: float, y: float) -> float:
+    rows, columns = terrain.shape
+    x, y = min(max(x, 0.0), columns - 1.0), min(max(y, 0.0), rows - 1.0)
+    left, low = int(x), int(y)
+    right, high = min(left + 1, columns - 1), min(low + 1, rows - 1)
+    x, y = x - left, y - low
+    below = terrain[low, left] * (1 - x) + terrain[low, right] * x
+    return below * (1 - y) + (terrain[high, left] * (1 - x) + terrain[high, right] * x) * y
 
 
 @kernel
@@ -27,8 +42,12 @@ def ground_to_pixels(view: Projection, offsets: np.ndarray) -> np.ndarray:
     """For each offset: the pixel's x and y, and tan² of its angle from straight down, or −1 if unseen."""
     seen, turn, matrix = np.empty((len(offsets), 3)), view.rotation, view.to_pixels
     k1, k2, p1, p2, k3, k4, k5, k6 = view.distortion
+    terrain, (column, row), (across, along) = view.terrain, view.node, view.nodes_a_metre
+    level, drop = view.height + _ground(terrain, column, row), view.height
     for i in range(len(offsets)):
-        east, north = offsets[i, 0] / view.height, offsets[i, 1] / view.height
+        if terrain.size > 1:
+            drop = level - _ground(terrain, column + offsets[i, 0] * across, row + offsets[i, 1] * along)
+        east, north = offsets[i, 0] / drop, offsets[i, 1] / drop
         forward = turn[0, 0] * north + turn[1, 0] * east + turn[2, 0]
         u = (turn[0, 1] * north + turn[1, 1] * east + turn[2, 1]) / forward
         v = (turn[0, 2] * north + turn[1, 2] * east + turn[2, 2]) / forward
@@ -38,7 +57,7 @@ def ground_to_pixels(view: Projection, offsets: np.ndarray) -> np.ndarray:
         down = v * radial + p1 * (r + 2 * v * v) + 2 * p2 * u * v
         x = matrix[0, 0] * right + matrix[0, 1] * down + matrix[0, 2]
         y = matrix[1, 0] * right + matrix[1, 1] * down + matrix[1, 2]
-        shown = slope <= REACH**2 and forward > 0 and r <= view.widest
+        shown = drop > 0 and slope <= REACH**2 and forward > 0 and r <= view.widest
         shown = shown and 0 <= x < view.size[0] and 0 <= y < view.size[1]
         seen[i, 0], seen[i, 1], seen[i, 2] = x, y, slope if shown else -1.0
     return seen
@@ -48,11 +67,24 @@ def ground_to_pixels(view: Projection, offsets: np.ndarray) -> np.ndarray:
 def rays_to_ground(view: Projection, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each ray lands, drawn in to REACH if it lands further off or never; and whether it was within."""
     offsets, within, turn = np.empty((len(rays), 2)), np.empty(len(rays), np.bool_), view.rotation
+    terrain, (column, row), (across, along) = view.terrain, view.node, view.nodes_a_metre
+    level = view.height + _ground(terrain, column, row)
     for i in range(len(rays)):
         north = turn[0, 0] + turn[0, 1] * rays[i, 1] + turn[0, 2] * rays[i, 2]
         east = turn[1, 0] + turn[1, 1] * rays[i, 1] + turn[1, 2] * rays[i, 2]
         down = turn[2, 0] + turn[2, 1] * rays[i, 1] + turn[2, 2] * rays[i, 2]
         least = math.sqrt(north * north + east * east) / REACH + 1e-12
-        within[i], length = down >= least, view.height / max(down, least)
-        offsets[i, 0], offsets[i, 1] = east * length, north * length
+        within[i], east, north = down >= least, east / max(down, least), north / max(down, least)
+        drop = view.height
+        if terrain.size > 1:  # step down the ray until it is under the ground, then halve the step
+            drop, step = 0.0, view.height / 8
+            while step > 1e-5 * view.height and drop < _DEEPEST * view.height:
+                below = drop + step
+                if level - below > _ground(
+                    terrain, column + east * below * across, row + north * below * along
+                ):
+                    drop = below
+                else:
+                    step /= 2
+        offsets[i, 0], offsets[i, 1] = east * drop, north * drop
     return offsets, within

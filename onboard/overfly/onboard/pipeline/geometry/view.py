@@ -1,39 +1,23 @@
-"""Where a frame's pixels lie on the ground, which is taken to be flat and level."""
+"""Where a frame's pixels lie on the ground."""
 
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 
-import cv2
 import msgspec
 import numpy as np
 
-from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.geometry.optics import Optics
 from overfly.onboard.pipeline.geometry.projection import REACH, Projection, ground_to_pixels, rays_to_ground
-from overfly.shared.geo.earth import MAX_LATITUDE, metres_per_degree, wrap
+from overfly.shared.geo.earth import metres_per_degree, offsets_between, wrap
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import STRAIGHT_DOWN, Attitude, Mount, Pose
-from overfly.shared.pixels import size_of
+from overfly.shared.geo.terrain import FLAT, Terrain
 
 MIN_HEIGHT, MAX_HEIGHT = 2.0, 20_000.0  # metres; lower down, the height's own error is as large as it is
 
 
-# One standard deviation of what a small drone states, where it does not say.
-POSITION_ERROR = 2.0  # metres
-_TILT_ERROR, _UNSTATED_TILT_ERROR = math.radians(2), math.radians(8)
-
-# By EXIF orientation: takes an offset from the middle of the stored picture to one in the turned picture.
-_TURNS = {
-    1: ((1, 0), (0, 1)),
-    2: ((-1, 0), (0, 1)),
-    3: ((-1, 0), (0, -1)),
-    4: ((1, 0), (0, -1)),
-    5: ((0, 1), (1, 0)),
-    6: ((0, -1), (1, 0)),
-    7: ((0, -1), (-1, 0)),
-    8: ((0, 1), (-1, 0)),
-}
+POSITION_ERROR = 2.0  # metres: one standard deviation, where the receiver states none
 
 
 class Unlocated(StrEnum):
@@ -41,6 +25,7 @@ class Unlocated(StrEnum):
 
     POSE = "no position"
     HEIGHT = "no height"
+    STRAY = "implausible position"
     WILD = "implausible height"
     LOW = "on the ground"
     LENS = "no lens"
@@ -79,56 +64,24 @@ class Camera(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return lens.ground_resolution(width, height, pose.camera() if pose else self.mount.matrix())
 
 
-class Optics:
-    """A lens at one frame size. A ray is (forward, right, down) from the camera, with forward 1."""
-
-    def __init__(self, lens: Lens, size: tuple[int, int], orientation: int) -> None:
-        self.lens, self.size = lens, size
-        self.stored_width = size[0] if orientation < 5 else size[1]
-        turn, focal_length = np.array(_TURNS[orientation], float), lens.focal_length(self.stored_width)
-        self.focal_length = focal_length  # pixels
-        # Takes a distorted (right, down, 1) to pixels from the frame's top left corner.
-        self.to_pixels = np.column_stack(
-            [
-                turn * (focal_length, focal_length * lens.aspect),
-                turn @ lens.centre * self.stored_width + np.divide(size, 2),
-            ]
-        )
-        self.distortion = np.zeros(8)
-        self.distortion[: len(lens.distortion)] = lens.distortion
-        steps = np.arange(4) / 4
-        across = np.concatenate([steps, np.ones(4), 1 - steps, np.zeros(4)])
-        self.border = self.rays(np.column_stack([across, np.roll(across, 4)]) * size)
-        # Beyond the frame the distortion polynomial may fold back into it.
-        self.widest = float((self.border[:, 1:] ** 2).sum(axis=1).max()) * 1.001
-
-    def rays(self, pixels: np.ndarray) -> np.ndarray:
-        points = (pixels - self.to_pixels[:, 2]) @ np.linalg.inv(self.to_pixels[:, :2]).T
-        if self.lens.distortion:
-            # OpenCV 5 folded undistortPointsIter into undistortPoints. Five rounds, the default, are too few.
-            undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
-            until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-9
-            points = undistort(points[:, None], np.eye(3), self.distortion, R=None, P=None, criteria=until)[
-                :, 0
-            ]
-        return np.column_stack([np.ones(len(points)), points])
-
-
-_optics = lru_cache(maxsize=8)(Optics)
-
-
 @dataclass(frozen=True, slots=True)
 class View:
     """A camera over the ground. Offsets are metres east and north of the point beneath it."""
 
     latitude: float
     longitude: float
-    height: float
-    heading: float | None  # as stated; when None, `rotation` takes it to be north
+    height: float  # metres above the ground beneath it
     rotation: np.ndarray  # turns a ray into north, east, down
     optics: Optics
     position_error: float  # metres
     tilt_error: float  # radians
+    heading_error: float
+    terrain: Terrain = FLAT
+
+    @property
+    def place(self) -> np.ndarray:
+        """Longitude and latitude."""
+        return np.array([self.longitude, self.latitude])
 
     @property
     def ground_resolution(self) -> float:
@@ -138,14 +91,17 @@ class View:
     def projection(self) -> Projection:
         optics = self.optics
         lens = optics.distortion, optics.to_pixels, optics.widest, optics.size
-        return Projection(self.height, self.rotation, *lens)
+        terrain, (east, north) = self.terrain, metres_per_degree(self.latitude)
+        node, steps = (0.0, 0.0), (1 / (terrain.east_step * east), 1 / (terrain.north_step * north))
+        if terrain is not FLAT:
+            node = tuple(terrain.to_nodes(self.longitude, self.latitude).tolist())
+        return Projection(self.height, self.rotation, *lens, terrain.heights, node, steps)
 
-    def turned(self, degrees: float) -> "View":
-        """With its heading moved clockwise."""
-        rotation = Attitude(degrees).matrix() @ self.rotation
-        heading = wrap((self.heading or 0.0) + degrees)
-        place, errors = (self.latitude, self.longitude, self.height), (self.position_error, self.tilt_error)
-        return View(*place, heading, rotation, self.optics, *errors)
+    def pose(self) -> Pose:
+        """The pose that gives this view, with the camera's angles as a gimbal's."""
+        gimbal, place = Attitude.of(self.rotation), (round(self.latitude, 8), round(self.longitude, 8))
+        height, accuracy = round(self.height, 2), round(self.position_error, 2)
+        return Pose(latitude=place[0], longitude=place[1], height=height, gimbal=gimbal, accuracy=accuracy)
 
     def offsets(self, pixels: np.ndarray) -> np.ndarray:
         """Of pixels (x, y); NaN for those near or above the horizon."""
@@ -155,7 +111,7 @@ class View:
 
     def pixels_of(self, places: np.ndarray) -> np.ndarray:
         """The pixel (x, y) that shows each (longitude, latitude); NaN for those out of view."""
-        offsets = wrap(places - (self.longitude, self.latitude)) * metres_per_degree(self.latitude)
+        offsets = offsets_between(self.place, places)
         seen = ground_to_pixels(self.projection, offsets)
         return np.where(seen[:, 2:] >= 0, seen[:, :2], np.nan)
 
@@ -171,41 +127,3 @@ class View:
     def offset_of(self, other: "View") -> tuple[float, float]:
         east, north = metres_per_degree(self.latitude)
         return wrap(other.longitude - self.longitude) * east, (other.latitude - self.latitude) * north
-
-
-def blurred(pose: Pose, other: Pose) -> Pose:
-    """With the doubt in its accuracy that the picture was really taken at the `other` pose."""
-    east, north = metres_per_degree(pose.latitude)
-    moved = wrap(other.longitude - pose.longitude) * east, (other.latitude - pose.latitude) * north
-    swung = math.dist(pose.camera()[:, 0], other.camera()[:, 0]) * (pose.height or 0.0)
-    return msgspec.structs.replace(pose, accuracy=round(math.hypot(_position_error(pose), *moved, swung), 2))
-
-
-def _position_error(pose: Pose) -> float:
-    return pose.accuracy if pose.accuracy is not None and 0 <= pose.accuracy < 1e4 else POSITION_ERROR
-
-
-def view_of(frame: Frame, pose: Pose | None, camera: Camera) -> View | Unlocated:
-    """The view from `pose`, which `camera` has completed, or why there is none. It may lack a heading."""
-    lens = camera.lens or frame.lens
-    if pose is None or not (abs(pose.latitude) <= MAX_LATITUDE and abs(pose.longitude) <= 180):
-        return Unlocated.POSE
-    if pose.height is None or not pose.height <= MAX_HEIGHT:
-        return Unlocated.HEIGHT
-    if pose.height < MIN_HEIGHT:
-        return Unlocated.LOW
-    if lens is None:
-        return Unlocated.LENS
-    angles = pose.gimbal or pose.attitude
-    if not math.isfinite((pose.heading or 0.0) + angles.pitch + angles.roll):
-        return Unlocated.POSE
-    return View(
-        pose.latitude,
-        pose.longitude,
-        float(pose.height),
-        pose.heading,
-        pose.camera(),
-        _optics(lens, size_of(frame.pixels), frame.orientation),
-        _position_error(pose),
-        _TILT_ERROR if pose.states_tilt else _UNSTATED_TILT_ERROR,
-    )

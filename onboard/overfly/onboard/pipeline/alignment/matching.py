@@ -1,0 +1,102 @@
+"""Finds the tie points of two pictures: spots that look alike, and that moved alike."""
+
+import math
+
+import cv2
+import numpy as np
+
+from overfly.onboard.pipeline.alignment.features import Features
+from overfly.shared.kernels.bits import two_nearest
+from overfly.shared.kernels.jit import kernel
+
+FEWEST, MOST = 10, 20  # tie points of a pair
+_RATIO = 0.87  # a spot that looks nearly as like a second one, as in rows of crops, says nothing
+_SPIN = math.radians(25)  # how well a spot's angle is known
+# In widths of the picture. Hills and trees move otherwise than flat ground, so these are generous.
+_LOOSE, _TIGHT, _STILL = 0.05, 0.015, 0.0008
+_TRIED = 48  # of the best matches, every two suggest a movement
+_UNIQUE = 0.4  # with a smaller share of unique spots the ground repeats, and may have matched rows away
+_RIVAL = 0.6  # another movement with this share of the support makes the pair ambiguous
+
+
+def tie_points(
+    first: Features, second: Features, width: float, travelled: bool
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The pixels at which each picture shows the same few spots, or None if no overlap is proven.
+
+    When the camera has `travelled`, a spot that stayed put is dirt, a propeller or a frozen picture.
+    """
+    if min(len(first.angles), len(second.angles)) < FEWEST:
+        return None
+    nearest, distance, next_distance = two_nearest(first.descriptors, second.descriptors)
+    ratios = distance / np.maximum(next_distance, 0.5)
+    ours = np.flatnonzero((ratios < _RATIO) & (next_distance > 0))
+    ours = ours[ratios[ours].argsort(kind="stable")]
+    ours = ours[np.sort(np.unique(nearest[ours], return_index=True)[1])]  # each spot's best suitor only
+    here, there = first.pixels[ours], second.pixels[nearest[ours]]
+    a, b = (points.view(np.complex64)[:, 0].astype(complex) / width for points in (here, there))
+    turns = np.exp(1j * (second.angles[nearest[ours]] - first.angles[ours]).astype(float))
+    usable = abs(a - b) > _STILL if travelled else np.full(len(a), True)
+    agreed = consensus(a, b, turns, usable)
+    if agreed.sum() < FEWEST - 2:
+        return None
+    loose = agreed
+    spun = (turns * turns[agreed].sum().conjugate()).real > math.cos(2 * _SPIN) * abs(turns[agreed].sum())
+    # Perspective bends what a shift and a turn cannot follow: fit it, and let the agreement spread.
+    for tolerance in _LOOSE / 2, _TIGHT, _TIGHT:
+        fit = cv2.findHomography(here[agreed], there[agreed])[0] if agreed.sum() >= 5 else None
+        if fit is None:
+            return None
+        misses = np.hypot(*(cv2.perspectiveTransform(here[None], fit)[0] - there).T)
+        agreed = usable & spun & (misses < tolerance * width)
+    count = int(agreed.sum())
+    if count < FEWEST or np.linalg.eigvalsh(np.cov(here[agreed].T))[0] < (0.012 * width) ** 2:
+        return None
+    rival = consensus(a, b, turns, usable & ~agreed & ~loose & (misses > _LOOSE * width))
+    if rival.sum() > _RIVAL * count:
+        return None
+    kept = np.flatnonzero(agreed)
+    if (first.unique[ours[kept]] & second.unique[nearest[ours[kept]]]).sum() < _UNIQUE * count:
+        return None
+    kept = kept[_spread(a[kept], MOST)]
+    return here[kept], there[kept]
+
+
+@kernel
+def consensus(here: np.ndarray, there: np.ndarray, turns: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """The largest set of usable matches that one shift, turn and change of scale explains, of those that two
+    of the first few suggest. Places and each match's own turn are complex numbers."""
+    matches = np.flatnonzero(usable)
+    best, most, level = np.zeros(len(here), np.bool_), 0, math.cos(_SPIN)
+    for second in range(1, min(len(matches), _TRIED)):
+        for first in range(second):
+            i, j = matches[first], matches[second]
+            if (best[i] and best[j] and first % 4) or abs(here[j] - here[i]) < _LOOSE:
+                continue
+            factor = (there[j] - there[i]) / (here[j] - here[i])
+            if not 0.5 < abs(factor) < 2:
+                continue
+            back = factor.conjugate() / abs(factor)
+            if (turns[i] * back).real < level or (turns[j] * back).real < level:
+                continue
+            agreed, count = np.zeros(len(here), np.bool_), 0
+            for k in matches:
+                miss = there[k] - there[i] - factor * (here[k] - here[i])
+                if miss.real**2 + miss.imag**2 < _LOOSE**2 and (turns[k] * back).real >= level:
+                    agreed[k] = True
+                    count += 1
+            if count > most:
+                best, most = agreed, count
+    return best
+
+
+@kernel
+def _spread(places: np.ndarray, most: int) -> np.ndarray:
+    """The indices of up to `most` places: the first, and then always the one furthest from those taken."""
+    taken, gaps = np.zeros(min(most, len(places)), np.int64), np.full(len(places), np.inf)
+    for k in range(1, len(taken)):
+        for i in range(len(places)):
+            apart = places[i] - places[taken[k - 1]]
+            gaps[i] = min(gaps[i], apart.real**2 + apart.imag**2)
+        taken[k] = gaps.argmax()
+    return taken

@@ -1,0 +1,110 @@
+"""The pipeline's second half: aligns sampled frames, and keeps their votes where the solution puts them."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from overfly.onboard.pipeline.alignment.aligner import Aligner, Placement
+from overfly.onboard.pipeline.alignment.corrections import Corrections
+from overfly.onboard.pipeline.fusion.evidence import Sighting, Tiles
+from overfly.onboard.pipeline.fusion.mapper import Mapper
+from overfly.onboard.pipeline.geometry.view import Unlocated, View
+from overfly.onboard.pipeline.sampling import Sample
+from overfly.onboard.pipeline.tally import Alignment, Tally
+from overfly.shared.geo.zones import MapChanges
+
+_UNALIGNED = 0.3  # of a vote, for a frame that could not be aligned with those about it
+
+
+class Progress(NamedTuple):
+    """What mapping has to hand on. The map's changes must be passed on in order."""
+
+    changes: MapChanges | None
+    solved: dict[int, View]  # by index: keyframes that are newly aligned, or whose votes have moved
+    alignment: Alignment
+
+
+class Mapping:
+    """For one thread; another may take from `progress`. Without `corrections` stated poses are believed.
+
+    Only the last `memory` keyframes, if given, can still move. If `deferred`, none votes before `finish`.
+    """
+
+    def __init__(
+        self, corrections: Corrections | None, memory: int | None, deferred: bool, min_area: float | None
+    ) -> None:
+        self.mapper = Mapper(min_area, movable=corrections is not None)
+        self.progress: deque[Progress] = deque()
+        self.placements: dict[int, Placement] = {}  # by index, of the samples that can still move
+        self.samples: dict[int, Sample] = {}
+        self._aligner = Aligner(corrections, memory) if corrections else None
+        self._corrections, self._deferred = corrections, deferred and corrections is not None
+        self._tally, self._time = Tally(), 0.0
+
+    def add(self, sample: Sample) -> None:
+        exposure, self._time = sample.exposure, sample.exposure.time
+        self.samples[exposure.index] = sample._replace(grey=None)
+        if self._aligner is None:
+            self._place([Placement(exposure.index, exposure.stated)], last=False)
+            self._fix([exposure.index])
+            return
+        self._aligner.add(exposure, sample.grey)
+        if self._deferred:
+            self._aligner.correct(newest=True)
+        elif sample.grey is not None:
+            self._place(self._aligner.placements(), last=False)
+            self._fix(self._aligner.forget())
+
+    def finish(self, review: Callable[[dict[int, View]], None]) -> None:
+        """Solve the flight so far as a whole, show `review` the views by frame, and map every frame."""
+        placements = []
+        if self._aligner:
+            self._aligner.finish()
+            placements = self._aligner.placements(everything=True)
+        review({index: view for index, view, *_ in placements if isinstance(view, View)})
+        self._place(placements, last=True)
+
+    def retile(self, index: int, tiles: Tiles) -> None:
+        """During a review, give a sample the tiles of another look at its frame."""
+        self.samples[index] = self.samples[index]._replace(tiles=tiles)
+
+    def _place(self, placements: list[Placement], last: bool) -> None:
+        new, moved, solved = [], {}, {}
+        for placement in placements:
+            index, view = placement.frame, placement.view
+            sample, before = self.samples[index], self.placements.get(index)
+            if isinstance(view, View) and view.border() is None:
+                placement = placement._replace(view=(view := Unlocated.HORIZON), aligned=False)
+            if before:
+                self._tally.count(sample.exposure, -sample.frames, before)
+            self._tally.count(sample.exposure, sample.frames, placement)
+            self.placements[index], sighting = placement, None
+            if isinstance(view, View):
+                alone = placement.aligned or not (self._corrections and any(self._corrections.around(index)))
+                sighting = Sighting(
+                    index, view, sample.tiles, sample.frames, sample.weight * (1 if alone else _UNALIGNED)
+                )
+                if placement.gap is not None:
+                    solved[index] = view
+            if before or self._deferred:
+                moved[index] = sighting
+            elif sighting:
+                new.append(sighting)
+        still = moved.keys() - self.mapper.move(moved, exactly=last)
+        for sighting in new:
+            self.mapper.add(sighting)
+        if last:
+            self.mapper.finish()
+        changes = self.mapper.flush(self._time) if last or self.mapper.due(self._time) else None
+        alignment = self._tally.alignment()
+        if refused := self.mapper.refused:
+            alignment.unlocated[Unlocated.WILD] = refused
+        self.progress.append(
+            Progress(changes, {i: view for i, view in solved.items() if i not in still}, alignment)
+        )
+
+    def _fix(self, indices: list[int]) -> None:
+        for index in indices:
+            del self.samples[index]
+            self.placements.pop(index, None)
+            self.mapper.fix(index)
