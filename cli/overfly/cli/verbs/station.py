@@ -1,7 +1,5 @@
 import re
 import signal
-import sys
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from overfly.cli.link_options import GroundKeys, Listen
+from overfly.cli.serving import Host, OpenPage, Port, serve
 from overfly.shared.errors import OverflyError
 from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
-from overfly.shared.text import printable
 
 
 def station(
@@ -30,20 +28,15 @@ def station(
         Path | None, Option(metavar="FOLDER", help="Default: ~/.local/state/overfly/received.")
     ] = None,
     record: Annotated[bool, Option(help="Save what is received.")] = True,
-    host: Annotated[str, Option(help="This computer's address on a network, for a tablet.")] = "127.0.0.1",
-    port: Annotated[
-        int | None, Option(min=0, max=65535, help="Default: 8555, or any if it is taken.")
-    ] = None,
-    open_page: Annotated[
-        bool | None, Option("--open/--no-open", help="Default: when on a terminal, with a browser.")
-    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = None,
+    open_page: OpenPage = None,
 ) -> None:
     """Show a flight, live or recorded, on a map in the browser."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         from overfly.cli.logs import log_to_stderr
         from overfly.onboard.recorder import RecorderOptions
-        from overfly.station import browser
         from overfly.station.page.backgrounds.online import OnlineTiles
         from overfly.station.page.live import LiveFlight
         from overfly.station.page.moment import ShownFlight
@@ -70,12 +63,7 @@ def station(
             flight = stack.enter_context(RecordedFlight(Path(source)))
             note = f"Playing {flight.name}."
         page = stack.enter_context(Page(flight, host=host, port=port, background=background, tiles=online))
-        print(page.url, flush=True)
-        print(printable(f"{note} Ctrl-C stops the station."), file=sys.stderr, flush=True)
-        if browser.available() if open_page is None else open_page:
-            browser.show(page.url)
-        while True:
-            time.sleep(0.5)  # a signal that lands on another thread does not end a sleep
+        serve(page.url, f"{note} Ctrl-C stops the station.", open_page)
 
 
 def _is_endpoint(source: str) -> bool:

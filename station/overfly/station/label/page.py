@@ -1,0 +1,85 @@
+"""`overfly label`: the editor over a flight's files, whose models are saved and then map that flight."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from overfly.onboard.replay import ReplayOptions, replay
+from overfly.shared.model import model_file
+from overfly.shared.model.model import Model
+from overfly.shared.recognizer import Recognizer
+from overfly.shared.results import check_outputs
+from overfly.shared.seals import ResultKind
+from overfly.station.apart import run_apart
+from overfly.station.label.editor import Editor
+from overfly.station.label.existing import open_labels
+from overfly.station.label.routes import EditorRoutes
+from overfly.station.label.supply import supply_of
+from overfly.station.label.training import Delivery, Lesson
+from overfly.station.web.guard import Guard
+from overfly.station.web.server import WebServer
+from overfly.trainer.fit import Progress
+
+
+class SaveAndMap:
+    """Writes each model to `output`, and replays `flight` with it."""
+
+    action = "Train"
+
+    def __init__(self, output: Path, flight: Path, options: ReplayOptions) -> None:
+        self.name, self._output, self._flight, self._options = output.name, output, flight, options
+
+    def objection(self, classes: Sequence[str]) -> None:
+        """There is none: like `train`, it replaces an earlier model."""
+
+    def deliver(self, model: Model, progress: Progress) -> Iterator[Delivery]:
+        """Yields once the model is saved, and again with the map."""
+        model_file.save(model, self._output)
+        yield Delivery([f"Wrote {self._output}."])
+        yield from run_apart(_map, model_file.encode(model), self._flight, self._options, progress=progress)
+
+
+def _map(blob: bytes, flight: Path, options: ReplayOptions, progress: Progress) -> Iterator[Delivery]:
+    recognizer = Recognizer(model_file.decode(blob))
+    summary = replay(
+        flight, recognizer, options, progress=lambda _, *count: progress("Mapping the flight", *count)
+    )
+    yield Delivery(summary.lines(), summary.map if summary.located else None)
+
+
+class LabelPage(NamedTuple):
+    """Where the page is served, and the editor behind it."""
+
+    url: str
+    editor: Editor
+
+
+@contextmanager
+def label_page(
+    flight: Path,
+    output: Path,
+    *,
+    labels: Path | None = None,
+    teacher: bool | Path = True,
+    options: ReplayOptions | None = None,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+) -> Iterator[LabelPage]:
+    """Serve the page that labels `flight` and trains the model `output`. Raises OverflyError.
+
+    `labels` is the folder for the labels, `teacher` is as for `train`, and `options` are for the map.
+    """
+    guard = Guard(host)
+    check_outputs([(output, ResultKind.MODEL)], [flight])
+    with TemporaryDirectory(prefix="overfly-") as spool:
+        supply = supply_of(flight, Path(spool))
+        store, notes = open_labels(supply, output, labels)
+        destination = SaveAndMap(output, flight, options or ReplayOptions())
+        lesson = Lesson([supply.unlabelled], teacher)
+        with (
+            Editor(store, destination, supply.pictures, lesson, [*supply.notes, *notes]) as editor,
+            WebServer(guard, EditorRoutes(editor).under(guard.root), port) as server,
+        ):
+            yield LabelPage(server.url, editor)

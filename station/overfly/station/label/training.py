@@ -1,0 +1,136 @@
+"""One press of the button: the real model is trained from the label files, scored and handed over."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from overfly.shared.errors import OverflyError
+from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.model import model_file
+from overfly.shared.model.model import Model
+from overfly.shared.recognizer import Recognizer
+from overfly.station.apart import run_apart
+from overfly.trainer.fit import Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What became of a model: sentences for the user, and a map if one was made."""
+
+    lines: Sequence[str]
+    map: ZoneMap | None = None
+
+
+class Destination(Protocol):
+    """What happens to a model once it is trained."""
+
+    action: str  # on the button, such as "Train"
+    name: str  # of the model, as the report's title
+
+    def objection(self, classes: Sequence[str]) -> str | None:
+        """A sentence that the user must accept before a model of these classes is trained, or None."""
+
+    def deliver(self, model: Model, progress: Progress) -> Iterator[Delivery]:
+        """Save, send or use the model, yielding after each step. Raises OverflyError or OSError.
+
+        `progress` raises when the user has pressed Stop.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """What a model learns from besides the label files."""
+
+    unlabelled: Sequence[Path] = ()  # folders of pictures for the teacher
+    teacher: bool | Path = True  # as for `train`
+    interest: Sequence[str] = ()
+
+
+@dataclass(slots=True)
+class Outcome:
+    """A training so far. Each part is there as soon as it is ready."""
+
+    number: int = 0
+    step: tuple[str, int, int] | None = None  # while it runs
+    error: str | None = None
+    model: Model | None = None
+    scores: dict[str, Any] | None = None  # as `evaluate --json`, with `held_out` and `notes`
+    report: str | None = None
+    lines: list[str] = field(default_factory=list)
+    map: ZoneMap | None = None
+
+
+class _Stopped(Exception):
+    pass
+
+
+class TrainingRuns:
+    """Runs one training at a time, in the background. `outcome` is the latest."""
+
+    def __init__(self, destination: Destination, lesson: Lesson) -> None:
+        self.destination, self.lesson = destination, lesson
+        self.outcome = Outcome()
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, files: Sequence[Path]) -> None:
+        """Train from these label files, unless a training is under way."""
+        with self._lock:
+            if not self.outcome.step:
+                self._stop.clear()
+                self.outcome = Outcome(self.outcome.number + 1, ("Starting", 0, 1))
+                self._thread = threading.Thread(target=self._run, args=(files, self.outcome), daemon=True)
+                self._thread.start()
+
+    def stop(self) -> None:
+        """End the training, if there is one, and wait for that."""
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _run(self, files: Sequence[Path], outcome: Outcome) -> None:
+        def progress(task: str, done: int, total: int) -> None:
+            if self._stop.is_set():
+                raise _Stopped
+            outcome.step = task, done, total
+
+        try:
+            with closing(
+                run_apart(_train, files, self.lesson, self.destination.name, progress=progress)
+            ) as parts:
+                blob, outcome.scores = next(parts)
+                outcome.model = model_file.decode(blob)
+                for delivery in self.destination.deliver(outcome.model, progress):
+                    outcome.lines, outcome.map = (
+                        [*outcome.lines, *delivery.lines],
+                        delivery.map or outcome.map,
+                    )
+                outcome.report = next(parts)  # which was written meanwhile
+        except _Stopped:
+            outcome.error = "Stopped."
+        except (OverflyError, OSError) as error:
+            outcome.error = str(error)
+        finally:
+            outcome.step = None
+
+
+def _train(files: Sequence[Path], lesson: Lesson, name: str, progress: Progress) -> Iterator[Any]:
+    """Yields the model's bytes with its scores, and then the report."""
+    from overfly.trainer.readers import read_datasets
+    from overfly.trainer.readers.unlabelled import with_unlabelled
+    from overfly.trainer.scoring.evaluation import evaluate
+    from overfly.trainer.training import train
+
+    dataset = with_unlabelled(read_datasets(files, progress), (), lesson.unlabelled)
+    result = train(dataset, interest=lesson.interest, teacher=lesson.teacher, progress=progress)
+    trial = result.trial
+    scores = trial.scores if trial else evaluate(Recognizer(result.model), result.dataset, False, progress)
+    yield model_file.encode(result.model), scores.as_dict() | {"held_out": bool(trial), "notes": result.notes}
+
+    from overfly.trainer.report.page import render  # only now, so that the model does not wait for matplotlib
+
+    yield render(result, name, lambda *_: None)
