@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from overfly.shared.kernels.cells import CELL
 from overfly.shared.pixels import Bytes
 from overfly.trainer.data.dataset import UNLABELLED
 from overfly.trainer.fit import Progress
@@ -17,6 +19,7 @@ from overfly.trainer.teacher.windows import Window, cell_features, cell_labels, 
 from overfly.trainer.workers import in_order
 
 _CHANGED_TOKENS = 20_000  # seen a second time, turned and in other light
+_FITTED = 2000  # labelled cells a class
 _SAMPLE = 40_000  # cells that the means and spreads are taken from
 
 
@@ -54,6 +57,34 @@ class Variation:
     def standard(self, values: np.ndarray) -> np.ndarray:
         """Cells' values, each less its mean and over its spread."""
         return (values - self.mean) / self.spread
+
+
+class LabelledCells(NamedTuple):
+    """A sample of the cells that the user labelled."""
+
+    values: np.ndarray  # standardised
+    classes: np.ndarray
+    photos: np.ndarray  # a number for each photo
+    places: np.ndarray  # row and column in it
+
+
+def sample_labels(
+    ground: Sequence[Described], classes: int, variation: Variation, rng: np.random.Generator
+) -> LabelledCells:
+    """A sample of each class in random order, with more from a large area but not in proportion."""
+    counts = np.array([np.bincount(each.labels.ravel(), minlength=256)[:classes] for each in ground])
+    quotas = np.ceil(_FITTED * counts**0.5 / np.maximum((counts**0.5).sum(axis=0), 1)).astype(int)
+    photos: dict[object, int] = {}
+    parts = []
+    for each, wanted in zip(ground, quotas, strict=True):
+        photo = photos.setdefault(each.window.source, len(photos))
+        corner = each.window.rows.start // CELL, each.window.columns.start // CELL
+        for label in np.flatnonzero(wanted):
+            cells = rng.permutation(np.argwhere(each.labels == label))[: wanted[label]]
+            values = variation.standard(each.values(*cells.T))
+            parts.append((values, np.full(len(cells), label), np.full(len(cells), photo), cells + corner))
+    order = rng.permutation(sum(len(part[0]) for part in parts))
+    return LabelledCells(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 
 
 class Describer:

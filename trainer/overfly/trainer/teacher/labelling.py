@@ -16,11 +16,10 @@ from overfly.trainer.fit import Progress
 from overfly.trainer.learned.augment import LABEL_STEP
 from overfly.trainer.teacher.cache import TokenCache
 from overfly.trainer.teacher.encoder import Encoder
-from overfly.trainer.teacher.ground import Described, Describer
-from overfly.trainer.teacher.head import Head, enlarged
+from overfly.trainer.teacher.ground import Described, Describer, sample_labels
+from overfly.trainer.teacher.head import Head
 from overfly.trainer.teacher.windows import Window, choose_windows
 
-MARGIN = 0.5  # by which a class's log odds must lead
 _COARSE = 0.15  # metres a pixel, from which roads and roofs are only a few cells wide
 _PHOTO = 1500  # pixels; pictures that state no scale and are this long are taken to be a camera's
 
@@ -70,10 +69,10 @@ class Teacher:
     def _teach(self, ground: list[Described]) -> list[Example]:
         if not any((each.labels != UNLABELLED).any() for each in ground):
             return []
-        head = Head(ground, self._classes, self._variation, np.random.default_rng(self._seed))
-        taught = []
+        cells = sample_labels(ground, self._classes, self._variation, np.random.default_rng(self._seed))
+        head, taught = Head(cells, self._variation), []
         for done, each in enumerate(ground, 1):
-            taught.append(_example(each, _labels(head, each), self._classes))
+            taught.append(_example(each, head.labels(each), self._classes))
             self._progress("Labelling with the teacher", done, len(ground))
         return [example for example in taught if example.areas.any()]
 
@@ -83,17 +82,6 @@ def _token_pixels(dataset: Dataset) -> int:
     if stated := [example.ground_resolution for example in dataset.examples if example.ground_resolution]:
         return CELL if np.median(stated) >= _COARSE else 2 * CELL
     return CELL if np.median([max(example.size) for example in dataset.examples]) < _PHOTO else 2 * CELL
-
-
-def _labels(head: Head, ground: Described) -> Bytes:
-    """A class or UNLABELLED for every LABEL_STEP pixels of the window; none where the user gave one."""
-    scores = head.scores(ground)
-    sure = np.take_along_axis(head.is_like(ground), scores.argmax(axis=2)[..., None], axis=2)[..., 0]
-    sure &= (scores > scores.max(axis=2, keepdims=True) - MARGIN).sum(axis=2) == 1
-    sure = sure.repeat(CELL // LABEL_STEP, axis=0).repeat(CELL // LABEL_STEP, axis=1)
-    labels = np.where(sure, head.classes[enlarged(scores, sure.shape).argmax(axis=2)], UNLABELLED)
-    rows, columns = ground.free.shape
-    return np.where(ground.free, labels[:rows, :columns], UNLABELLED).astype(np.uint8)
 
 
 def _example(ground: Described, labels: Bytes, classes: int) -> Example:
