@@ -65,6 +65,7 @@ def test_the_most_uncertain_comes_first_and_the_next_is_unlike_it(flight, tmp_pa
     result = suggest(KNOWN, flight, tmp_path / "labels", 2)
     assert frames(result) == ["DJI_1.JPG", "DJI_4.JPG"]
     assert result.written[0].unknown == pytest.approx(112 * 96 / (192 * 128))
+    assert [each.reason for each in result.written] == [f"{n}% is unfamiliar ground" for n in (44, 25)]
     assert all(each.file.read_bytes() == (flight / each.frame).read_bytes() for each in result.written)
     assert result.labels.read_text().splitlines() == list(CLASSES)
 
@@ -78,6 +79,40 @@ def test_only_the_order_of_memberships_counts(shift, gain, doubtful):
         grid = TileGrid(np.zeros((8, 12), np.uint8), memberships, 16, (192, 128))
         shortlist.add(Candidate(str(index), "", Path(), 0, impression(view(index), grid)))
     assert [each.name for each in shortlist.chosen()] == ["2"]
+
+
+@pytest.mark.parametrize(
+    "rows, sureness, reason",
+    [
+        (1, 0.7, "12% looks like road, which is rare: 1% of the flight"),
+        (8, 0.2, "100% looks like road, a class that the model is unsure of all through the flight"),
+    ],
+)
+def test_a_rare_or_a_weak_class_is_picked_and_named(rows, sureness, reason):
+    shortlist, rng = Shortlist(1, []), np.random.default_rng(0)
+    for index in range(10):
+        labels, memberships = np.zeros((8, 12), np.uint8), np.zeros((8, 12, 2), np.float32)
+        memberships[..., 0] = rng.uniform(0.6, 0.8, (8, 12))
+        if index == 6:
+            labels[:rows], memberships[:rows] = 1, (0, sureness)
+        picture = np.array([(60, 140, 50), (120, 120, 120)], np.uint8)[labels.repeat(16, 0).repeat(16, 1)]
+        seen = impression(picture, TileGrid(labels, memberships, 16, (192, 128)))
+        shortlist.add(Candidate(str(index), "", Path(), 0, seen))
+    assert [each.name for each in shortlist.chosen()] == ["6"]
+    assert reason in shortlist.reasons(["grass", "road"])[0]
+
+
+@pytest.mark.parametrize("metres, second", [(5, "teal"), (500, "darker")])
+def test_the_same_place_at_another_exposure_waits_for_other_places(metres, second):
+    pink, shortlist = view(0, "pink", 112), Shortlist(2, [])
+    for name, picture, north in (
+        ("pink", pink, 0),
+        ("darker", view(0, "pink") // 3 * 2, metres),
+        ("teal", view(0, "teal", 64), 999),
+    ):
+        seen = impression(picture, KNOWN.classify(view(0, "pink") if name == "darker" else picture))
+        shortlist.add(Candidate(name, "", Path(), 0, seen, (8.5, 47.4 + north / 111_000, 50)))
+    assert [each.name for each in shortlist.chosen()] == ["pink", second]
 
 
 def test_a_long_flight_is_not_kept_and_its_rare_frames_are_found():

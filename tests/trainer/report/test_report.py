@@ -1,6 +1,8 @@
 """The training report."""
 
 import base64
+import json
+import re
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -13,7 +15,7 @@ import pytest
 from tests.support import labels as L
 from tests.support.browser import CHROMIUM, chromium, visiting
 from tests.support.commands import failure_of
-from tests.support.models import CLASSES, COLOURS, TILE, flat_model, scene
+from tests.support.models import CLASSES, COLOURS, TILE, flat_model, save_flat_model, scene
 
 from overfly.shared.errors import FrameError
 from overfly.shared.model import model_file
@@ -91,7 +93,9 @@ def trained(held, model=None, curve=None):
 
 
 def actions(training):
-    return {each.action: each.reason for each in advise(training, class_facts(training))}
+    return {
+        each.action: each.reason for each in advise(training, class_facts(training.dataset, training.trial))
+    }
 
 
 def test_scores_confusion_pictures_and_plots():
@@ -268,3 +272,25 @@ def test_in_a_browser_it_fetches_nothing_and_fits_a_phone(tmp_path):
                 assert recall["x"] + recall["width"] < 390
                 cut = "names => names.filter(name => name.scrollWidth > name.clientWidth + 1).length"
                 assert not page.locator("tbody bdi").evaluate_all(cut)
+
+
+def test_evaluate_reports_on_labels_with_other_classes_than_the_models(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save_flat_model(Path("site.ofm"))
+    L.save_photo(Path("test/a.png"), scene(192, 64, "grass", water=(64, 0, 192, 64)))
+    names = "Grass", "<b>algae", "water"
+    shapes = [{"label": n, "points": L.corners((64 * k, 0, 64 * k + 64, 64))} for k, n in enumerate(names)]
+    L.write(Path("test/a.json"), {"shapes": shapes, "imagePath": "a.png"})
+    options = "--compare", "site.ofm", "--json", "--report", "test.html"
+    assert failure_of("evaluate", "site.ofm", "test", *options) is None
+    assert json.loads(capsys.readouterr().out)["iou"] == {"grass": 1, "water": 0.5, "<b>algae": 0}
+    page = Path("test.html").read_text(encoding="utf-8")
+    assert "<b>algae" not in page and "Train with “&lt;b&gt;algae”." in page
+    assert "IoU of water</th><td>50.0%</td><td>50.0%" in page
+    assert re.search(r"algae</bdi></span></div><div><span class=\"quiet\">called.{,99}<bdi>water", page)
+    assert "not an Overfly report" in failure_of("evaluate", "site.ofm", "test", "--report", "test/a.json")
+
+
+def test_a_class_on_one_object_is_advised_on():
+    training = replace(trained([photo(f"{k}.jpg") for k in range(3)]), on_one_object=("water",))
+    assert actions(training).keys() == {"Label “water” somewhere else."}

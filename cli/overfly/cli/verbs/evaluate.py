@@ -19,13 +19,22 @@ def evaluate(
         bool, Option("--best-guess", help="Score the likeliest class instead of unknown.")
     ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write an HTML page of scores, mistakes and advice.")
+    ] = None,
 ) -> None:
     """Score a model on labelled images, or compare two."""
     from overfly.cli.progress import progress_bar
     from overfly.shared.recognizer import Recognizer
+    from overfly.shared.results import check_outputs
+    from overfly.shared.seals import ResultKind
     from overfly.trainer.readers import read_datasets
     from overfly.trainer.scoring import evaluation, scoreboard
 
+    if report:
+        from overfly.trainer.report import write_evaluation  # now, in case its libraries are missing
+
+        check_outputs([(report, ResultKind.REPORT)])
     models = [model, compare] if compare else [model]
     recognizers = [Recognizer.load(path) for path in models]
     with progress_bar() as progress:
@@ -48,5 +57,11 @@ def evaluate(
         scoreboard.print_comparison([str(path) for path in models], *scores)
     else:
         scoreboard.print_scores(scores[0])
+    if report:
+        with progress_bar() as progress:
+            write_evaluation(
+                recognizers[0], dataset, report, models, scores[1] if compare else None, progress
+            )
+        print(f"Wrote {printable(str(report))}.", file=sys.stderr)
     if dataset.partial:
         raise Exit(PARTIAL)

@@ -47,7 +47,10 @@ def suggest(
             recognizer, flight, output, count, labelled=elsewhere, scale=scale, lens=lens, progress=progress
         )
     if as_json:
-        written = [{"file": str(s.file), "frame": s.frame, "unknown": s.unknown} for s in result.written]
+        written = [
+            {"file": str(s.file), "frame": s.frame, "unknown": s.unknown, "reason": s.reason}
+            for s in result.written
+        ]
         counts = {"examined": result.examined, "skipped": result.skipped, "waiting": result.waiting}
         notes = [*result.notes, *filter(None, [result.shortfall])]
         print(json.dumps({"written": written, **counts, "partial": bool(result.shortfall), "notes": notes}))
@@ -70,8 +73,8 @@ def _lines(result: "Suggestions", output: Path, count: int) -> list[str]:
         f"Chose {len(result.written)} of {result.examined:,} frames{skipped and f'; passed over {skipped}'}."
     ]
     for each in result.written:
-        origin = "" if each.frame == each.file.name else f"{each.frame}, "
-        lines.append(f"  {each.file} ({origin}{each.unknown:.0%} unknown)")
+        origin = "" if each.frame == each.file.name else f" ({each.frame})"
+        lines.append(f"  {each.file}{origin}: {each.reason}")
     if len(result.written) < min(count, result.examined - result.skipped.total()):
         lines.append(f"The others show nothing that {output} lacks.")
     lines += result.notes

@@ -16,7 +16,7 @@ from overfly.shared.geo.lens import Lens
 from overfly.shared.imaging.images import list_files
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.model.grid import UNKNOWN
-from overfly.shared.pixels import Bytes, Pixels
+from overfly.shared.pixels import Bytes, Pixels, size_of
 from overfly.shared.recognizer import Recognizer
 from overfly.station.suggest.choice import Candidate, Shortlist
 from overfly.station.suggest.folder import LabelFolder, add_picture, labelled_among
@@ -36,6 +36,7 @@ class Suggestion:
     file: Path
     frame: str
     unknown: float  # the share of its tiles
+    reason: str  # why it was picked
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,12 +103,15 @@ def suggest(
             else:
                 file = Path(spool, str(examined))
                 file.write_bytes(still(frame, resolution, scale))
-            for dropped in shortlist.add(Candidate(name, file_name, file, unknown, seen)):
+            place = None
+            if frame.pose and resolution:
+                place = frame.pose.longitude, frame.pose.latitude, resolution * max(size_of(frame.pixels))
+            for dropped in shortlist.add(Candidate(name, file_name, file, unknown, seen, place)):
                 if dropped.file.parent == Path(spool):
                     dropped.file.unlink()
         written = [
-            Suggestion(add_picture(output, c.file.read_bytes(), c.file_name), c.name, c.unknown)
-            for c in shortlist.chosen()
+            Suggestion(add_picture(output, c.file.read_bytes(), c.file_name), c.name, c.unknown, reason)
+            for c, reason in zip(shortlist.chosen(), shortlist.reasons(recognizer.model.classes), strict=True)
         ]
     if written:
         folder.list_classes(recognizer.model.classes)

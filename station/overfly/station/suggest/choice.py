@@ -1,4 +1,4 @@
-"""Chooses frames that together show the most doubtful ground of the most kinds, keeping few at a time."""
+"""Chooses frames that together show the most needed ground of the most kinds, keeping few at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from overfly.station.suggest.looks import CERTAINTIES, LOOKS, Impression
+from overfly.shared.geo.earth import metres_per_degree, wrap
+from overfly.station.suggest.looks import LOOKS, Impression
+from overfly.station.suggest.needs import Needs
 
-_STEEPNESS = 3  # the flight's median tile weighs an eighth of its most doubtful
-_FLOOR = 0.02  # a model can be sure of ground that it has never seen, so a new look always counts a little
+_ROOT = 0.6
+_SAME_PLACE = 0.8  # what a second frame of a place loses
 _LEAST_NEW = 0.05  # the share of a frame's worth that the others must lack
 _SPARE = 16
 
@@ -23,6 +25,14 @@ class Candidate:
     file: Path  # the photo itself, or a still in a temporary folder
     unknown: float  # the share of its tiles
     impression: Impression
+    place: tuple[float, float, float] | None = None  # longitude, latitude, and the metres that it is across
+
+    def overlap(self, other: "Candidate") -> float:
+        """Roughly the share of ground that the two have in common; 0 if either's place is unknown."""
+        if not (self.place and other.place):
+            return 0.0
+        apart = wrap(np.subtract(self.place[:2], other.place[:2])) * metres_per_degree(self.place[1])
+        return max(0.0, 1 - float(np.hypot(*apart)) / self.place[2])
 
 
 class Shortlist:
@@ -31,46 +41,56 @@ class Shortlist:
     def __init__(self, count: int, taken: Sequence[Impression]) -> None:
         self._count, self._taken = count, taken
         self._candidates: list[Candidate] = []
-        self._flight = np.zeros(CERTAINTIES, np.int64)
+        self._needs = Needs()
 
     def add(self, candidate: Candidate) -> list[Candidate]:
         """Returns those that can no longer be chosen."""
-        self._flight += np.bincount(candidate.impression.certainties, minlength=CERTAINTIES)
+        self._needs.add(candidate.impression)
         self._candidates.append(candidate)
         keep = 2 * self._count + _SPARE
         if len(self._candidates) < 2 * keep:
             return []
-        before, self._candidates = self._candidates, self._best(keep, 0.0)
+        before, self._candidates = self._candidates, list(self._best(keep, 0.0))
         return [each for each in before if each not in self._candidates]
 
     def chosen(self) -> list[Candidate]:
         """The most useful first; fewer than were asked for if the rest would only repeat them."""
-        return self._best(self._count, _LEAST_NEW)
+        return list(self._best(self._count, _LEAST_NEW))
 
-    def _best(self, count: int, least_new: float) -> list[Candidate]:
-        """A set is worth, for each look, what its best frame shows of it; so a second view adds nothing."""
+    def reasons(self, classes: Sequence[str]) -> list[str]:
+        """For each of those `chosen`, the ground that did most to have it picked."""
+        picks = self._best(self._count, _LEAST_NEW)
+        return [self._needs.explain(each.impression, gains, classes) for each, gains in picks.items()]
+
+    def _best(self, count: int, least_new: float) -> dict[Candidate, np.ndarray]:
+        """A set is worth, for each look, what its best frame shows of it; so a second view adds nothing.
+
+        Gives the picks in order, with what each adds to each look.
+        """
         if not self._candidates:
-            return []
-        # Doubt is a tile's rank in this flight, so it does not matter how a method scales its memberships.
-        surer = 1 - self._flight.cumsum() / max(self._flight.sum(), 1)
-        doubt = _FLOOR + surer**_STEEPNESS
+            return {}
+        weights = self._needs.weigher()
 
         def worth(seen: Impression) -> np.ndarray:
-            return np.bincount(seen.looks, doubt[seen.certainties], LOOKS) / seen.shown.size
+            # By the root, a frame of many kinds of ground beats one filled by a single field.
+            return (np.bincount(seen.looks, weights(seen), LOOKS) / seen.shown.size) ** _ROOT
 
         covered = np.zeros(LOOKS)
         for seen in self._taken:
             np.maximum(covered, worth(seen), out=covered)
         worths = np.array([worth(each.impression) for each in self._candidates])
-        free = np.full(len(worths), True)
-        best: list[Candidate] = []
+        free, fresh = np.full(len(worths), True), np.ones(len(worths))
+        best: dict[Candidate, np.ndarray] = {}
         while len(best) < count:
             gains = (worths - covered).clip(0).sum(axis=1)
             free &= gains > least_new * worths.sum(axis=1)
             if not free.any():
                 break
-            index = int(np.where(free, gains, -1).argmax())
-            best.append(self._candidates[index])
+            index = int(np.where(free, gains * fresh, -1).argmax())
+            pick = self._candidates[index]
+            best[pick] = (worths[index] - covered).clip(0)
             np.maximum(covered, worths[index], out=covered)
-            free &= [not each.impression.repeats(best[-1].impression) for each in self._candidates]
+            # One place looks new at another exposure, but has little more to teach.
+            fresh *= [1 - _SAME_PLACE * pick.overlap(each) for each in self._candidates]
+            free &= [not each.impression.repeats(pick.impression) for each in self._candidates]
         return best

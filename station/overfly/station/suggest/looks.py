@@ -28,12 +28,13 @@ class Impression:
 
     looks: np.ndarray  # a number below LOOKS for each tile that shows something
     certainties: np.ndarray  # for each, a number below CERTAINTIES; only their order has meaning
+    answers: Bytes  # for each, its class or UNKNOWN
     shown: np.ndarray  # which of all the tiles those are
     thumbnail: Bytes
 
     def judged(self, grid: TileGrid) -> "Impression":
-        """The same picture, with another model's certainty of the same tiles."""
-        return replace(self, certainties=_certainties(grid)[self.shown])
+        """The same picture, with another model's view of the same tiles."""
+        return replace(self, certainties=_certainties(grid)[self.shown], answers=_answers(grid)[self.shown])
 
     def repeats(self, other: "Impression") -> bool:
         """Whether it is the same picture, under any name, size or compression."""
@@ -62,11 +63,15 @@ def impression(picture: Bytes, grid: TileGrid) -> Impression:
     )
     shown = _exposed(means(grey))
     thumbnail = cv2.resize(picture, (32, 24), interpolation=cv2.INTER_AREA)
-    return Impression(looks[shown], certainties[shown], shown, thumbnail)
+    return Impression(looks[shown], certainties[shown], _answers(grid)[shown], shown, thumbnail)
 
 
 def _step(grid: TileGrid) -> int:
     return math.ceil(math.sqrt(grid.labels.size / _MOST_TILES))
+
+
+def _answers(grid: TileGrid) -> Bytes:
+    return grid.labels[:: _step(grid), :: _step(grid)]
 
 
 def _certainties(grid: TileGrid) -> np.ndarray:

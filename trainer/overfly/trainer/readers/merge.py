@@ -18,12 +18,13 @@ from overfly.trainer.data.names import fold, listed
 NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__background__", "__ignore__"}
 
 
-def merge(parts: Sequence[Dataset]) -> Dataset:
+def merge(parts: Sequence[Dataset], classes: tuple[str, ...] = ()) -> Dataset:
     """One data set from several.
 
     Classes are matched by name and sorted; those that label nothing go, as do images with no labels.
+    `classes` gives their names and order instead.
     """
-    classes = _class_names(parts)
+    classes = classes or _class_names(parts)
     index = {fold(name): k for k, name in enumerate(classes)}
     examples = []
     for part in parts:

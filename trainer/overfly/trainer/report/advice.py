@@ -32,6 +32,7 @@ def advise(training: Training, facts: Sequence[ClassFacts]) -> list[Advice]:
     advice = list(_of_the_method(training, lost))
     if training.trial:
         advice += _weak_classes(training.trial.scores, facts, lost)
+    advice += _lone_classes([each for each in facts if each.name in training.on_one_object])
     advice += _scarce_classes(facts, whole, training.model)
     suggest = "" if training.model.is_scene else _SUGGEST
     if trial := training.trial:
@@ -50,6 +51,34 @@ def advise(training: Training, facts: Sequence[ClassFacts]) -> list[Advice]:
             f"from. Other light, or another site, may show gaps.{suggest}",
         )
     ]
+
+
+def advise_on_test(trial: Trial, facts: Sequence[ClassFacts]) -> list[Advice]:
+    """What would improve a model that was scored on other labels, the most pressing first."""
+    missing = [each for each in facts if each.name in trial.scores.missing]
+    lacks = (
+        Advice(f"Train with {_names(missing)}.", "The model has no such class, so all of it counts as wrong.")
+        if missing
+        else None
+    )
+    whole = trial.scores.unit == "images"
+    advice = [
+        *filter(None, [lacks]),
+        *_weak_classes(trial.scores, facts, missing),
+        *_of_the_trial(trial, whole, facts),
+    ]
+    return advice or [
+        Advice("Nothing stands out.", f"Every class has a recall of {WEAK:.0%} or more on these images.")
+    ]
+
+
+def _lone_classes(lone: Sequence[ClassFacts]) -> Iterator[Advice]:
+    if lone:
+        yield Advice(
+            f"Label {_names(lone)} somewhere else.",
+            "The labels rest on one object or patch of ground, however many images show it. The model may "
+            "not know another, and no score can tell.",
+        )
 
 
 def _of_the_method(training: Training, lost: Sequence[ClassFacts]) -> Iterator[Advice]:

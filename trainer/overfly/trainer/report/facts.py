@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 import numpy as np
 
-from overfly.trainer.data.dataset import Example
-from overfly.trainer.training import Training
+from overfly.trainer.data.dataset import Dataset, Example
+from overfly.trainer.training import Trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +25,13 @@ class ClassFacts:
     lost: float = 0.0  # ... and the share of it that gets that answer
 
 
-def class_facts(training: Training) -> list[ClassFacts]:
-    """The facts of each class of a training, in the model's order."""
-    areas = np.array([example.areas for example in training.dataset.examples])
-    scores = training.trial.scores if training.trial else None
+def class_facts(dataset: Dataset, trial: Trial | None) -> list[ClassFacts]:
+    """The facts of each class of a data set, which a trial scored in part or whole."""
+    areas = np.array([example.areas for example in dataset.examples])
+    scores = trial.scores if trial else None
     held = np.sum([image.example.areas > 0 for image in scores.images], axis=0) if scores else None
     facts = []
-    for k, name in enumerate(training.dataset.classes):
+    for k, name in enumerate(dataset.classes):
         labelled = k, name, int((areas[:, k] > 0).sum()), int(areas[:, k].sum())
         if scores is None or held is None or not scores.support[k]:
             facts.append(ClassFacts(*labelled, 0))

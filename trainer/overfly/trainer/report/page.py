@@ -1,17 +1,21 @@
 """Puts the report's sections together."""
 
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
+from overfly.shared.model.model import Model
 from overfly.shared.seals import ResultKind
+from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.data.names import counted
 from overfly.trainer.fit import Progress
-from overfly.trainer.report.advice import advise
+from overfly.trainer.report.advice import Advice, advise, advise_on_test
 from overfly.trainer.report.facts import class_facts
 from overfly.trainer.report.markup import class_tags, section, text
 from overfly.trainer.report.pictures import Pictures
 from overfly.trainer.report.plots import plots
-from overfly.trainer.report.tables import class_table, confusion, headline
-from overfly.trainer.training import Training
+from overfly.trainer.report.tables import class_table, comparison, confusion, headline
+from overfly.trainer.scoring.scores import Scores
+from overfly.trainer.training import Training, Trial
 
 OPENING = (
     '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="Overfly">\n'
@@ -21,17 +25,10 @@ _MOST_NOTES = 100
 
 
 def render(training: Training, name: str, progress: Progress) -> str:
-    """The whole report as HTML. `name` is that of the model's file."""
+    """The whole report of a training as HTML. `name` is that of the model's file."""
     model, trial = training.model, training.trial
-    facts, tags = class_facts(training), class_tags(model.classes)
-    about = [
-        f"{len(model.classes)} classes from {counted(len(training.dataset.examples), 'image')}",
-        f"{model.method} method",
-        model.kind.unit(model.tile, model.ground_resolution),
-    ]
-    parts = [
-        f"<header><p>Overfly training report</p><h1>{text(name)}</h1><p>{' · '.join(about)}</p></header>"
-    ]
+    facts, tags = class_facts(training.dataset, trial), class_tags(model.classes)
+    parts = []
     if trial:
         parts += [
             headline(trial),
@@ -39,25 +36,65 @@ def render(training: Training, name: str, progress: Progress) -> str:
             f"{counted(len(trial.scores.images), 'image')} held out from it. "
             "The saved model learned from every image.</p>",
         ]
-    advice = "".join(f"<li><b>{text(a.action)}</b> {text(a.reason)}</li>" for a in advise(training, facts))
-    parts += [section("What to do next", "", f"<ol>{advice}</ol>"), class_table(facts, tags, bool(trial))]
+    parts += [_to_do(advise(training, facts)), class_table(facts, tags, bool(trial))]
     if trial:
-        parts += [confusion(trial.scores, tags), *Pictures(trial, tags, progress).sections()]
-    parts.append(plots(training.fit, tags, progress))
-    if notes := list(training.notes[:_MOST_NOTES]):
-        if more := len(training.notes) - len(notes):
-            notes.append(f"And {more:,} more, which were printed during training.")
-        parts.append(
-            section("Notes from training", "", "<ul>", *(f"<li>{text(n)}</li>" for n in notes), "</ul>")
-        )
+        parts += [confusion(trial.scores, tags), *Pictures(trial, tags, "Trial model", progress).sections()]
+    parts += [plots(training.fit, tags, progress), *_notes(training.notes, "training")]
+    about = f"{len(model.classes)} classes from {counted(len(training.dataset.examples), 'image')}"
+    return _page("training", name, about, model, parts)
+
+
+def render_evaluation(
+    trial: Trial, dataset: Dataset, names: Sequence[str], other: Scores | None, progress: Progress
+) -> str:
+    """The report of a model on a data set in the order of its scores' classes.
+
+    `names` are those of its file and, if there are `other` scores to compare with, of their model's.
+    """
+    facts, tags = class_facts(dataset, trial), class_tags(dataset.classes)
+    parts = [
+        headline(trial),
+        '<p class="quiet">The scores hold if this ground played no part in training.</p>',
+    ]
+    if other:
+        parts.append(comparison(names, trial.best_guess if other.best_guess else trial.scores, other))
+    parts += [
+        _to_do(advise_on_test(trial, facts)),
+        class_table(facts, tags, True),
+        confusion(trial.scores, tags),
+    ]
+    parts += [*Pictures(trial, tags, "Model", progress).sections(), *_notes(dataset.notes, "evaluation")]
+    return _page(
+        "evaluation", names[0], f"scored on {counted(len(trial.scores.images), 'image')}", trial.model, parts
+    )
+
+
+def _to_do(advice: Sequence[Advice]) -> str:
+    items = "".join(f"<li><b>{text(each.action)}</b> {text(each.reason)}</li>" for each in advice)
+    return section("What to do next", "", f"<ol>{items}</ol>")
+
+
+def _notes(notes: Sequence[str], kind: str) -> Iterator[str]:
+    if shown := list(notes[:_MOST_NOTES]):
+        if more := len(notes) - len(shown):
+            shown.append(f"And {more:,} more, which were printed during {kind}.")
+        yield section(f"Notes from {kind}", "", "<ul>", *(f"<li>{text(n)}</li>" for n in shown), "</ul>")
+
+
+def _page(kind: str, name: str, about: str, model: Model, parts: Sequence[str]) -> str:
+    unit = f"variant {model.require_scenes().variant}" if model.is_scene else f"tiles of {model.tile} px"
+    if model.ground_resolution and not model.is_scene:
+        unit += f" ({model.tile * model.ground_resolution:.3g} m)"
+    about = f"{about} · {model.method} method · {unit}"
     return "\n".join(
         [
             f"{OPENING}<!-- {ResultKind.REPORT.seal} -->",
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{text(name)}: training report</title>",
+            f"<title>{text(name)}: {kind} report</title>",
             f"<style>\n{files(__package__).joinpath('style.css').read_text(encoding='utf-8')}</style>",
             "<main>",
+            f"<header><p>Overfly {kind} report</p><h1>{text(name)}</h1><p>{about}</p></header>",
             *parts,
             "</main>\n</html>\n",
         ]

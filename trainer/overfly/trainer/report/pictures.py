@@ -1,4 +1,4 @@
-"""Overlays and the worst mistakes: the trial model, on images that it never saw."""
+"""Overlays and the worst mistakes: a model, on images that it never saw."""
 
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -21,16 +21,15 @@ from overfly.trainer.training import Trial
 # These bound the size of the file, and the time to write it.
 _OVERLAYS, _OVERLAY_SIDE = 4, 800
 _SEARCHED, _MISTAKES, _CHIPS = 8, 10, 15
-_SOURCE = "The trial model, on held-out images."
 
 
 class Pictures:
-    """Makes the report's sections of overlays and mistakes from a trial."""
+    """Makes the report's sections of overlays and mistakes from a trial, whose model is called `title`."""
 
-    def __init__(self, trial: Trial, tags: Sequence[str], progress: Progress) -> None:
-        self._trial, self._progress = trial, progress
+    def __init__(self, trial: Trial, tags: Sequence[str], title: str, progress: Progress) -> None:
+        self._trial, self._title, self._progress = trial, title, progress
         self._recognizer = Recognizer(trial.model)
-        self._classes = trial.model.classes
+        self._classes = trial.scores.classes
         self._tags: dict[int | None, str] = {None: "<em>unknown</em>", UNKNOWN: "<em>unknown</em>"}
         self._tags |= enumerate(tags)
 
@@ -70,9 +69,10 @@ class Pictures:
             remark = "Some may be mistakes in the labels."
         else:
             remark = "No mistake covers a quarter of a tile." if ranked[0].error else "It made none."
+        source = f"The {self._title.lower()}, on held-out images."
         return [
-            section("Worst mistakes", f"{_SOURCE} {remark}", *mistakes),
-            section("Overlays" if masked else "Sample answers", _SOURCE, *overlays),
+            section("Worst mistakes", f"{source} {remark}", *mistakes),
+            section("Overlays" if masked else "Sample answers", source, *overlays),
         ]
 
     def _classify(self, example: Example) -> tuple[Bytes, TileGrid]:
@@ -108,7 +108,7 @@ class Pictures:
         right = f"{percent(1 - scored.error)} of the labelled ground right"
         figures = (
             figure(_jpeg(labels, "The labels"), f"Labels<small>{text(short_name(example))}</small>"),
-            figure(_jpeg(answers, "The model’s answers"), f"Trial model<small>{text(right)}</small>"),
+            figure(_jpeg(answers, "The model’s answers"), f"{self._title}<small>{text(right)}</small>"),
         )
         return gallery(figures, "pair")
 

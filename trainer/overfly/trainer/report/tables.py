@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from overfly.trainer.report.advice import WEAK
 from overfly.trainer.report.facts import ClassFacts
 from overfly.trainer.report.markup import percent, score, section, text
+from overfly.trainer.scoring.scoreboard import compared
 from overfly.trainer.scoring.scores import Scores
 from overfly.trainer.training import Trial
 
@@ -29,6 +30,17 @@ def headline(trial: Trial) -> str:
         f"<div><dt>{t}</dt><dd><b>{score(v)}</b><small>{note}</small></dd></div>" for t, v, note in cards
     )
     return f'<dl class="cards">{body}</dl>'
+
+
+def comparison(names: Sequence[str], first: Scores, second: Scores) -> str:
+    """The HTML section with two models' scores on the same images, under their `names`."""
+    heads = "<td></td>" + "".join(f"<th>{text(name)}</th>" for name in (*names, "Change"))
+    rows = [
+        f'<tr><th scope="row">{text(title)}</th><td>{score(a)}</td>'
+        f"<td>{score(b)}</td><td>{b - a:+z.1%}</td></tr>"
+        for title, a, b in compared(first, second)
+    ]
+    return section("Comparison", "The other sections are of the first model.", _table("classes", heads, rows))
 
 
 def class_table(facts: Sequence[ClassFacts], tags: Sequence[str], scored: bool) -> str:

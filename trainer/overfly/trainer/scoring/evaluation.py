@@ -39,7 +39,7 @@ def evaluate_ways(
         from overfly.trainer.keypoints.scenes import as_scenes
 
         dataset = as_scenes(dataset)
-    classes, rows = _match(known, dataset.classes)
+    classes, rows = match_classes(known, dataset.classes)
     by_pixel = any(example.read_mask for example in dataset.examples)
 
     def score_ways(example: Example) -> list[tuple[np.ndarray, ImageScore]]:
@@ -95,7 +95,7 @@ def _classify(recognizer: "Recognizer", example: Example) -> TileGrid:
     return at_full_size(grid, reduce, example.size)
 
 
-def _match(known: Sequence[str], labelled: Sequence[str]) -> tuple[tuple[str, ...], list[int]]:
+def match_classes(known: Sequence[str], labelled: Sequence[str]) -> tuple[tuple[str, ...], list[int]]:
     """The model's classes followed by the labels' others, and the place there of each labelled class."""
     keys = {fold(name) for name in known}
     missing = [name for name in labelled if fold(name) not in keys]

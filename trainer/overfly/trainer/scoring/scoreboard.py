@@ -27,15 +27,8 @@ def print_scores(scores: Scores) -> None:
 
 def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> None:
     """Print two models' scores on the same images side by side, under their `names`."""
-
-    def row(title: str, a: float, b: float) -> list[str]:
-        return [title, decimal(a), decimal(b), f"{b - a:+z.3f}"]
-
     rows = [["", "A", "B", "B - A"]]
-    rows += [row(title, getattr(first, key), getattr(second, key)) for title, key in _SUMMARY.items()]
-    for title, figure in (("recall", "recall"), ("IoU", "iou")):
-        a, b = (_by_key(scores, figure) for scores in (first, second))
-        rows += [row(f"{title} of {a[key][0]}", a[key][1], b[key][1]) for key in a]
+    rows += [[title, decimal(a), decimal(b), f"{b - a:+z.3f}"] for title, a, b in compared(first, second)]
     better, worse = count_changes(first, second)
     print(
         f"A: {printable(names[0])}\nB: {printable(names[1])}",
@@ -48,6 +41,15 @@ def print_comparison(names: Sequence[str], first: Scores, second: Scores) -> Non
         *_remarks(second, "B"),
         sep="\n\n",
     )
+
+
+def compared(first: Scores, second: Scores) -> list[tuple[str, float, float]]:
+    """Each figure's title, and its value in both."""
+    rows = [(title, getattr(first, key), getattr(second, key)) for title, key in _SUMMARY.items()]
+    for title, figure in (("recall", "recall"), ("IoU", "iou")):
+        a, b = (_by_key(scores, figure) for scores in (first, second))
+        rows += [(f"{title} of {a[key][0]}", a[key][1], b[key][1]) for key in a]
+    return rows
 
 
 def _by_key(scores: Scores, figure: str) -> dict[str, tuple[str, float]]:

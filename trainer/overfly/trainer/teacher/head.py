@@ -24,7 +24,9 @@ class Head:
         self._classes, targets = np.unique(cells.classes, return_inverse=True)
         penalty = np.full(len(variation.mean), TOKEN_PENALTY)
         penalty[-2 * FEATURES :] = FEATURE_PENALTY
-        weights = _softmax_regression(cells.values, targets, np.diag(penalty) + NUISANCE_PENALTY * variation.nuisance)
+        weights = _softmax_regression(
+            cells.values, targets, np.diag(penalty) + NUISANCE_PENALTY * variation.nuisance
+        )
         scaled = weights[:-1] / variation.spread[:, None]
         self._of_tokens, self._of_features = np.split(scaled, [-2 * FEATURES])
         self._bias = weights[-1] - variation.mean @ scaled
@@ -36,7 +38,10 @@ class Head:
         scores += ground.features @ self._of_features + self._bias
         values = ground.values(*np.indices(tokens).reshape(2, -1) * (cells[0] // tokens[0]))
         excess = self._likeness.excess(self._variation.standard(values)).reshape(*tokens, -1)
-        sure = np.take_along_axis(_enlarged(excess, cells), scores.argmax(axis=2)[..., None], axis=2)[..., 0] <= 0
+        sure = (
+            np.take_along_axis(_enlarged(excess, cells), scores.argmax(axis=2)[..., None], axis=2)[..., 0]
+            <= 0
+        )
         sure &= (scores > scores.max(axis=2, keepdims=True) - MARGIN).sum(axis=2) == 1
         sure = sure.repeat(CELL // LABEL_STEP, axis=0).repeat(CELL // LABEL_STEP, axis=1)
         labels = np.where(sure, self._classes[_enlarged(scores, sure.shape).argmax(axis=2)], UNLABELLED)

@@ -46,8 +46,8 @@ def _whitening(covariance: np.ndarray, floor: float) -> np.ndarray:
 
 def _neighbours(photos: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Which pairs of cells are in one photo; or, if that is all of them, near each other."""
-    same = photos[:, None] == photos
-    return np.abs(places[:, None] - places).max(axis=2) <= _APART if same.all() else same
+    same, apart = photos[:, None] == photos, np.abs(places[:, None] - places).max(axis=2)
+    return apart <= min(_APART, apart.max() // 2) if same.all() else same
 
 
 def _gaps(points: list[np.ndarray], known: list[np.ndarray], barred: np.ndarray | None = None) -> np.ndarray:
