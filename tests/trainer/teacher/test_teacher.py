@@ -59,11 +59,13 @@ def weights(tmp_path, monkeypatch):
 
 def test_it_labels_like_ground_and_leaves_the_users_and_the_unlike(weights):
     dataset = flight()
+    dataset.examples[0].read_mask()[141:146, 9:14] = 1  # road, where all else says grass
     teacher, notes = teacher_for(dataset, held_of(dataset), weights, 0, silent)
     masks = {example.name: example.read_mask() for example in teacher.for_model()}
     assert len(masks) == 7 and "sampled from 7 images" in notes[0]
     for example in dataset.examples:
-        assert (masks[example.name][example.read_mask() != UNLABELLED] == UNLABELLED).all()
+        given = example.read_mask()
+        assert (masks[example.name] == given)[given != UNLABELLED].all()
     for mask in (masks[example.name] for example in dataset.unlabelled):
         assert (mask[:, 208:] == UNLABELLED).all()
         for label in (0, 1):

@@ -47,7 +47,8 @@ def fits(
     rng, examples = np.random.default_rng(seed), dataset.examples
     tuning = np.zeros(len(examples), bool)
     tuning[~held] = hold_out(chosen(examples, ~held), TUNING, rng)
-    tiles = [tile] if tile else sizes.candidates(examples)[: None if tuning.any() else 1]
+    tiles = sizes.candidates(examples, teacher.step if teacher else None)
+    tiles = [tile] if tile else tiles[: None if tuning.any() else 1]
     # The trial's teacher is fitted without the labels that tune and score the trial.
     early, late = (
         (teacher.for_trial(chosen(examples, ~held & ~tuning)), teacher.for_model()) if teacher else ([], [])

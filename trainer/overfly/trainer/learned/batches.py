@@ -35,6 +35,7 @@ class Batches:
             np.repeat(np.append(chosen, True)[pool.sources], pool.shapes.prod(axis=1))
         )
         points = pool.labels[self._cells].T
+        # Taught views lie together, between the user's and those of no ground.
         first = np.searchsorted(self._cells, pool.starts[pool.taught].min(initial=len(pool.labels)))
         taught = slice(first, np.searchsorted(self._cells, pool.starts[pool.sources < 0][0]))
         areas, by_teacher = (

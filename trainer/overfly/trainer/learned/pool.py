@@ -31,7 +31,7 @@ class Pool:
     starts: np.ndarray  # each view's first cell
     shapes: np.ndarray  # its rows and columns
     sources: np.ndarray  # the example it shows; -1 for no ground
-    taught: np.ndarray  # whether its labels are the teacher's
+    taught: np.ndarray  # whether the teacher added to its labels
     classes: int
 
 

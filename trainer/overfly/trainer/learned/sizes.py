@@ -12,8 +12,13 @@ from overfly.trainer.learned.pool import WINDOW
 _DENSE = 0.3  # the labelled share of the images above which their borders are labelled too
 
 
-def candidates(examples: Sequence[Example]) -> list[int]:
-    """The tile sizes to try for these examples. The first is kept unless another is clearly better."""
+def candidates(examples: Sequence[Example], taught: int | None = None) -> list[int]:
+    """The tile sizes to try for these examples. The first is kept unless another is clearly better.
+
+    `taught` is the side of a token, if a teacher labels the ground.
+    """
+    if taught:
+        return list(dict.fromkeys([taught, 2 * CELL, CELL]))
     if not any(example.read_mask for example in examples):
         side = min(float(np.median([max(example.size) for example in examples])), WINDOW)
         spans = dict.fromkeys(math.ceil(side / CELL / parts) for parts in (1, 2, 4))

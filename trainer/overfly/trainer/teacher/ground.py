@@ -11,7 +11,6 @@ import numpy as np
 
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.pixels import Bytes
-from overfly.trainer.data.dataset import UNLABELLED
 from overfly.trainer.fit import Progress
 from overfly.trainer.learned.augment import LABEL_STEP, relit
 from overfly.trainer.teacher.encoder import PATCH
@@ -30,7 +29,7 @@ class Described:
     window: Window
     image: Bytes
     labels: Bytes  # the user's, a cell
-    free: np.ndarray  # for each square of LABEL_STEP pixels, whether the user left it all unlabelled
+    given: Bytes  # the same for each square of LABEL_STEP pixels; UNLABELLED only if all of it is
     tokens: np.ndarray
     features: np.ndarray  # a cell's own, then their means over 3 × 3 cells
 
@@ -131,10 +130,8 @@ class Describer:
         for window in windows:
             part = image[window.rows, window.columns].copy()
             labels = mask[window.rows, window.columns]
-            free = cv2.erode(labels, np.ones((LABEL_STEP,) * 2), anchor=(0, 0))[::LABEL_STEP, ::LABEL_STEP]
-            described.append(
-                Described(window, part, cell_labels(labels), free == UNLABELLED, *self._look(part))
-            )
+            given = cv2.erode(labels, np.ones((LABEL_STEP,) * 2), anchor=(0, 0))[::LABEL_STEP, ::LABEL_STEP]
+            described.append(Described(window, part, cell_labels(labels), given.copy(), *self._look(part)))
         return described
 
     def _look(self, image: Bytes, turns: int = 0) -> tuple[np.ndarray, np.ndarray]:

@@ -32,7 +32,7 @@ class Head:
         self._bias = weights[-1] - variation.mean @ scaled
 
     def labels(self, ground: Described) -> Bytes:
-        """A class or UNLABELLED for every LABEL_STEP pixels of the window; none where the user gave one."""
+        """A class or UNLABELLED for every LABEL_STEP pixels of the window; the user's, where there is one."""
         cells, tokens = ground.features.shape[:2], ground.tokens.shape[:2]
         scores = _enlarged(ground.tokens @ self._of_tokens, cells)
         scores += ground.features @ self._of_features + self._bias
@@ -45,8 +45,8 @@ class Head:
         sure &= (scores > scores.max(axis=2, keepdims=True) - MARGIN).sum(axis=2) == 1
         sure = sure.repeat(CELL // LABEL_STEP, axis=0).repeat(CELL // LABEL_STEP, axis=1)
         labels = np.where(sure, self._classes[_enlarged(scores, sure.shape).argmax(axis=2)], UNLABELLED)
-        rows, columns = ground.free.shape
-        return np.where(ground.free, labels[:rows, :columns], UNLABELLED).astype(np.uint8)
+        rows, columns = ground.given.shape
+        return np.where(ground.given == UNLABELLED, labels[:rows, :columns], ground.given).astype(np.uint8)
 
 
 def _enlarged(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -25,14 +25,18 @@ _PHOTO = 1500  # pixels; pictures that state no scale and are this long are take
 
 
 class Teacher:
-    """Looks at a data set's ground once, and labels it. `notes` say what it has done."""
+    """Looks at a data set's ground once, and labels it.
+
+    `step` is the pixels a token, `damaged` names photos that it could not read, and `notes` say what it did.
+    """
 
     def __init__(self, weights: Path, dataset: Dataset, held: HeldOut, seed: int, progress: Progress) -> None:
         self._classes, self._seed, self._progress = len(dataset.classes), seed, progress
-        rng, step = np.random.default_rng(seed), _token_pixels(dataset)
+        rng = np.random.default_rng(seed)
+        self.step = _token_pixels(dataset)
         tokens = TokenCache(Encoder(weights))
-        describer = Describer(tokens, step)
-        windows, self.damaged = choose_windows(dataset, step, rng, progress)
+        describer = Describer(tokens, self.step)
+        windows, self.damaged = choose_windows(dataset, self.step, rng, progress)
         self._ground = describer.describe(windows, progress)
         kept_out = set(chosen(dataset.examples, held.which))
 
@@ -57,8 +61,9 @@ class Teacher:
     def for_model(self) -> list[Example]:
         """All the ground, labelled from all the labels."""
         taught = self._teach(self._ground)
-        free = sum(each.free.sum() for each in self._ground) * LABEL_STEP**2
-        share = sum(example.areas.sum() for example in taught) / max(free, 1)
+        given = np.concatenate([each.given.ravel() != UNLABELLED for each in self._ground])
+        named = sum(example.areas.sum() for example in taught) / LABEL_STEP**2 - given.sum()
+        share = named / max((~given).sum(), 1)
         images = counted(len({each.window.source for each in self._ground}), "image")
         self.notes.append(
             f"The teacher gave a class to {share:.0%} of the unlabelled ground that it sampled from "
