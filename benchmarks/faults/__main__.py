@@ -9,12 +9,13 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from benchmarks.faults import cuts, inputs, kills, soak
+from benchmarks.faults import cuts, inputs, kills, radio, soak
 from benchmarks.faults.rig import Rig
 
 PARTS = {
     "kills": lambda rig, options: kills.run(rig, options.kills, timed=not options.untimed),
     "cuts": lambda rig, options: cuts.run(rig, options.cuts),
+    "radio": lambda rig, options: radio.run(rig, options.radio, timed=not options.untimed),
     "inputs": lambda rig, options: inputs.run(rig, options.inputs),
     "soak": lambda rig, options: soak.paced(rig, options.minutes, timed=not options.untimed),
     "memory": lambda rig, options: soak.flat_out(rig, options.frames),
@@ -27,6 +28,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--cuts", type=int, default=50)
+    parser.add_argument("--radio", type=float, default=300, help="seconds of flight, 30 of them unheard")
     parser.add_argument("--inputs", type=int, default=10_000)
     parser.add_argument("--minutes", type=float, default=30, help="of the soak")
     parser.add_argument("--frames", type=int, default=100_000, help="of the memory run")

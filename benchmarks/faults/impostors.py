@@ -31,6 +31,7 @@ from overfly.shared.messages import MAX_MESSAGE_BYTES, TOPICS, Cursor, Status, e
 from overfly.station import Link, Subscriber
 from overfly.station.client.connection import Connection
 from overfly.station.client.lines import as_json_line, as_text
+from overfly.station.client.network import ZmqCarrier
 
 
 def _spoil(data: bytes, draw: Random) -> bytes:
@@ -50,7 +51,7 @@ def requests_to_the_aircraft(rig: Rig) -> Iterator[Callable[[Random], str]]:
         rig.model.read_bytes(),
     )
     where = Endpoint.parse(endpoint, listening=False)
-    connections = [Connection(where, None, list(TOPICS))]
+    connections = [Connection(ZmqCarrier(where, None), list(TOPICS))]
 
     def attempt(draw: Random) -> str:
         stream = connections[0].stream or 0
@@ -61,7 +62,7 @@ def requests_to_the_aircraft(rig: Rig) -> Iterator[Callable[[Random], str]]:
         request = encode(draw.choice((upload, upload, hello, Ack(stream, 3))))
         roll = draw.random()
         bad = request if roll < 0.1 else draw.randbytes(20_000) if roll < 0.11 else _spoil(request, draw)
-        connections[0]._socket.send(bad)
+        connections[0].carrier.send(bad)
         name = draw.randbytes(16)
         while daemon.poll() is None:
             asked = connections[0].stream
@@ -71,7 +72,7 @@ def requests_to_the_aircraft(rig: Rig) -> Iterator[Callable[[Random], str]]:
                     return "survived"
             if connections[0].broken:
                 connections.pop().close()
-                connections.append(Connection(where, None, list(TOPICS)))
+                connections.append(Connection(ZmqCarrier(where, None), list(TOPICS)))
         raise AssertionError(f"the daemon exited with {daemon.returncode}: {rig.tracebacks('target')}")
 
     with Subscriber(endpoint) as bystander, rig.daemon("target", {"publish": endpoint}) as daemon:

@@ -63,6 +63,7 @@ class ScriptedAutopilot:
         self.speed, self.crowd = speed, crowd
         self.rate, self.armed = 1.0, True  # until a rate is asked for
         self.armed_at = 1.0  # seconds after its boot
+        self.has_fix = True
         self.stalled = False  # packets pile up, and arrive together afterwards
         self.heard = []
         self.started = time.monotonic()
@@ -107,7 +108,7 @@ class ScriptedAutopilot:
             if now > beaten + 0.2:
                 beaten = now
                 outbox += [strangers(uptime)] * self.crowd
-                slow = heartbeat(self.armed), fix(), system_time(uptime, UTC + booted)
+                slow = heartbeat(self.armed), fix(3 * self.has_fix), system_time(uptime, UTC + booted)
                 outbox += map(packed, (*slow, flight_information(uptime, self.armed_at)))
             if now > posed + 0.9 / self.rate:
                 posed = now

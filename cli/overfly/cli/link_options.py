@@ -26,7 +26,16 @@ SourceSpec = Annotated[
 ]
 PublishEndpoint = Annotated[str | None, Option(help="Listen here. Default: tcp://127.0.0.1:5555.")]
 AircraftKeys = Annotated[str | None, Option(help="aircraft.key or its folder; needed beyond loopback.")]
-DaemonEndpoint = Annotated[str, Argument(help="Where the daemon publishes, as tcp://HOST:PORT.")]
+DaemonEndpoint = Annotated[
+    str | None, Argument(help="Where the daemon publishes. Default, without --radio: tcp://127.0.0.1:5555.")
+]
+Radio = Annotated[
+    str | None,
+    Option(metavar="MAVLINK", help="The telemetry radio: udpin:HOST:PORT, tcp:HOST:PORT, /dev/ttyUSB0, …"),
+]
+Republish = Annotated[
+    str | None, Option(metavar="ENDPOINT", help="Serve other programs here, on loopback, as a daemon does.")
+]
 GroundKeys = Annotated[
     Path | None, Option("--keys", help="ground.key or its folder. Beyond loopback: ~/.config/overfly.")
 ]

@@ -26,6 +26,7 @@ class Topic:
     priority: int  # on a slow link a lower number goes first, and equals take turns
     queue: int = 0  # messages that may wait for a subscriber; 0 for state, which is never dropped
     share: float | None = None  # of the link's budget; None if the budget does not apply
+    pause: float = 0.0  # seconds after each message, on a link too narrow for them all
 
     @property
     def catches_up(self) -> bool:

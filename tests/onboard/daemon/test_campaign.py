@@ -19,3 +19,11 @@ def test_the_campaign_passes():
     kills, cuts, inputs, soak = map(json.loads, result.stdout.splitlines())
     assert (kills["kills"], cuts["maps_equal"], inputs["inputs"]) == (3, 4, 200)
     assert soak["frames"] > 0
+
+
+@pytest.mark.slow
+def test_the_daemon_is_heard_across_the_radio_and_its_outage():
+    command = [sys.executable, "-m", "benchmarks.faults", "radio", "--radio", "60", "--untimed"]
+    result = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert json.loads(result.stdout)["zones"] > 10

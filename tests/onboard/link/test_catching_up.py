@@ -14,8 +14,9 @@ from tests.support.models import COLOURS
 from tests.support.proxy import Proxy, free_port
 from tests.support.waiting import until
 
-from overfly.onboard.link import lanes
+from overfly.onboard.link.pacing import Rules
 from overfly.onboard.link.publisher import Publisher
+from overfly.onboard.link.transport import ZmqTransport
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recording
 from overfly.shared.geo.zone_map import ZoneMap
@@ -43,7 +44,7 @@ def survey():
 
 def test_every_subscriber_ends_with_the_aircrafts_map(survey, monkeypatch):
     steps, last, aircraft = survey
-    monkeypatch.setattr(lanes, "PAGE_BYTES", 500)
+    monkeypatch.setattr(ZmqTransport, "rules", Rules(page=500))
     monkeypatch.setattr(subscriber_module, "MAX_UNREAD", 8)
     with zmq.Context() as context, context.socket(zmq.SUB) as plain:
         with Publisher.open(ANY_PORT) as publisher, Proxy(publisher.address) as proxy:

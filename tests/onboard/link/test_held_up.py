@@ -51,11 +51,11 @@ def test_a_thread_that_outlives_the_link_does_no_harm():
     with Publisher.open(ANY_PORT) as publisher, Subscriber(publisher.address) as subscriber:
         first(subscriber, Status)
         publisher.close()
-        sent = publisher._server.board.bytes_sent
+        sent = publisher._server.boards[0].bytes_sent
         publisher.scene(
             Scene(**UNSENT, frame=0, name=None, utc=None, label=None, membership=0, keypoints=0), 0.0
         )
-    assert publisher._server.board.bytes_sent == sent
+    assert publisher._server.boards[0].bytes_sent == sent
 
 
 def test_a_stop_waits_out_a_hiccup_of_the_link():
@@ -84,7 +84,7 @@ def test_a_listening_station_outlasts_the_loss_of_its_address(monkeypatch):
 
     monkeypatch.setattr(Connection, "close", close_and_lose_the_port)
     with Subscriber(f"tcp://127.0.0.1:{port}", listen=True) as station:
-        station._connection.broken = True  # as after each 5 s of silence
+        station._route.connection.broken = True  # as after each 5 s of silence
         assert "Cannot listen" in first(station, Link).text
         usurpers[0].close()
         with Publisher.open(LinkOptions(dial=station.address)) as aircraft:

@@ -20,8 +20,9 @@ STEPS = st.one_of(
 )
 
 
-def read(log, held, cursor, size):
-    page = log.page(cursor, size)
+def read(log, held, cursor, size, sent):
+    page = log.page(cursor, size, sent)
+    assert page.cursor != cursor or not page.entries  # else a plain reader could miss a page unawares
     if page.after is None:
         held.clear()
     for key, value in page.entries:
@@ -38,7 +39,8 @@ def test_a_reader_that_comes_and_goes_ends_with_the_same_items(steps):
 
 
 def play(steps):
-    log, truth, held, cursor = SyncLog("a"), {}, {}, None
+    urgent, sent = [[("item", 3), ("item", 4)], [("item", 9), ("item", 4)]], {}
+    log, truth, held, cursor = SyncLog("a", lambda: urgent), {}, {}, None
     for step, number, value in steps:
         if step == "put":
             log.put(("item", number), value)
@@ -47,11 +49,12 @@ def play(steps):
             log.clear()
             truth = {}
         else:
-            page = read(log, held, cursor, number)
+            sent = sent if number % 5 else {}  # a new connection
+            page = read(log, held, cursor, number, sent)
             cursor = page.cursor
             assert not page.complete or held == truth
     for _ in range(20):
-        cursor = read(log, held, cursor, 1).cursor
+        cursor = read(log, held, cursor, 1, sent).cursor
     assert held == truth
 
 
@@ -62,9 +65,9 @@ def test_a_returning_reader_gets_each_change_once_and_a_stranger_gets_everything
     cursor = log.head
     for value in range(1, 50):
         log.put(("item", 7), value)
-    assert [key for key, _ in log.page(cursor, 1000).entries] == [("item", 7)]
+    assert [key for key, _ in log.page(cursor, 1000, {}).entries] == [("item", 7)]
     for stranger in (Cursor("b", 100, 0), Cursor("a", 10**6, 0)):
-        page = log.page(stranger, 1000)
+        page = log.page(stranger, 1000, {})
         assert (page.after, len(page.entries)) == (None, 100)
 
 
@@ -73,7 +76,7 @@ def test_withdrawals_do_not_pile_up():
     for number in range(3 * module.MAX_WITHDRAWALS):
         log.put(("item", number), 1)
         log.put(("item", number), None)
-    assert len(log.page(None, 10**9).entries) <= module.MAX_WITHDRAWALS
+    assert len(log.page(None, 10**9, {}).entries) <= module.MAX_WITHDRAWALS
 
 
 def test_the_ground_keeps_thumbnails_that_the_aircraft_has_no_room_for():
@@ -85,7 +88,7 @@ def test_the_ground_keeps_thumbnails_that_the_aircraft_has_no_room_for():
     )
     for zone in zones:
         state.add_thumbnail(Thumbnail(zone.id, 0, b"jpeg"))
-        early.apply(decode(compose(log.page(early.cursors.get("thumbnails"), 10**6))))
-    late.apply(decode(compose(log.page(None, 10**6))))
+        early.apply(decode(compose(log.page(early.cursors.get("thumbnails"), 10**6, {}))))
+    late.apply(decode(compose(log.page(None, 10**6, {}))))
     assert list(early.thumbnails) == [zone.id for zone in zones]
     assert list(late.thumbnails) == [zone.id for zone in zones[5:]]

@@ -2,8 +2,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from overfly.cli.link_options import DaemonEndpoint, GroundKeys, Listen
-from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
+from overfly.cli.link_options import DaemonEndpoint, GroundKeys, Listen, Radio
 from overfly.shared.text import printable
 
 PREVIOUS = "previous"
@@ -11,9 +10,10 @@ PREVIOUS = "previous"
 
 def push(
     model: Annotated[str, Argument(help=f"A model file, or `{PREVIOUS}` to bring back the one before.")],
-    endpoint: DaemonEndpoint = DEFAULT_ENDPOINT,
+    endpoint: DaemonEndpoint = None,
     keys: GroundKeys = None,
     listen: Listen = False,
+    radio: Radio = None,
     timeout: Annotated[float, Option(min=0, help="Give up after so many seconds without an answer.")] = 30,
 ) -> None:
     """Swap the model of a running daemon."""
@@ -28,6 +28,7 @@ def push(
             endpoint,
             keys=keys,
             listen=listen,
+            radio=radio,
             timeout=timeout,
             progress=lambda received: progress("Uploading", received, len(data)),
         )

@@ -6,18 +6,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from overfly.cli.link_options import GroundKeys, Listen
+from overfly.cli.link_options import GroundKeys, Listen, Radio, Republish
 from overfly.cli.serving import Host, OpenPage, Port, serve
 from overfly.shared.errors import OverflyError
-from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
+from overfly.shared.link.endpoint import is_mavlink
 
 
 def station(
     source: Annotated[
-        str, Argument(metavar="[ENDPOINT|RECORDING]", help="tcp://HOST:PORT, or a recorded flight.")
-    ] = DEFAULT_ENDPOINT,
+        str | None, Argument(metavar="[ENDPOINT|RECORDING]", help="tcp://HOST:PORT, or a recorded flight.")
+    ] = None,
     keys: GroundKeys = None,
     listen: Listen = False,
+    radio: Radio = None,
+    republish: Republish = None,
     pictures: Annotated[bool, Option(help="Ask for frames and thumbnails. Off saves mobile data.")] = True,
     background: Annotated[Path | None, Option(metavar="GEOTIFF", help="Draw the map over this.")] = None,
     tiles: Annotated[
@@ -46,19 +48,29 @@ def station(
         log_to_stderr()
         online = OnlineTiles.parse(tiles, credit) if tiles else None
         flight: ShownFlight
-        if _is_endpoint(source):
+        if source is None or is_mavlink(source) or _is_endpoint(source):
             folder = recordings or RecorderOptions().path.with_name("received")
             saving = RecorderOptions(enabled=record, folder=str(folder))
             flight = stack.enter_context(
-                LiveFlight(source, saving, keys=keys, listen=listen, pictures=pictures)
+                LiveFlight(
+                    source,
+                    saving,
+                    keys=keys,
+                    listen=listen,
+                    radio=radio,
+                    republish=republish,
+                    pictures=pictures,
+                )
             )
             note = f"Waiting for the daemon on {flight.name}." + f" Saving in {folder}." * record
         elif not Path(source).exists():
             raise OverflyError(
                 f"There is no {source}. Give a recorded flight, or a daemon as tcp://HOST:PORT."
             )
-        elif keys or listen or recordings:
-            raise OverflyError(f"{source} is a recording. Leave out --keys, --listen and --recordings.")
+        elif keys or listen or radio or republish or recordings:
+            raise OverflyError(
+                f"{source} is a recording. Leave out --keys, --listen, --radio, --republish and --recordings."
+            )
         else:
             flight = stack.enter_context(RecordedFlight(Path(source)))
             note = f"Playing {flight.name}."

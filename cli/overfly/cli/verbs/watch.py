@@ -6,18 +6,20 @@ from typing import Annotated
 
 from typer import Option
 
-from overfly.cli.link_options import DaemonEndpoint, GroundKeys, Listen
-from overfly.shared.link.endpoint import DEFAULT_ENDPOINT, LinkError
+from overfly.cli.link_options import DaemonEndpoint, GroundKeys, Listen, Radio, Republish
+from overfly.shared.link.endpoint import LinkError
 
 
 def watch(
-    endpoint: DaemonEndpoint = DEFAULT_ENDPOINT,
+    endpoint: DaemonEndpoint = None,
     topic: Annotated[
         list[str] | None,
         Option(help="Only this; repeatable. status, zones, map, track, scene, preview, thumbnails."),
     ] = None,
     keys: GroundKeys = None,
     listen: Listen = False,
+    radio: Radio = None,
+    republish: Republish = None,
     as_json: Annotated[bool, Option("--json", help="JSON Lines in a terminal too.")] = False,
     until_end: Annotated[bool, Option("--until-end", help="Exit when the daemon does.")] = False,
     count: Annotated[int | None, Option(min=1, help="Exit after this many messages.")] = None,
@@ -35,9 +37,18 @@ def watch(
         write = as_json_line if as_json or not sys.stdout.isatty() else as_text
         topics, printed = topic or DEFAULT_TOPICS, itertools.count(1)
         with Subscriber(
-            endpoint, topics=topics, keys=keys, listen=listen, until_end=until_end, timeout=timeout
+            endpoint,
+            topics=topics,
+            keys=keys,
+            listen=listen,
+            radio=radio,
+            republish=republish,
+            until_end=until_end,
+            timeout=timeout,
         ) as subscriber:
             print(f"Waiting for the daemon on {subscriber.address}", file=sys.stderr, flush=True)
+            if subscriber.republished:
+                print(f"Republishing on {subscriber.republished}", file=sys.stderr, flush=True)
             for event in subscriber:
                 if isinstance(event, Link) and event.state == "refused":
                     print(event.text, file=sys.stderr, flush=True)
@@ -47,7 +58,8 @@ def watch(
                     return
             if not (until_end and subscriber.ended):
                 raise LinkError(
-                    f"Nothing came from {endpoint} for {timeout:g} s. Check the daemon and the address."
+                    f"Nothing came from {subscriber.address} for {timeout:g} s. "
+                    "Check the daemon and the address."
                 )
     except KeyboardInterrupt:
         pass

@@ -7,6 +7,7 @@ from overfly.onboard.config import Config, MountOptions, ViewOptions
 from overfly.onboard.pipeline.geometry.view import Camera
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.pose.autopilot import Autopilot
+from overfly.onboard.pose.autopilot.session import Tunnel
 from overfly.onboard.pose.logged import LoggedPoses, logged_poses
 from overfly.onboard.pose.logs import LogError
 from overfly.onboard.pose.track import PoseSource
@@ -34,13 +35,13 @@ def camera_of(view: ViewOptions) -> Camera:
     )
 
 
-def autopilot_of(config: Config) -> Autopilot:
-    """The configured autopilot, not yet connected.
+def autopilot_of(config: Config, radio: Tunnel | None = None) -> Autopilot:
+    """The configured autopilot, not yet connected, which also carries the packets of `radio`.
 
     On an aircraft with a gimbal, a network camera whose mounting is not given is that gimbal's.
     """
     unmounted = config.view.mount == MountOptions() and not config.view.stabilised
-    return Autopilot(config.autopilot, any_gimbal=unmounted and "://" in (config.source or ""))
+    return Autopilot(config.autopilot, any_gimbal=unmounted and "://" in (config.source or ""), tunnel=radio)
 
 
 def terrain_of(config: Config) -> Terrain | None:

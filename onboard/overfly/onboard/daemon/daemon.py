@@ -21,6 +21,7 @@ from overfly.onboard.link.uploads import NOT_READY
 from overfly.onboard.pipeline.photo_scale import photo_scale
 from overfly.onboard.pipeline.scenes import LandmarkTracker, SceneThread
 from overfly.onboard.playback import Playback
+from overfly.onboard.radio import RadioTransport
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source, open_source
 from overfly.shared.errors import FrameError, OverflyError
@@ -76,12 +77,13 @@ class Daemon:
             for note in self._source.notes:
                 log.warning("%s", printable(note))
             link = self.config.link
-            self.publisher = Publisher(ZmqTransport(link), link, summarise(model), self._install)
+            radio = RadioTransport.of(link) if self.config.autopilot.connection else None
+            self.publisher = Publisher(ZmqTransport(link), link, summarise(model), self._install, radio)
             parts.enter_context(self.publisher)
             log.info("%s %s", "Dialling" if link.dial else "Publishing on", self.publisher.address)
             self._autopilot = None
             if self.config.autopilot.connection:
-                self._autopilot = parts.enter_context(autopilot_of(self.config))
+                self._autopilot = parts.enter_context(autopilot_of(self.config, radio))
             self._recognizer = ready_recognizer(model, self.config.threads)
             if scene_model:
                 tracker = LandmarkTracker(ready_recognizer(scene_model, 1), self.config.scenes.rate)

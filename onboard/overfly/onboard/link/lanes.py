@@ -9,12 +9,11 @@ from typing import TypeAlias
 import msgspec
 
 from overfly.onboard.link.pacing import Allowance, Window
-from overfly.onboard.link.state import Compose, SyncLog
+from overfly.onboard.link.state import Compose, Key, SyncLog
 from overfly.shared.link.packets import Packet
 from overfly.shared.messages import Cursor, Topic
 
 STALE_SECONDS = 1.0
-PAGE_BYTES = 1 << 14
 _encode = msgspec.msgpack.encode
 
 
@@ -46,10 +45,12 @@ class Recent:
 class Follower:
     """A log's changes, from wherever the reader has got to."""
 
-    def __init__(self, log: SyncLog, compose: Compose, cursor: Cursor | None) -> None:
+    def __init__(self, log: SyncLog, compose: Compose, cursor: Cursor | None, page_bytes: int) -> None:
         self._log = log
         self._compose = compose
         self._cursor = cursor
+        self._page_bytes = page_bytes
+        self._sent: dict[Key, int] = {}
         self._level = False  # whether the reader has been told that it has everything
         self.catching_up = True
 
@@ -61,7 +62,7 @@ class Follower:
 
     def take(self, now: float) -> bytes:
         """The next page of changes, as an encoded message."""
-        page = self._log.page(self._cursor, PAGE_BYTES)
+        page = self._log.page(self._cursor, self._page_bytes, self._sent)
         # A budget may make the reader wait, but never leave it more than a page behind.
         self.catching_up = not (self._level and page.complete)
         self._cursor, self._level = page.cursor, page.complete
@@ -76,6 +77,7 @@ class Lane:
 
     def __init__(self, topic: Topic, feed: Feed, budget: float | None) -> None:
         self.topic = topic
+        self.name = topic.name.encode()  # under which it is sent
         self.feed = feed
         self.served = 0.0
         self._allowance = Allowance(budget * topic.share if budget and topic.share else None)
@@ -91,7 +93,7 @@ class Lane:
             return None
         message = self.feed.take(now)
         self._charge(len(message), now)
-        return self.topic.name.encode(), message
+        return self.name, message
 
     def _due(self, now: float, hurry: bool) -> bool:
         return self.feed.pending and (hurry or (now >= self._next_at and self._allowance.open(now)))
@@ -101,15 +103,17 @@ class Lane:
             self._allowance.spend(size, now)
         if self.topic.catches_up and self.topic.rate and not self.feed.pending:
             self._next_at = now + 1 / self.topic.rate
+        elif self.topic.pause:
+            self._next_at = now + self.topic.pause
 
 
 class Peer:
     """A subscriber that acknowledges what it gets."""
 
-    def __init__(self, name: bytes, now: float) -> None:
+    def __init__(self, name: bytes, window: Window, now: float) -> None:
         self.name = name
         self.stream = secrets.randbits(32)
-        self.window = Window()
+        self.window = window
         self.welcomed = now
         self.greeted = False
 
@@ -123,7 +127,7 @@ class PeerLane(Lane):
 
     def __init__(self, topic: Topic, feed: Feed, budget: float | None, peer: Peer) -> None:
         super().__init__(topic, feed, budget)
-        self.peer = peer
+        self.peer, self.name = peer, peer.name
         # One stream for all its messages: each is mostly the one before it.
         self._deflate = zlib.compressobj(6 if budget else 1, wbits=-15)
         self._rest = b""
@@ -143,4 +147,4 @@ class PeerLane(Lane):
             self._charge(len(self._rest), now)
         data, self._rest = self._rest[:size], self._rest[size:]
         self.peer.window.sent(len(data), now)
-        return self.peer.name, _encode(Packet(self.peer.stream, self.topic.name, now, data, bool(self._rest)))
+        return self.name, _encode(Packet(self.peer.stream, self.topic.name, now, data, bool(self._rest)))

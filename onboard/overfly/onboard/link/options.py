@@ -6,6 +6,7 @@ import msgspec
 
 from overfly.shared.link.endpoint import DEFAULT_ENDPOINT, Endpoint, LinkError
 from overfly.shared.link.keys import Keys, keys_for
+from overfly.shared.link.packets import RADIO_BUDGET
 
 Rate = Annotated[float, msgspec.Meta(ge=500, le=1e10)]  # bytes a second
 PAIRED_BUDGET = 2000.0
@@ -19,6 +20,8 @@ class LinkOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     keys: str | None = None  # aircraft.key, or the folder that holds it
     max_rate: Rate | None = None  # the cap on everything, over all subscribers
     budget: Rate | None = None  # for one subscriber's status, map and zones; with keys, PAIRED_BUDGET
+    radio: bool = True  # whether paired stations are served through the autopilot too
+    radio_budget: Annotated[float, msgspec.Meta(ge=200, le=10_000)] = RADIO_BUDGET
     uploads: bool = True  # whether `overfly push` may swap the model
     preview_rate: Annotated[float, msgspec.Meta(ge=0, le=30)] = 1.0
     preview_width: Annotated[int, msgspec.Meta(ge=64, le=1920)] = 640

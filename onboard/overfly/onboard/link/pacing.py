@@ -2,13 +2,30 @@
 
 import math
 from collections import deque
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from overfly.shared.link.packets import MAX_PACKET_BYTES
+from overfly.shared.messages import TOPICS, Topic
 
 OVERHEAD = 200  # bytes a packet: its header, CURVE's boxes, TCP and IP
 QUEUE_SECONDS = 0.75  # how much of the link's time may stand in queues on the way
 SMALLEST_PACKET = 600
 _FILL = (1.75, 1.0, 0.5)  # how full the window may be, by priority: pictures never crowd out zones
+
+
+class Rules(NamedTuple):
+    """What suits one kind of link. The defaults are a network's. Sizes are in bytes."""
+
+    topics: Mapping[str, Topic] = TOPICS
+    page: int = 1 << 14  # of the changes in one message
+    packet: int = MAX_PACKET_BYTES
+    window: int = 2 * SMALLEST_PACKET  # in flight before any has arrived
+    patience: float = 8.0  # seconds for a peer to answer; a subscriber gives a connection up sooner
+    ready: Callable[[bytes], bool] = lambda name: True  # whether more may go to this peer or topic now
+
+
+NETWORK = Rules()
 
 
 class Allowance:
@@ -35,7 +52,8 @@ class Window:
     waits behind them. So they are held here, where the newest can still replace the stale.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, least: int) -> None:
+        self._least = least
         self._sent = 0
         self._flying: deque[tuple[float, int]] = deque()  # when each was sent, and its size
         self._flying_bytes = 0
@@ -54,7 +72,7 @@ class Window:
         """The largest packet that may go now."""
         while self._arrived and self._arrived[0][0] < now - QUEUE_SECONDS:
             self._arrived_bytes -= self._arrived.popleft()[1]
-        limit = min(2 * SMALLEST_PACKET + self._arrived_bytes, 1 << 20)
+        limit = min(self._least + self._arrived_bytes, 1 << 20)
         if self._flying_bytes >= limit * _FILL[priority] or len(self._flying) >= 100:
             return 0
         return min(limit // 2, MAX_PACKET_BYTES)

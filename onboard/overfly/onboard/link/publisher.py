@@ -27,10 +27,11 @@ STATUS_INTERVAL = 1 / (TOPICS["status"].rate or 1)
 _JOIN_SECONDS = 0.5  # for subscribers that were waiting to connect
 # Seconds that closing waits for delivery. Asked to stop, it waits as long as a subscriber would.
 _PATIENCE_ENDED, _PATIENCE_STOPPED = 10.0, 5.0
+_RADIO_SLOWNESS = 6  # times as long for a station on the radio, unless it is asked to stop
 
 
 class Publisher:
-    """Takes results, and sends them as messages over `transport`, which it closes at the end.
+    """Takes results, and sends them as messages over `transport` and any `radio`, which it closes.
 
     It returns the statuses, zones and scenes that it sends, for the caller to record. While it is given
     no status it repeats the last, since subscribers take silence for a lost link. `install` takes pushed
@@ -42,7 +43,12 @@ class Publisher:
     """
 
     def __init__(
-        self, transport: Transport, options: LinkOptions, model: ModelSummary | None, install: Install | None
+        self,
+        transport: Transport,
+        options: LinkOptions,
+        model: ModelSummary | None,
+        install: Install | None,
+        radio: Transport | None = None,
     ) -> None:
         self.model, self.address, self.session = model, transport.address, secrets.token_hex(4)
         self._state = SharedState(self.session)
@@ -54,9 +60,16 @@ class Publisher:
         self._started = self._reported = time.monotonic()
         self._closing = threading.Event()
         uploads = Uploads(install, transport.paired, options.uploads)
-        rates = options.max_rate, options.budget or (PAIRED_BUDGET if transport.paired else None)
-        board = Switchboard(self.session, transport.send, self._state.logs, uploads.receive, *rates)
-        self._server = Server(transport, board)
+        rates = {
+            transport: (options.max_rate, options.budget or (PAIRED_BUDGET if transport.paired else None))
+        }
+        if radio:
+            rates[radio] = None, options.radio_budget
+        boards = {
+            way: Switchboard(self.session, way.send, self._state.logs, uploads.receive, *rate, way.rules)
+            for way, rate in rates.items()
+        }
+        self._server, self._radio_board = Server(boards), radio and boards[radio]
         self._send_status()  # here, so that it is the first thing that any subscriber gets
         self._statuses = threading.Thread(target=self._repeat_status, name="status", daemon=True)
         self._statuses.start()
@@ -79,7 +92,7 @@ class Publisher:
     @property
     def alive(self) -> bool:
         """Whether all of its threads are running."""
-        return all(thread.is_alive() for thread in (self._statuses, self._pictures, self._server.thread))
+        return all(thread.is_alive() for thread in (self._statuses, self._pictures, *self._server.threads))
 
     def settle(self) -> None:
         """Give subscribers that were already waiting the time to connect."""
@@ -155,11 +168,12 @@ class Publisher:
         self._pictures.join(2.0)
         if state == "ended":
             self.settle()
-        self._server.drain(_PATIENCE_ENDED if state == "ended" else _PATIENCE_STOPPED)
+        slowness = _RADIO_SLOWNESS if self._radio_board and self._radio_board.peers else 1
+        self._server.drain(_PATIENCE_ENDED * slowness if state == "ended" else _PATIENCE_STOPPED)
         self._closing.set()
         self._statuses.join()  # a status that came after the last would revive the flight
         last = self._send_status(state)
-        self._server.drain(1.0)
+        self._server.drain(1.0 * slowness)
         self._server.close()
         return last
 
@@ -179,7 +193,7 @@ class Publisher:
                 return
 
     def _picture(self, frame: Frame, result: Result, captured: float, classes: tuple[str, ...]) -> None:
-        wanted, grid = self._server.board.wants("preview"), result.grid
+        wanted, grid = any(board.wants("preview") for board in self._server.boards), result.grid
         if not wanted and not result.place:
             return
         picture = shrink(frame.pixels, self._options.preview_width)
@@ -205,7 +219,7 @@ class Publisher:
                 self._send_status()
 
     def _send_status(self, state: State | None = None) -> Status:
-        board, now, frames = self._server.board, time.monotonic(), self._frames
+        boards, now, frames = self._server.boards, time.monotonic(), self._frames
         health = self._health or Status(**UNSENT, state="running" if frames else "starting", frames=frames)
         status = replace(
             health,
@@ -214,10 +228,10 @@ class Publisher:
             model=self.model,
             uptime=round(now - self._started, 1),
             problems=[_encodable(problem) for problem in health.problems],
-            subscribers=len(board.peers),
-            bytes_sent=board.bytes_sent,
-            malformed=board.malformed,
-            refused=self._server.transport.refused,
+            subscribers=sum(len(board.peers) for board in boards),
+            bytes_sent=sum(board.bytes_sent for board in boards),
+            malformed=sum(board.malformed for board in boards),
+            refused=sum(transport.refused for transport in self._server.transports),
         )
         self._server.offer(status)
         return status

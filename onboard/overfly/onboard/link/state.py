@@ -1,5 +1,6 @@
 """The map, the track and the thumbnails, as logs that a subscriber can catch up with from any point."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Hashable
@@ -17,6 +18,7 @@ Key: TypeAlias = tuple[str, Hashable]  # the kind of item, and which one
 MAX_WITHDRAWALS = 10_000
 TRACK_STEP = 5.0  # metres between the track's points
 LEG_POINTS = 16
+NEWEST_ZONES = 64  # these go ahead of older changes to a reader who is behind
 MAX_THUMBNAILS = 1000  # under 2 MB; older ones live on only on the ground
 
 
@@ -41,10 +43,13 @@ Compose: TypeAlias = Callable[[SyncPage], bytes]  # makes a page into an encoded
 
 
 class SyncLog:
-    """Holds only each item's newest value, so a reader who was away gets each change once."""
+    """Holds only each item's newest value, so a reader who was away gets each change once.
 
-    def __init__(self, session: str) -> None:
-        self._session = session
+    `urgent` lists the items that a reader should have soonest, in groups that are named by their first.
+    """
+
+    def __init__(self, session: str, urgent: Callable[[], list[list[Key]]] = list) -> None:
+        self._session, self._urgent = session, urgent
         self._revision = 0
         self._horizon = 0  # withdrawals up to this revision have been forgotten
         self._withdrawals = 0
@@ -77,23 +82,38 @@ class SyncLog:
         """Stop offering an item that is not withdrawn. Readers who hold it keep it."""
         del self._entries[key]
 
-    def page(self, cursor: Cursor | None, size: int) -> SyncPage:
-        """The changes that follow `cursor`, up to about `size` bytes of them."""
+    def page(self, cursor: Cursor | None, size: int, sent: dict[Key, int]) -> SyncPage:
+        """The changes that follow `cursor`, up to about `size` bytes of them.
+
+        They go from the oldest on, so what is still changing waits until it has settled; but urgent items
+        that the reader has never had follow the first, which moves the cursor. `sent` starts empty for each
+        reader; in it are kept the revisions that it has of items that are urgent, or ahead of its cursor.
+        """
         start = cursor.revision if cursor and self._continues(cursor) else None
-        later = []
-        for key, (revision, value) in reversed(self._entries.items()):
+        if start is None:
+            sent.clear()
+        owed = {}  # newest first
+        for key, (revision, _) in reversed(self._entries.items()):
             if revision <= (start or 0):
                 break
-            later.append((key, revision, value))
+            if sent.get(key) != revision:
+                owed[key] = revision
+        urgent = self._urgent()
+        news = [group for group in urgent if group[0] in owed and group[0] not in sent]
         entries: list[tuple[Key, msgspec.Raw | None]] = []
-        reached = self._revision
-        while later and size > 0:
-            key, reached, value = later.pop()
-            encoded = msgspec.msgpack.encode(value)
-            entries.append((key, None if value is None else msgspec.Raw(encoded)))
-            size -= len(encoded)
-        cursor = Cursor(self._session, reached, self._horizon) if later else self.head
-        return SyncPage(start, entries, cursor, not later)
+        in_order = ([key] for key in reversed(list(owed)))
+        for group in itertools.chain(itertools.islice(in_order, 1), news, in_order):
+            if size <= 0:
+                break
+            for key in filter(owed.__contains__, group):
+                sent[key], value = owed.pop(key), self._entries[key][1]
+                encoded = msgspec.msgpack.encode(value)
+                entries.append((key, None if value is None else msgspec.Raw(encoded)))
+                size -= len(encoded)
+        reached = next(reversed(owed.values())) - 1 if owed else self._revision
+        for key in {key for key in sent if sent[key] <= reached} - {group[0] for group in urgent}:
+            del sent[key]
+        return SyncPage(start, entries, Cursor(self._session, reached, self._horizon), not owed)
 
     def _continues(self, cursor: Cursor) -> bool:
         """False if its reader could hold an item whose withdrawal has been forgotten."""
@@ -115,7 +135,8 @@ class SharedState:
         self.map = ZoneMap()
         self.legs: list[Leg] = []
         self.pictured: dict[int, None] = {}  # zones that have a thumbnail, oldest first
-        self._map, self._track, self._thumbnails = (SyncLog(session) for _ in range(3))
+        self._map = SyncLog(session, self._newest_zones)
+        self._track, self._thumbnails = SyncLog(session), SyncLog(session)
         self.logs: dict[str, tuple[SyncLog, Compose]] = {
             "map": (self._map, self._map_message),
             "track": (self._track, _track_message),
@@ -180,6 +201,13 @@ class SharedState:
             oldest = next(iter(self.pictured))
             del self.pictured[oldest]
             self._thumbnails.drop(("zone", oldest))
+
+    def _newest_zones(self) -> list[list[Key]]:
+        """Each with one of its patches, without which it could not be drawn."""
+        return [
+            [("zone", zone), *(("patch", place) for place in itertools.islice(self.map.places(zone), 1))]
+            for zone in itertools.islice(reversed(self.map.zones), NEWEST_ZONES)
+        ]
 
     def _add_leg(self, leg: Leg) -> None:
         self.legs.append(leg)

@@ -7,10 +7,9 @@ from operator import attrgetter
 import msgspec
 
 from overfly.onboard.link.lanes import Feed, Follower, Lane, Peer, PeerLane, Recent
-from overfly.onboard.link.pacing import SMALLEST_PACKET, Allowance
+from overfly.onboard.link.pacing import NETWORK, SMALLEST_PACKET, Allowance, Rules, Window
 from overfly.onboard.link.state import Compose, SyncLog
 from overfly.shared.link.packets import (
-    MAX_PACKET_BYTES,
     NAME_BYTES,
     PRIVATE,
     Ack,
@@ -23,7 +22,6 @@ from overfly.shared.link.packets import (
 from overfly.shared.messages import MALFORMED, TOPICS, Cursor, Topic
 
 MAX_PEERS = 16
-PEER_TIMEOUT = 8.0  # a subscriber gives a connection up sooner than this, and makes another
 OPENING_SECONDS = 3.0  # whoever joins this soon after the first frame still gets every frame's zones
 
 _encode = msgspec.msgpack.encode
@@ -45,7 +43,9 @@ class Switchboard:
         on_upload: Callable[[Upload], Receipt],
         max_rate: float | None,
         budget: float | None,
+        rules: Rules = NETWORK,
     ) -> None:
+        self.rules = rules
         self.malformed = 0
         self.bytes_sent = 0
         self.hurry = False  # when closing: what is left goes without waiting for its turn or budget
@@ -57,7 +57,7 @@ class Switchboard:
         self._on_upload = on_upload
         self._budget = budget
         self._cap = Allowance(max_rate)
-        self._largest = max(SMALLEST_PACKET, int(min(self._cap.rate / 4, MAX_PACKET_BYTES)))
+        self._largest = max(SMALLEST_PACKET, int(min(self._cap.rate / 4, rules.packet)))
         self._lanes: list[Lane] = []
         self._retained = {name: deque[bytes](maxlen=topic.queue) for name, topic in TOPICS.items()}
         self._opened: float | None = None
@@ -91,7 +91,7 @@ class Switchboard:
 
     def expire(self, now: float) -> None:
         """Drop the peers that have gone silent."""
-        for peer in [peer for peer in self.peers.values() if peer.silent_for(now) > PEER_TIMEOUT]:
+        for peer in [peer for peer in self.peers.values() if peer.silent_for(now) > self.rules.patience]:
             self._drop(peer.name)
 
     def receive(self, data: bytes, now: float) -> None:
@@ -118,7 +118,7 @@ class Switchboard:
         if prefix.startswith(PRIVATE) and len(prefix) == NAME_BYTES:
             self._drop(prefix)
             if begins and len(self.peers) < MAX_PEERS:
-                peer = Peer(prefix, now)
+                peer = Peer(prefix, Window(self.rules.window), now)
                 self.peers[peer.stream] = peer
                 self._transmit(prefix, _encode(Welcome(peer.stream, self._session, now)), now)
             return
@@ -137,14 +137,14 @@ class Switchboard:
 
     def _greet(self, peer: Peer, hello: Hello, now: float) -> None:
         peer.greeted = True
-        for name, topic in TOPICS.items():
+        for name, topic in self.rules.topics.items():
             if name in hello.topics or name == "status":  # which is also how it knows that the link is up
                 feed = self._feed(topic, hello.cursors.get(name), now)
                 self._lanes.append(PeerLane(topic, feed, self._budget, peer))
 
     def _feed(self, topic: Topic, cursor: Cursor | None, now: float) -> Feed:
         if topic.catches_up:
-            return Follower(*self._logs[topic.name], cursor)
+            return Follower(*self._logs[topic.name], cursor, self.rules.page)
         feed = Recent(topic.queue)
         if topic.queue == 1 or self._opening(now):
             for message in self._retained[topic.name]:
@@ -156,13 +156,13 @@ class Switchboard:
 
     def _drop(self, name: bytes) -> None:
         self.peers = {stream: peer for stream, peer in self.peers.items() if peer.name != name}
-        self._lanes = [x for x in self._lanes if not (isinstance(x, PeerLane) and x.peer.name == name)]
+        self._lanes = [lane for lane in self._lanes if lane.name != name]
 
     def _send_first(self, lanes: list[Lane], now: float) -> bool:
         if not self._cap.open(now):
             return False
         for lane in sorted(lanes, key=_in_turn):
-            if frames := lane.next_frames(now, self._largest, self.hurry):
+            if self.rules.ready(lane.name) and (frames := lane.next_frames(now, self._largest, self.hurry)):
                 lane.served = now
                 self._transmit(*frames, now)
                 return True

@@ -9,6 +9,7 @@ import zmq
 
 from overfly.onboard.link.gate import Gate, KeyGate, UserGate
 from overfly.onboard.link.options import LinkOptions
+from overfly.onboard.link.pacing import NETWORK, Rules
 from overfly.shared.link import peer_user
 from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.keys import Keys, local_keys
@@ -25,6 +26,7 @@ class Transport(Protocol):
 
     address: str
     paired: bool  # whether peers have proved who they are
+    rules: Rules
 
     @property
     def refused(self) -> int:
@@ -45,6 +47,8 @@ class Transport(Protocol):
 
 class ZmqTransport:
     """One XPUB socket, listening or dialling as `options` say. It never blocks, and carries requests too."""
+
+    rules = NETWORK
 
     def __init__(self, options: LinkOptions) -> None:
         self._endpoint, keys = options.resolve()

@@ -40,6 +40,11 @@ class Endpoint:
         return cls(f"tcp://{host}:{int(port)}", _is_loopback(host), listening)
 
 
+def is_mavlink(text: str) -> bool:
+    """Whether this is spelled as a MAVLink connection, and so not as an endpoint."""
+    return bool(re.match(r"udp(in|out)?:|tcp:[^/:]+:|/dev/|COM\d", text))
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -45,15 +45,19 @@ def default_folder() -> Path:
 
 def keys_for(endpoint: Endpoint, role: Role, path: str | os.PathLike[str] | None) -> Keys | None:
     """The keys to use on an endpoint. Only loopback goes without."""
+    if path is None and endpoint.local:
+        return None
+    return required_keys(f"{endpoint.address} is beyond loopback", role, path)
+
+
+def required_keys(why: str, role: Role, path: str | os.PathLike[str] | None) -> Keys:
+    """The keys at `path`, or else this user's. `why` starts the error for there being none."""
     if path is not None:
         return load(Path(path), role)
-    if endpoint.local:
-        return None
     default = default_folder() / f"{role}.key"
     if not default.is_file():
         raise LinkError(
-            f"{endpoint.address} is beyond loopback, so it needs keys, and there is no {default}. "
-            f"{_REMEDY} Or name a key file with --keys."
+            f"{why}, so it needs keys, and there is no {default}. {_REMEDY} Or name a key file with --keys."
         )
     return load(default, role)
 

@@ -18,6 +18,7 @@ NAME_BYTES = 9  # of a private topic
 MAX_PACKET_BYTES = 1 << 16  # of data in one packet
 MAX_REQUEST_BYTES = 1 << 13  # of anything sent to the daemon
 UPLOAD_PIECE_BYTES = 1 << 12
+RADIO_BUDGET = 1000.0  # bytes a second each way, at most, of a telemetry radio
 
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 Digest: TypeAlias = Annotated[bytes, msgspec.Meta(max_length=32)]

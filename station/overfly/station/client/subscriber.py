@@ -4,7 +4,8 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -12,8 +13,7 @@ import msgspec
 from overfly.shared.closing import Closing
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapError
-from overfly.shared.link.endpoint import DEFAULT_ENDPOINT, Endpoint, LinkError
-from overfly.shared.link.keys import keys_for
+from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.packets import Receipt
 from overfly.shared.messages import (
     DEFAULT_TOPICS,
@@ -26,17 +26,19 @@ from overfly.shared.messages import (
     Update,
     topic_of,
 )
-from overfly.station.client.connection import Connection
+from overfly.station.client.push import upload
+from overfly.station.client.route import Route
 from overfly.station.mirror import Mirror
 
 MAX_UNREAD = 1000
 _RETRY = 0.5  # seconds between attempts to listen again
+_CLOSED = "The subscriber has closed. `overfly watch` shows which model is running."
 
 
 class Link(msgspec.Struct, frozen=True, tag="link"):
     """News of the link itself. The subscriber makes these; they do not come from the aircraft."""
 
-    state: Literal["lost", "restored", "restarted", "refused"]
+    state: Literal["lost", "restored", "restarted", "refused", "switched"]
     text: str
 
 
@@ -54,15 +56,21 @@ class Subscriber(Closing):
 
     Iteration ends on `close`, after `timeout` seconds without a message, or, with `until_end`, when the
     daemon exits. `map`, `track`, `thumbnails` and `latest` are current whether or not anyone iterates.
+
+    `radio` is a MAVLink connection, such as "udpin:127.0.0.1:14551", which serves whenever `endpoint` does
+    not; with neither, the daemon is this computer's. `republish` is an endpoint on loopback, at which
+    other programs then get these topics as from the daemon itself.
     """
 
     def __init__(
         self,
-        endpoint: str = DEFAULT_ENDPOINT,
+        endpoint: str | None = None,
         *,
         topics: Iterable[str] = DEFAULT_TOPICS,
         keys: str | os.PathLike[str] | None = None,
         listen: bool = False,
+        radio: str | None = None,
+        republish: str | None = None,
         until_end: bool = False,
         timeout: float | None = None,
     ) -> None:
@@ -83,11 +91,19 @@ class Subscriber(Closing):
         self._refusal: str | None = None
         self._malformed = 0
         self._offset = 0.0
-        self._endpoint = Endpoint.parse(endpoint, listening=listen)
-        self._keys = keys_for(self._endpoint, "ground", keys)
-        self._connection = self._connect()
-        self.address = self._connection.address
-        self._endpoint = Endpoint.parse(self.address, listening=listen)  # keeps a port that the system chose
+        self._uploads: deque[tuple[Callable[[], str], Future[str]]] = deque()
+        self._route = Route(endpoint, radio, keys, listen, self.topics, lambda: dict(self._mirror.cursors))
+        self.address = self._route.address
+        self._republisher = None
+        if republish:
+            from overfly.station.client.republisher import Republisher
+
+            try:
+                self._republisher = Republisher(republish, self.push)
+            except BaseException:
+                self._route.close()
+                raise
+        self.republished = self._republisher.address if self._republisher else None
         self._thread = threading.Thread(target=self._run, name="subscriber", daemon=True)
         self._thread.start()
 
@@ -111,6 +127,15 @@ class Subscriber(Closing):
         """Disconnect, and end any iteration."""
         self._finish()
         self._thread.join()
+
+    def push(self, model: bytes, timeout: float = 30.0) -> str:
+        """As `overfly.station.client.push.push`, but over this subscriber's own connection."""
+        outcome = Future[str]()
+        with self._changed:
+            if self._closed:
+                raise LinkError(_CLOSED)
+            self._uploads.append((lambda: upload(model, self._route, self._turn, timeout), outcome))
+        return outcome.result()
 
     def age(self, message: Message) -> float:
         """Seconds since it was captured, short by the link's least one-way delay. No wall clock is used."""
@@ -140,45 +165,66 @@ class Subscriber(Closing):
             return dict(self._mirror.thumbnails)
 
     @property
+    def by_radio(self) -> bool:
+        """Whether it is the radio that is in use, or being tried."""
+        return self._route.connection.carrier.by_radio
+
+    @property
     def malformed(self) -> int:
         """Messages that were dropped because they could not be understood."""
-        return self._malformed + self._connection.malformed
-
-    def _connect(self) -> Connection:
-        return Connection(self._endpoint, self._keys, self.topics, lambda: dict(self._mirror.cursors))
+        return self._malformed + self._route.malformed
 
     def _run(self) -> None:
         try:
             while not self._closed:
-                for message in self._connection.poll(0.1):
-                    if not isinstance(message, Receipt):
-                        self._take(message)
-                if self._connection.refusal and not self.connected:
-                    self._refused(self._connection.refusal)
-                if self._connection.broken:
-                    self._reconnect()
+                if self._uploads:
+                    self._upload(*self._uploads.popleft())
+                else:
+                    self._turn(0.1)
         except Exception as error:  # raised again in the thread that is reading
-            self._failure = error
+            self._failure = None if self._closed else error
         finally:
-            self._connection.close()
+            self._route.close()
             self._finish()
+            for _, outcome in self._uploads:
+                outcome.set_exception(LinkError(_CLOSED))
+            if self._republisher:
+                self._republisher.close()
 
-    def _reconnect(self) -> None:
-        if self.connected:
+    def _upload(self, send: Callable[[], str], outcome: Future[str]) -> None:
+        try:
+            outcome.set_result(send())
+        except Exception as error:  # raised again in the thread that is pushing
+            outcome.set_exception(error)
+
+    def _turn(self, timeout: float) -> list[Receipt]:
+        """Take what arrives within `timeout` seconds, and keep the link up. Returns any receipts."""
+        if self._closed:
+            raise LinkError(_CLOSED)
+        arrived = list(self._route.connection.poll(timeout))
+        for message in arrived:
+            if not isinstance(message, Receipt):
+                self._take(message)
+        if self._route.refusal and not self.connected:
+            self._refused(self._route.refusal)
+        if self._route.connection.broken and self.connected:
             self.connected = False
             self._mirror.complete.clear()
             self._post(Link("lost", "The link is lost. Trying again."))
-        old = self._connection
-        old.close()
+        if self._republisher:
+            self._republisher.keep_up(self.connected or self.ended)
+        self._renew()
+        return [message for message in arrived if isinstance(message, Receipt)]
+
+    def _renew(self) -> None:
         while not self._closed:
             try:
-                self._connection = self._connect()
+                if self._route.renew() and self.connected:
+                    self._post(Link("switched", "The network is back, and takes over from the radio."))
+                return
             except LinkError as error:  # the address that we listen on went down with its network
                 self._refused(str(error))
                 time.sleep(_RETRY)
-            else:
-                self._malformed += old.malformed
-                return
 
     def _refused(self, reason: str) -> None:
         if reason != self._refusal:
@@ -192,20 +238,22 @@ class Subscriber(Closing):
                 self._mirror.complete.clear()
                 self._post(Link("restarted", "The daemon has restarted."))
             elif self.session and not self.connected and not self.ended:
-                self._post(Link("restored", "The link is back."))
+                self._post(Link("restored", f"The link is back{', by radio' * self.by_radio}."))
             if isinstance(message, Status):
                 self.ended = message.state in FINAL_STATES
             self.session, self.connected, self._refusal = message.session, not self.ended, None
-            self._offset = self._connection.offset
+            self._offset = self._route.connection.offset
             if isinstance(message, Update):
                 try:
                     self._mirror.apply(message)
                 except MapError:
                     self._malformed += 1
                     self._mirror.cursors.pop(topic_of(message), None)  # so that it is sent whole
-                    self._connection.broken = True
+                    self._route.connection.broken = True
                     return
             self.latest[topic_of(message)] = message
+            if self._republisher:
+                self._republisher.publish(message, self._offset)
             if topic_of(message) in self.topics:
                 self._post(message)
             if self.ended and self._until_end:

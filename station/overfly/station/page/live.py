@@ -49,15 +49,19 @@ class LiveFlight(Closing):
 
     def __init__(
         self,
-        endpoint: str,
+        endpoint: str | None,
         saving: RecorderOptions,
         *,
         keys: Path | None = None,
         listen: bool = False,
+        radio: str | None = None,
+        republish: str | None = None,
         pictures: bool = True,
     ) -> None:
         topics = TOPICS if pictures else DEFAULT_TOPICS
-        self._subscriber = Subscriber(endpoint, topics=topics, keys=keys, listen=listen)
+        self._subscriber = Subscriber(
+            endpoint, topics=topics, keys=keys, listen=listen, radio=radio, republish=republish
+        )
         self.name = self._subscriber.address
         self._no_picture = "No frame yet" if pictures else "Frames are off (--no-pictures)"
         self._earlier = _earlier_flight(saving)

@@ -11,7 +11,7 @@ import msgspec
 from overfly.onboard.pose.autopilot import ports, wire
 from overfly.onboard.pose.autopilot.flight import Flight, host_boot
 from overfly.onboard.pose.autopilot.options import AutopilotOptions
-from overfly.onboard.pose.autopilot.session import ATTITUDE, POSITION, Session
+from overfly.onboard.pose.autopilot.session import ATTITUDE, POSITION, Session, Tunnel
 from overfly.shared.geo.pose import Pose
 from overfly.shared.text import printable
 
@@ -41,10 +41,12 @@ class AutopilotHealth(msgspec.Struct, frozen=True, kw_only=True):
 class Autopilot:
     """A pose source on the clock of time.monotonic. Safe from any thread."""
 
-    def __init__(self, options: AutopilotOptions, any_gimbal: bool = False) -> None:
+    def __init__(
+        self, options: AutopilotOptions, any_gimbal: bool = False, tunnel: Tunnel | None = None
+    ) -> None:
         self._options = options
         self._open = ports.opener(options.connection, options.baud) if options.connection else None
-        self._session = Session(options, any_gimbal)
+        self._session = Session(options, any_gimbal, tunnel)
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._failure: str | None = None

@@ -3,6 +3,7 @@
 import io
 import math
 from collections import Counter, deque
+from typing import Protocol
 
 from pymavlink.dialects.v20 import common as mavlink
 
@@ -23,10 +24,20 @@ _TRIES = 3
 _UPTIME_WRAP = 2**32 / 1e3
 
 
+class Tunnel(Protocol):
+    """Traffic for the ground that shares the autopilot's port: see `onboard.radio`."""
+
+    def challenge(self, now: float) -> int: ...
+    def hear(self, message: Message, system: int, now: float) -> None: ...
+    def say(self, link: mavlink.MAVLink, now: float) -> None: ...
+
+
 class Session:
     """Give it each MAVLink message with `hear`, and write out what `say` returns."""
 
-    def __init__(self, options: AutopilotOptions, any_gimbal: bool = False) -> None:
+    def __init__(
+        self, options: AutopilotOptions, any_gimbal: bool = False, tunnel: Tunnel | None = None
+    ) -> None:
         """With `any_gimbal`, a gimbal that reports carries our camera, unless the options say otherwise."""
         self.options = options
         self.vehicle: Vehicle | None = None
@@ -35,6 +46,7 @@ class Session:
         self.heard_at = -math.inf
         self.reboots = self.flight_number = 0
         self.notes: deque[str] = deque(maxlen=3)  # older news is dropped
+        self._tunnel = tunnel
         self._found_at = math.inf
         self._has_flown = False
         self._wanted = dict.fromkeys((POSITION, ATTITUDE), options.rate)
@@ -65,6 +77,8 @@ class Session:
             elif system != self.vehicle.system and now < self._found_at + _ESTABLISHED:
                 self.others.add(system)
         vehicle = self.vehicle
+        if vehicle and self._tunnel:
+            self._tunnel.hear(message, vehicle.system, now)
         if vehicle is None or not vehicle.sent(message):
             return False
         if vehicle.rebooted(message, now):
@@ -92,7 +106,8 @@ class Session:
         if now >= self._beat_at + 1 or (vehicle and self._counted_from is None):
             self._beat_at = now
             role = mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID
-            link.heartbeat_send(*role, base_mode=0, custom_mode=0, system_status=mavlink.MAV_STATE_ACTIVE)
+            mode = self._tunnel.challenge(now) if vehicle and self._tunnel else 0
+            link.heartbeat_send(*role, base_mode=0, custom_mode=mode, system_status=mavlink.MAV_STATE_ACTIVE)
             if vehicle:
                 self._asked.append(round(now * 1e9))
                 link.timesync_send(0, self._asked[-1])
@@ -105,6 +120,8 @@ class Session:
                 self._note_at = now
                 text = self.notes.popleft().encode(errors="replace")[:50].decode(errors="ignore")
                 link.statustext_send(mavlink.MAV_SEVERITY_NOTICE, text.encode())
+            if self._tunnel:
+                self._tunnel.say(link, now)
         return packets.getvalue()
 
     def slow(self) -> list[int]:

@@ -20,15 +20,19 @@ _RECEIVED = (
     mavlink.MAVLINK_MSG_ID_GPS2_RAW,
     mavlink.MAVLINK_MSG_ID_ATTITUDE,
     mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
+    mavlink.MAVLINK_MSG_ID_RADIO_STATUS,
     mavlink.MAVLINK_MSG_ID_TIMESYNC,
     mavlink.MAVLINK_MSG_ID_FLIGHT_INFORMATION,
     mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS,
 )
 _V1_IDS = b"|".join(re.escape(bytes([number])) for number in _RECEIVED if number < 256)
 _V2_IDS = b"|".join(re.escape(number.to_bytes(3, "little")) for number in _RECEIVED)
-# Lengths under 96 leave room for extensions. The group is the flag of a signed packet.
+_TUNNEL = re.escape(mavlink.MAVLINK_MSG_ID_TUNNEL.to_bytes(3, "little"))
+# Lengths under 96 leave room for extensions; TUNNEL has up to 133. A group is the flag of a signed packet.
 _HEADER = re.compile(
-    rb"\xfe[\0-\x5f]...(?:%b)|\xfd[\0-\x5f](?:\0|(\x01))....(?:%b)" % (_V1_IDS, _V2_IDS), re.DOTALL
+    rb"\xfe[\0-\x5f]...(?:%b)|\xfd[\0-\x5f](?:\0|(\x01))....(?:%b)|\xfd[\0-\x85](?:\0|(\x01))....%b"
+    % (_V1_IDS, _V2_IDS, _TUNNEL),
+    re.DOTALL,
 )
 _CHECKSUM = 2
 _decode = mavlink.MAVLink(None).decode
@@ -42,7 +46,7 @@ def scan(data: bytes | mmap) -> Iterator[tuple[int, int, Message | None]]:
     position = 0
     while match := _HEADER.search(data, position):
         start, payload = match.span()
-        signature = mavlink.MAVLINK_SIGNATURE_BLOCK_LEN if match[1] else 0
+        signature = mavlink.MAVLINK_SIGNATURE_BLOCK_LEN if match.lastindex else 0
         end, position = payload + data[start + 1] + _CHECKSUM + signature, start + 1
         if end > len(data):
             yield start, len(data), None

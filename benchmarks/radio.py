@@ -1,0 +1,67 @@
+"""A recorded flight's messages across a modelled 57,600 baud radio, in simulated time.
+
+python -m benchmarks.radio RECORDING [--loss 0.1] [--outage 30] [--telemetry 2000] [--seeds 5]
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+import msgspec
+from tests.support.radio import TELEMETRY
+from tests.support.radio_flight import RadioFlight
+
+from overfly.onboard.recorder import Recording
+from overfly.shared.geo.zones import MapChanges
+from overfly.shared.link import keys
+from overfly.shared.link.packets import RADIO_BUDGET
+from overfly.shared.messages import Status, Zones
+
+KINDS = {"map": MapChanges, "status": Status, "zones": Zones}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording", type=Path)
+    parser.add_argument("--loss", type=float, default=0.1)
+    parser.add_argument("--outage", type=float, default=30, help="seconds, from a third of the way through")
+    parser.add_argument("--telemetry", type=float, default=TELEMETRY, help="the pilot's bytes a second")
+    parser.add_argument("--budget", type=float, default=RADIO_BUDGET)
+    parser.add_argument("--px4", action="store_true", help="pass RADIO_STATUS on to the daemon")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    recording = Recording(options.recording)
+    events = [
+        (record.time - recording.start, msgspec.json.decode(record.data, type=KINDS[record.topic]))
+        for record in recording.records(KINDS)
+    ]
+    seconds = events[-1][0]
+    outages = [(seconds / 3, seconds / 3 + options.outage)] * bool(options.outage)
+    model = {name: getattr(options, name) for name in ("loss", "telemetry", "budget", "px4")}
+    with tempfile.TemporaryDirectory() as folder:
+        keys.pair(Path(folder))
+        for seed in range(options.seeds):
+            flight = RadioFlight(Path(folder), outages, seed=seed, **model)
+            flight.fly(seconds, events)
+            print(json.dumps({"seed": seed, "flight_s": round(seconds), **_score(flight)}), flush=True)
+
+
+def _score(flight: RadioFlight) -> dict:
+    behind = flight.catch_up(limit=3600)
+    clear, held_up = flight.delays()
+    sent = {way: sum(len(p) for _, p in packets) for way, packets in flight.radio.tunnelled.items()}
+    return {
+        "zones": len(flight.state.map.zones),
+        "equal_after_s": behind and round(behind),
+        "median_delay_s": round(statistics.median(clear), 1),
+        "worst_delay_s": round(clear[-1], 1),
+        "worst_after_outage_s": round(max(held_up, default=0), 1),
+        "telemetry_share": round(flight.telemetry_share(), 3),
+        **{f"{way}_bytes_a_second": round(size / flight.now) for way, size in sent.items()},
+    }
+
+
+if __name__ == "__main__":
+    main()
