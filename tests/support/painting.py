@@ -1,5 +1,6 @@
 """Drives the labelling page in a browser, as its user would."""
 
+import cv2
 import numpy as np
 import shapely
 from playwright.sync_api import expect
@@ -65,3 +66,18 @@ def stroke_within(outline, radius):
     chords = shapely.get_parts([inner & shapely.LineString([middle - way, middle + way]) for way in ways])
     through = [chord for chord in chords if chord.distance(shapely.Point(middle)) < 1]
     return shapely.get_coordinates(max(through, key=lambda chord: chord.length)) if through else middle[None]
+
+
+GRASS_AT, ROAD_AT, WATER_AT = (80, 80), (240, 80), (400, 80)
+
+
+def textured_photo(seed, water=True):
+    """480 × 320 px in upright bands of grass, road and water; without `water`, grass again."""
+    rng = np.random.default_rng(seed)
+    grass, road, lake = ((50, 130, 60), 22), ((150, 150, 150), 8), ((150, 90, 30), 3)
+    bands = [
+        colour + rng.normal(0, grain, (320, 160, 1))
+        for colour, grain in (grass, road, lake if water else grass)
+    ]
+    light = cv2.resize(rng.normal(0, 7, (8, 12)), (480, 320))  # so that no two are taken for one picture
+    return (np.hstack(bands) + light[..., None]).clip(0, 255).astype(np.uint8)

@@ -18,7 +18,7 @@ from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.recognizer import Recognizer
 from overfly.station.label.guesser import Guesser, grid_of
 from overfly.station.label.pictures import Picture
-from overfly.station.label.ranking import THUMBNAIL, Glance, glance, suggested
+from overfly.station.label.ranking import SUGGESTED, THUMBNAIL, Glance, glance, suggested
 from overfly.station.label.sheet import Sheet
 from overfly.station.label.store import LabelStore
 from overfly.station.label.training import Destination, Lesson, TrainingRuns
@@ -76,7 +76,7 @@ class Editor(Closing):
         first = {sheet: k for k, sheet in enumerate(self._suggested) if not sheet.last.classes}
         faults = {sheet: each.fault for sheet, each in self._glances.copy().items()} | self._unreadable
         drawn = {sheet: set(map(fold, sheet.last.classes)) for sheet in sheets}
-        sheets.sort(key=lambda s: (first.get(s, len(sheets)), not drawn[s], bool(faults.get(s))))
+        sheets.sort(key=lambda s: (first.get(s, SUGGESTED), not drawn[s], bool(faults.get(s))))
         pictures = [
             {
                 "key": sheet.picture.key,
@@ -96,13 +96,12 @@ class Editor(Closing):
         """What changes often: the progress of ranking and of training."""
         outcome, total = self.training.outcome, len(self.store.sheets())
         looked = len(self._glances.keys() | self._unreadable.keys())
+        ranked = self._ranked[1] == len(self._glances)
         return {
             "folder": str(self.store.folder),
             "action": self.training.destination.action,
             "notes": self.notes,
-            "looking": None
-            if self._all_came and self._ranked[1] == len(self._glances) and looked == total
-            else [looked, total],
+            "looking": None if ranked and self._all_came and looked == total else [looked, total],
             "revision": self._guesser.revision,
             "training": {
                 **{name: getattr(outcome, name) for name in ("number", "step", "error", "lines")},

@@ -20,7 +20,8 @@ from overfly.station.label.supply import supply_of
 from overfly.station.label.training import Delivery, Lesson
 from overfly.station.web.guard import Guard
 from overfly.station.web.server import WebServer
-from overfly.trainer.fit import Progress
+from overfly.trainer.fit import Progress, silent
+from overfly.trainer.teacher.weights import find_weights
 
 
 class SaveAndMap:
@@ -73,6 +74,8 @@ def label_page(
     """
     guard = Guard(host)
     check_outputs([(output, ResultKind.MODEL)], [flight])
+    if isinstance(teacher, Path):
+        find_weights(teacher, silent)
     with TemporaryDirectory(prefix="overfly-") as spool:
         supply = supply_of(flight, Path(spool))
         store, notes = open_labels(supply, output, labels)

@@ -4,6 +4,7 @@ import base64
 import glob
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,6 +40,7 @@ class LabelStore:
         self._classes: list[str] = []
         files = list_files(folder) if folder.exists() else []
         photos = PhotoIndex(files)
+        self._stems = Counter(fold(str(image.with_suffix(""))) for image in photos.images)
         for path in filter(is_labelme, files):
             self._open(path, photos)
 
@@ -183,7 +185,8 @@ class LabelStore:
     def _place(self, sheet: Sheet, image: Path) -> Sheet:
         """Beside the image under its stem, unless that name is another picture's or another program's."""
         path = image.with_suffix(".json")
-        if fold(str(path)) in self._claimed or (path.exists() and not is_labelme(path)):
+        twins = self._stems[fold(str(image.with_suffix("")))] > 1
+        if twins or fold(str(path)) in self._claimed or (path.exists() and not is_labelme(path)):
             path = image.with_name(f"{image.name}.json")
         self._claimed.add(fold(str(path)))
         sheet.path, sheet.image_path = path, image.name

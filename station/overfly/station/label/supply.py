@@ -13,8 +13,10 @@ from overfly.onboard.sources.recorded import RecordedFrames
 from overfly.shared.errors import DataError
 from overfly.station.label.pictures import Picture
 from overfly.station.suggest.stills import INTERVAL, names_of, sampled
+from overfly.trainer.data.names import fold
 from overfly.trainer.fit import silent
 from overfly.trainer.readers.label_files import is_tiff
+from overfly.trainer.readers.layouts import MASK_FOLDERS
 
 if TYPE_CHECKING:
     from overfly.trainer.readers.gis.raster import Raster
@@ -47,6 +49,7 @@ def supply_of(flight: Path, spool: Path) -> Supply:
     pictures = [
         Picture.of_file(path, path.absolute().relative_to(folder).as_posix(), meta.ground_resolution)
         for path, meta in source.files.items()
+        if path.parent.absolute() == folder or fold(path.parent.name) not in MASK_FOLDERS
     ]
     notes = [*source.notes, *filter(None, [source.shortfall()])]
     return Supply(pictures, folder, folder.resolve(), notes=notes)
@@ -100,14 +103,14 @@ def _windows(raster: "Raster", spool: Path) -> Supply:
 
 def _cut(raster: "Raster", left: int, top: int, width: int, height: int) -> bytes:
     """A window as a GeoTIFF of its own, so that it keeps its scale. It is black where there are no data."""
-    from rasterio import Affine, MemoryFile
-    from rasterio.windows import Window
+    from rasterio import MemoryFile
+    from rasterio.windows import Window, transform
 
     window = Window(left, top, width, height)
     bgr = raster.read(window)
     if raster.has_gaps:
         bgr[raster.gaps(window)] = 0
-    place = {"crs": raster.crs, "transform": raster.transform * Affine.translation(left, top)}
+    place = {"crs": raster.crs, "transform": transform(window, raster.transform)}
     with MemoryFile() as memory:
         with memory.open("GTiff", width, height, 3, dtype="uint8", photometric="RGB", **place) as file:
             file.write(bgr.transpose(2, 0, 1)[::-1])

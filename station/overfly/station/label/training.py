@@ -104,11 +104,12 @@ class TrainingRuns:
             ) as parts:
                 blob, outcome.scores = next(parts)
                 outcome.model = model_file.decode(blob)
-                for delivery in self.destination.deliver(outcome.model, progress):
-                    outcome.lines, outcome.map = (
-                        [*outcome.lines, *delivery.lines],
-                        delivery.map or outcome.map,
-                    )
+                try:
+                    for delivery in self.destination.deliver(outcome.model, progress):
+                        outcome.lines = [*outcome.lines, *delivery.lines]
+                        outcome.map = delivery.map or outcome.map
+                except (OverflyError, OSError) as error:
+                    outcome.error = str(error)
                 outcome.report = next(parts)  # which was written meanwhile
         except _Stopped:
             outcome.error = "Stopped."
