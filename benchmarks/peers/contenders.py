@@ -68,7 +68,7 @@ def train(kind: str, dataset: Dataset, jitter: float, seed: int, effort: float, 
         cnn.export(stem.with_suffix(".onnx"), network, any_size=True)
         kept = None, 8 if len(network.heads) > 1 else 32
     elif kind in METHODS:
-        result, seconds = _on_cpu(training.train, dataset, method=METHODS[kind], seed=seed)
+        result, seconds = _on_cpu(training.train, dataset, method=METHODS[kind], seed=seed, teacher=False)
         model_file.save(result.model, stem.with_suffix(".ofm"))
         return seconds
     else:

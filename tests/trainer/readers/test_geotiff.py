@@ -16,6 +16,7 @@ from overfly.shared.errors import DataError
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapGrid
 from overfly.station.export import export
+from overfly.trainer.readers import read_datasets
 
 UTM = "EPSG:32615"
 EAST, NORTH, PIXEL = 576_000, 5_188_000, 0.25
@@ -227,3 +228,14 @@ def test_overflys_own_maps_are_labels_only_if_named_or_edited(root):
         read(root)
     write(root / "zones.geojson", (root / "zones.geojson").read_text().replace("sand", "clay"))
     assert read(root).classes == ("clay", "reed")
+
+
+def test_windows_have_footprints_and_those_without_labels_are_kept_for_the_teacher(tmp_path):
+    write_tiff(tmp_path / "site" / "ortho.tif", size=(5000, 900), tiled=True, sparse_ok=True)
+    write(tmp_path / "site" / "labels.geojson", layer())
+    dataset = read_datasets([tmp_path / "site"])
+    windows = (*dataset.examples, *dataset.unlabelled)
+    assert len(dataset.examples) == 1 and sum(window.size[0] for window in windows) == 5000
+    assert windows[-1].read_image().shape == (900, windows[-1].size[0], 3) and not windows[-1].areas.any()
+    corners = ring((5000 - windows[-1].size[0], 0, 5000, 900), "EPSG:4326")[:4]
+    assert windows[-1].footprint == pytest.approx(np.array(corners), abs=1e-7)

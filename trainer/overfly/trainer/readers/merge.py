@@ -42,8 +42,15 @@ def merge(parts: Sequence[Dataset], classes: tuple[str, ...] = ()) -> Dataset:
     if nameless := [e.name for part in parts if "" in map(fold, part.classes) for e in part.examples]:
         notes[f"Areas whose class has an empty name are unlabelled, in {listed(nameless)}."] = None
     sources = tuple(dict.fromkeys(source for part in parts for source in part.sources))
+    none = np.zeros(len(classes), np.int64)
+    unlabelled = tuple(replace(example, areas=none) for part in parts for example in part.unlabelled)
     return Dataset(
-        classes, tuple(examples), tuple(notes), any(part.partial for part in parts), sources=sources
+        classes,
+        tuple(examples),
+        tuple(notes),
+        any(part.partial for part in parts),
+        sources=sources,
+        unlabelled=unlabelled,
     )
 
 

@@ -42,7 +42,7 @@ def with_unlabelled(dataset: Dataset, given: Sequence[Path], named: Sequence[Pat
         and (path.parent, fold(path.stem)) not in tests
         and _identity(path) not in copies
     ]
-    none, unlabelled = np.zeros(len(dataset.classes), np.int64), []
+    none, unlabelled = np.zeros(len(dataset.classes), np.int64), list(dataset.unlabelled)
     for path in filter(selection.headers.__contains__, paths):
         with suppress(DataError):  # a GeoTIFF that cannot be placed
             photo = Photo.open(path, selection.headers[path])

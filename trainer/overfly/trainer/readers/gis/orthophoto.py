@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -105,22 +106,31 @@ def _windows(raster: Raster, polygons: Sequence[tuple[str, Any]]) -> list[Job]:
                 touching[row, column].append((classes.index(name), rings))
     resolution = raster.ground_resolution
 
-    def read(row: int, column: int) -> Dataset:
+    def cut(row: int, column: int) -> tuple[Window, Example]:
         left, top = int(xs[column]), int(ys[row])
         size = int(xs[column + 1]) - left, int(ys[row + 1]) - top
-        window = Window(left, top, *size)
+        window, name = Window(left, top, *size), f"{raster.path} at {left},{top}"
+        read_image, footprint = partial(raster.read, window), raster.footprint(window)
+        return window, Example(name, size, np.zeros(0, np.int64), read_image, None, resolution, footprint)
+
+    def read(row: int, column: int) -> Dataset:
+        window, plain = cut(row, column)
+        corner = window.col_off, window.row_off
 
         def draw() -> Bytes:
-            mask = blank(size)
+            mask = blank(plain.size)
             for label, rings in touching[row, column]:  # a later feature covers an earlier one, as in QGIS
                 # Rounding keeps the last digits of a reprojection from moving an edge across a pixel.
-                fill(mask, [(ring - (left, top)).round(3) for ring in rings], label)
+                fill(mask, [(ring - corner).round(3) for ring in rings], label)
             if raster.has_gaps:
                 mask[raster.gaps(window)] = UNLABELLED
             return mask
 
-        name, areas = f"{raster.path} at {left},{top}", count_areas(draw(), len(classes))
-        example = Example(name, size, areas, partial(raster.read, window), draw, resolution)
+        example = replace(plain, areas=count_areas(draw(), len(classes)), read_mask=draw)
         return Dataset(tuple(classes), (example,))
 
-    return [partial(read, *place) for place in sorted(touching)]
+    def rest() -> Dataset:
+        places = product(range(len(ys) - 1), range(len(xs) - 1))
+        return Dataset((), (), unlabelled=tuple(cut(*place)[1] for place in places if place not in touching))
+
+    return [*(partial(read, *place) for place in sorted(touching)), rest]

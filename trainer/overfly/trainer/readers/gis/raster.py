@@ -57,6 +57,15 @@ class Raster:
         across, down = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
         return float(np.sqrt(across * down)) if across * down > 0 else None
 
+    def footprint(self, window: Window) -> np.ndarray | None:
+        """Longitude and latitude of a window's corners, clockwise from its top left; None off the globe."""
+        if not self.crs or not self.crs.geodetic_crs:
+            return None
+        corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (window.width, window.height)
+        points = _apply(self.transform, corners + np.array([window.col_off, window.row_off]))
+        degrees = np.column_stack(_to_degrees(self.crs.srs).transform(*points.T))
+        return degrees if np.isfinite(degrees).all() else None
+
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
         return _apply(~self.transform, points)
 
