@@ -142,7 +142,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="overfly-speed-") as scratch:
         folder, model = Path(scratch), options.model or Path(scratch, "brighton.ofm")
         if not options.model:
-            model_file.save(train(read_datasets([options.data / "brighton"]), tile=TILE).model, model)
+            model_file.save(
+                train(read_datasets([options.data / "brighton"]), tile=TILE, teacher=False).model, model
+            )
         elif model_file.load(model).tile != TILE:
             parser.error(f"the targets are for {TILE} px tiles: give {model} as a further model")
         cnn, ours = cnn_cases(photo, folder), classify_cases(model, options.others, photo)

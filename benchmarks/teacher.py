@@ -2,10 +2,12 @@
 
     python -m benchmarks.teacher DATA [seneca caliterra dubai] [--draws 5]
 
-The test images are kept from training altogether, even as unlabelled photos. The token cache starts empty.
+The test images are kept from training altogether, even as unlabelled photos. The token cache starts empty
+for each training on a flight, and for the first on Dubai.
 """
 
 import argparse
+import json
 import os
 import shutil
 import time
@@ -27,12 +29,11 @@ DOCS = Path(__file__).parents[1] / "docs"
 PATCHES, SIDE = 5, 80  # a class, and pixels
 
 
-def flight(data: Path, site: str, scratch: Path) -> tuple[Dataset, Dataset]:
+def flight(folder: Path, scratch: Path) -> tuple[Dataset, Dataset]:
     """A flight's given labels with its other photos, and the test labels."""
-    folder, tests = data / "flights" / site, scratch / site
-    shutil.copytree(DOCS / site / "test", tests)
+    tests = shutil.copytree(DOCS / folder.name / "test", scratch / folder.name)
     for labels in list(tests.iterdir()):
-        shutil.copy(folder / f"{labels.stem}.jpg", tests)
+        shutil.copy(folder / json.loads(labels.read_bytes())["imagePath"], tests)
     training = with_unlabelled(read_datasets([folder]), [folder])
     others = tuple(e for e in training.unlabelled if not (tests / Path(e.name).name).exists())
     return replace(training, unlabelled=others), read_datasets([tests])
@@ -93,11 +94,13 @@ def main() -> None:
     for name in options.sets:
         with TemporaryDirectory() as scratch:
             is_dubai, rows = name == "dubai", []
-            training, test = dubai(options.data) if is_dubai else flight(options.data, name, Path(scratch))
+            training, test = (
+                dubai(options.data) if is_dubai else flight(options.data / "flights" / name, Path(scratch))
+            )
             for draw in range(options.draws):
                 labels = patches(training, draw) if is_dubai else training
                 alone = measure(labels, test, False, draw)
-                os.environ["XDG_CACHE_HOME"] = scratch
+                os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache" if is_dubai else f"cache{draw}"))
                 rows.append(np.append(alone, measure(labels, test, True, draw)))
                 print(f"{name:11}{draw:<5}" + "".join(f"{v:<8.3f}" for v in rows[-1]), flush=True)
             print(f"{name:11}mean " + "".join(f"{v:<8.3f}" for v in np.mean(rows, axis=0)))

@@ -34,7 +34,7 @@ class Brighton:
         for photo in labels.glob("*.JPG"):
             (polygons,) = POLYGONS.glob(f"*/{photo.stem}.json")
             shutil.copyfile(polygons, labels / polygons.name)
-        return Recognizer(train(read_datasets([labels])).model)
+        return Recognizer(train(read_datasets([labels]), teacher=False).model)
 
     def score(self, recognizer):
         return evaluate(recognizer, self._test)

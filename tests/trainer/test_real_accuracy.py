@@ -1,14 +1,13 @@
 """Default options on public imagery, scored on images that training never saw."""
 
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from benchmarks.peers import sets
 from benchmarks.peers.unknowns import left_out
+from benchmarks.teacher import dubai, flight, measure
 
 from overfly.shared import Recognizer
 from overfly.shared.model import model_file
@@ -45,20 +44,19 @@ def test_a_class_left_out_of_training_has_low_memberships(data):
 
 
 def test_dubai(data):
-    dubai = read_datasets([data / "dubai"], silent)
-    training, test = (
-        replace(dubai, examples=tuple(e for e in dubai.examples if (Path(e.name).stem[-1] in "28") == held))
-        for held in (False, True)
-    )
+    training, test = dubai(data)
     assert evaluate(checked(training, test), test, best_guess=True).miou >= 0.64
 
 
-def test_brighton(data, tmp_path):
-    for polygons in (Path(__file__).parents[2] / "docs/brighton/test").glob("*.json"):
-        shutil.copy(polygons, tmp_path)
-        shutil.copy(data / "brighton" / f"{polygons.stem}.JPG", tmp_path)
-    test = read_datasets([tmp_path], silent)
-    recognizer = checked(read_datasets([data / "brighton"], silent), test)
+def test_the_teacher_gains_on_farms_that_no_label_shows(data, teacher, tmp_path):
+    training, test = flight(data / "flights" / "seneca", tmp_path)
+    alone, taught = (measure(training, test, with_teacher)[0] for with_teacher in (False, True))
+    assert taught >= alone + 0.04
+
+
+def test_brighton(data, teacher, tmp_path):
+    training, test = flight(data / "brighton", tmp_path)
+    recognizer = checked(training, test)
     for gain in (1, 0.5, 2):
         relit = [
             replace(e, read_image=lambda e=e, gain=gain: cv2.convertScaleAbs(e.read_image(), alpha=gain))

@@ -150,6 +150,7 @@ def test_the_verb_learns_from_a_flight_or_says_why_not(weights, tmp_path, teache
     shapes = [{"label": n, "points": L.corners((x, 30, x + 56, 130))} for n, x in (("a", 20), ("b", 116))]
     L.write(folder / "0.json", {"shapes": shapes, "imagePath": "0.jpg"})
     monkeypatch.setattr("overfly.trainer.learned.TAUGHT_STEPS", 100)
+    monkeypatch.setattr("overfly.trainer.learned.FEWEST_STEPS", 100)
 
     taught, told = train("taught.ofm", "--teacher", weights)
     assert "sampled from 4 images" in told and "Class 'a' rests on one object" in told
