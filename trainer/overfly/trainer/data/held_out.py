@@ -14,6 +14,8 @@ from overfly.trainer.data.split import affordable, chosen, hold_out
 
 _POINTS = 60  # that stand for a class in an image
 _TRIED = 40  # places, for each one held out
+_LEAST_KEPT = 0.2  # of every class, for training
+_MOST_HELD = 0.5  # of the images
 _SLIVER = 1 / 8  # of the share that is wanted of a class; a score on less would be chance
 
 
@@ -93,14 +95,12 @@ def _choose(
         while (have := points.scored(held)[label]) < share * totals[label]:
             if have >= least[label] and held.sum() >= share * len(examples):
                 break
-            options = {}
-            for point in rng.permutation(
-                np.flatnonzero((points.classes == label) & (points.unseen(held) == 0))
-            )[:_TRIED]:
+            options, others = {}, np.flatnonzero((points.classes == label) & (points.unseen(held) == 0))
+            for point in rng.permutation(others)[:_TRIED]:
                 more = held.copy()
                 more[points.images(point)] = True
                 kept, gain = (areas[~more].sum(axis=0) / totals).min(), points.scored(more)[label] - have
-                if kept >= 0.2 and more.mean() <= 0.5 and gain > 0 and have + gain >= least[label]:
+                if kept >= _LEAST_KEPT and more.mean() <= _MOST_HELD and gain > max(least[label] - have, 0):
                     options[kept >= 0.5, -more.sum(), gain] = more
             if not options:
                 break

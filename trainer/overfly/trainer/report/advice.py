@@ -56,17 +56,12 @@ def advise(training: Training, facts: Sequence[ClassFacts]) -> list[Advice]:
 def advise_on_test(trial: Trial, facts: Sequence[ClassFacts]) -> list[Advice]:
     """What would improve a model that was scored on other labels, the most pressing first."""
     missing = [each for each in facts if each.name in trial.scores.missing]
-    lacks = (
-        Advice(f"Train with {_names(missing)}.", "The model has no such class, so all of it counts as wrong.")
-        if missing
-        else None
-    )
-    whole = trial.scores.unit == "images"
-    advice = [
-        *filter(None, [lacks]),
-        *_weak_classes(trial.scores, facts, missing),
-        *_of_the_trial(trial, whole, facts),
-    ]
+    advice = []
+    if missing:
+        reason = "The model has no such class, so all of it counts as wrong."
+        advice.append(Advice(f"Train with {_names(missing)}.", reason))
+    advice += _weak_classes(trial.scores, facts, missing, trained_on=False)
+    advice += _of_the_trial(trial, trial.scores.unit == "images", facts)
     return advice or [
         Advice("Nothing stands out.", f"Every class has a recall of {WEAK:.0%} or more on these images.")
     ]
@@ -100,7 +95,7 @@ def _of_the_method(training: Training, lost: Sequence[ClassFacts]) -> Iterator[A
 
 
 def _weak_classes(
-    scores: Scores, facts: Sequence[ClassFacts], lost: Sequence[ClassFacts]
+    scores: Scores, facts: Sequence[ClassFacts], lost: Sequence[ClassFacts], trained_on: bool = True
 ) -> Iterator[Advice]:
     weak = [c for c in facts if c.recall is not None and c.recall < WEAK and c not in lost]
     weak.sort(key=lambda c: c.recall or 0)
@@ -126,7 +121,7 @@ def _weak_classes(
                 f"apart, merge them.{where}",
             )
         else:
-            ratio = rival.pixels / each.pixels
+            ratio = rival.pixels / each.pixels if trained_on else 1
             outweighed = f", which has {ratio:.0f} times as much labelled ground" if ratio >= 3 else ""
             yield Advice(
                 f"Label more “{each.name}”, most of all where it looks like “{rival.name}”.",
