@@ -18,7 +18,7 @@ from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.recorder import RecorderOptions, Recording, channels
 from overfly.onboard.recorder.segment import Segment
 from overfly.shared.geo.lens import Lens
-from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.pose import Attitude, Pose
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
 from overfly.shared.messages import Leg, Thumbnail, Zones
@@ -93,6 +93,20 @@ def test_thumbnails_outlast_a_restart_in_flight_but_not_the_flight(tmp_path):
             until(lambda: len(flight.at().map.zones) == 3 and not flight.at().thumbnails)
     with played(tmp_path / "flight-0002") as flight:
         assert flight.thumbnail(2) == thumbnail
+
+
+def test_a_map_that_is_redrawn_in_flight_keeps_its_thumbnails():
+    with (
+        Publisher.open(ANY_PORT) as publisher,
+        LiveFlight(publisher.address, RecorderOptions(enabled=False)) as flight,
+    ):
+        publisher.map(dotted(3))
+        for zone in (1, 3):
+            publisher._state.add_thumbnail(Thumbnail(zone, 0, b"jpeg"))
+        until(lambda: len(flight.at().thumbnails) == 2)
+        publisher.map(dotted(2, revision=2))
+        until(lambda: not flight.thumbnail(3))
+        assert flight.thumbnail(1)
 
 
 def test_a_station_that_starts_again_points_to_the_saved_flight(tmp_path):
@@ -200,8 +214,9 @@ def test_thumbnails_are_cut_from_the_recorded_frames(card):
         assert flight.at(100).thumbnails.keys() == set(range(1, 11))
 
 
-def test_a_thumbnail_follows_the_heading_that_the_aircraft_corrected(tmp_path):
-    """The pose says north, but the footprint shows that the top of the frame lay to the east."""
+@pytest.mark.parametrize("solved", [False, True])
+def test_a_thumbnail_follows_the_heading_that_the_aircraft_corrected(tmp_path, solved):
+    """The pose says north, but the footprint, or a solution after the map, has the top to the east."""
     corners = np.column_stack(to_degrees([40, 40, -40, -40], [40, -40, -40, 40])).tolist()
     longitude, latitude = to_degrees(20, 0)
     zone = GroundZone(1, "water", round(latitude * 1e7), round(longitude * 1e7), 100, 50, 1, 1)
@@ -216,6 +231,10 @@ def test_a_thumbnail_follows_the_heading_that_the_aircraft_corrected(tmp_path):
         ),
         "map": msgspec.structs.replace(dotted(1), zones=(zone,)),
     }
+    if solved:
+        records["zones"].footprint = corners[3:] + corners[:3]
+        east = msgspec.structs.replace(pose_at(0, 0), attitude=Attitude(yaw=90))
+        records["solved"] = channels.Solved([channels.SolvedFrame(0, east, Lens(field_of_view=90))])
     segment = Segment(tmp_path / "segment-0001.mcap")
     for topic, record in records.items():
         segment.add(topic, START * 10**9, msgspec.json.encode(record))

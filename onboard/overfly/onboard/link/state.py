@@ -154,15 +154,19 @@ class SharedState:
         # A merge renames pieces in patches that the changes do not list.
         touched = [place for ended, _ in changes.merged for place in self.map.places(ended)]
         touched += [patch.key for patch in changes.patches]
+        grid = self.map.grid
         self.map.apply(changes)
         self.begin()
+        ended = [*changes.withdrawn, *(ended for ended, _ in changes.merged)]
         if changes.whole:
             self._map.clear()
-            self._thumbnails.clear()
-            self.pictured.clear()
+            if grid and self.map.grid and grid.origin == self.map.grid.origin:  # this flight's map, redrawn
+                ended += self.pictured.keys() - self.map.zones.keys()
+            else:
+                self._thumbnails.clear()
+                self.pictured.clear()
         for place in touched:
             self._map.put(("patch", place), self.map.patches[place])
-        ended = [*changes.withdrawn, *(ended for ended, _ in changes.merged)]
         for number in [*ended, *(zone.id for zone in changes.zones)]:
             self._map.put(("zone", number), self.map.zones.get(number))
             if number not in self.map.zones:

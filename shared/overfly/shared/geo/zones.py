@@ -166,6 +166,11 @@ class MapGrid(msgspec.Struct, frozen=True, array_like=True):
     cell: Annotated[float, Meta(ge=1e-3, le=1e4)]  # a cell's side at the origin, in metres
 
     @property
+    def origin(self) -> tuple[float, float]:
+        """Longitude and latitude. It stays the same all flight, and so tells one flight from another."""
+        return self.longitude, self.latitude
+
+    @property
     def steps(self) -> tuple[float, float]:
         """A cell's size in degrees of longitude and of latitude."""
         east, north = metres_per_degree(self.latitude)

@@ -13,7 +13,7 @@ from overfly.onboard.recorder.card import RecorderHealth
 from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import MapChanges, MapGrid
+from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import (
     DEFAULT_TOPICS,
     FINAL_STATES,
@@ -186,7 +186,7 @@ class LiveFlight(Closing):
 
     def _change_map(self, update: Map) -> None:
         if update.after is None and self._map.grid:
-            if _origin(self._map.grid) != _origin(update.grid):
+            if not update.grid or update.grid.origin != self._map.grid.origin:
                 self._begin_flight()
             elif self._restarted:
                 self._carry_on(update)
@@ -241,7 +241,3 @@ def _trouble(disk: RecorderHealth) -> str | None:
     """The recorder's own remedies name settings that only the aircraft has."""
     cause = disk.failure or f"The disk that holds {disk.folder} is full or slow."
     return disk.problem and f"What arrives is not being saved. {cause} Make room, or give other --recordings."
-
-
-def _origin(grid: MapGrid | None) -> Point | None:
-    return (grid.longitude, grid.latitude) if grid else None

@@ -22,6 +22,7 @@ from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import (
     MALFORMED,
     TOPICS,
+    Leg,
     Message,
     Scene,
     Status,
@@ -99,6 +100,7 @@ class Overview:
                 elif record.topic != "preview":
                     self._take(decode(record), record.time)
                 self.read = record.time
+            self._keep(self._queue.cut())
         except (OSError, OverflyError) as error:
             self._problem = f"The rest of the recording cannot be read: {error}"
         finally:
@@ -117,26 +119,26 @@ class Overview:
                 self.track.append((time, (item.longitude, item.latitude)))
             case Track():
                 for leg in item.legs:
-                    if (
-                        self.track
-                        and leg.number not in self._legs
-                        and self._legs.get(leg.number - 1) != LEG_POINTS
-                    ):
-                        self.track.append((time, None))
-                    new = leg.points[self._legs.get(leg.number, 0) :]
-                    self.track += [(time, (x / 1e7, y / 1e7)) for x, y in new]
-                    self._legs[leg.number] = len(leg.points)
+                    self._add_leg(leg, time)
             case Thumbnails():
                 self._keep(list(item.thumbnails))
             case Image():
+                self._keep(self._queue.cut())  # first, since this one has yet to be solved
                 self._add_photo(item)
             case Solved():
                 self._solved |= {frame.index: frame for frame in item.frames}
+                self._keep(self._queue.cut())
             case MapChanges():
                 self.models.meet(item.classes or ())
                 self.timeline.change_map(item, time)
-                self._queue.update(item, done=self.thumbnails)
-                self._keep(self._queue.cut())
+                self._queue.update(item, done=self.thumbnails)  # cut later: the poses for it follow
+
+    def _add_leg(self, leg: Leg, time: float) -> None:
+        joined = leg.number in self._legs or self._legs.get(leg.number - 1) == LEG_POINTS
+        if self.track and not joined:
+            self.track.append((time, None))
+        self.track += [(time, (x / 1e7, y / 1e7)) for x, y in leg.points[self._legs.get(leg.number, 0) :]]
+        self._legs[leg.number] = len(leg.points)
 
     def _add_photo(self, image: Image) -> None:
         """The aircraft records no thumbnails, so they are cut from its frames as it would have cut them."""
@@ -147,7 +149,6 @@ class Overview:
             return
         frame = Frame(picture, 0.0, 0, lens=image.capture.lens, orientation=image.capture.orientation)
         self._queue.add(zones.frame, picture, lambda: self._view(frame, zones))
-        self._keep(self._queue.cut())
 
     def _view(self, frame: Frame, zones: Zones) -> View | None:
         """As solved; or as stated, and then fitted to the footprint that the aircraft gave it."""

@@ -85,7 +85,7 @@ class Routes:
     def _at(self, seconds: float) -> Moment:
         moment = self._flight.at(seconds)
         if self._background and (grid := moment.map.grid):
-            places = (grid.longitude, grid.latitude), *filter(None, moment.track[::-20])
+            places = grid.origin, *filter(None, moment.track[::-20])
             if notice := self._background.misplaced(places):
                 return replace(moment, notices=(*moment.notices, notice))
         return moment

@@ -99,7 +99,7 @@ class Updates:
         return {
             "fresh": fresh,
             "more": more,
-            "grid": grid and {"origin": (grid.longitude, grid.latitude), "steps": grid.steps},
+            "grid": grid and {"origin": grid.origin, "steps": grid.steps},
             "classes": snapshot.classes or (),
             "zones": [zone.properties() for zone in new_zones],
             "goneZones": gone_zones,
