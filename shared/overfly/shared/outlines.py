@@ -50,8 +50,8 @@ def _outline(
         degrees = zone_map.grid.to_degrees(*(_bends(ring).T / 2))
         (shells if outer else holes).append(shapely.linearrings(*degrees))
     if len(shells) == 1:
-        return _cut(shapely.polygons(shells[0], holes or None))
-    return _cut(MultiPolygon(_with_holes(shells, holes))) if shells else MultiPolygon()
+        return cut_at_antimeridian(shapely.polygons(shells[0], holes or None))
+    return cut_at_antimeridian(MultiPolygon(_with_holes(shells, holes))) if shells else MultiPolygon()
 
 
 def _bends(ring: np.ndarray) -> np.ndarray:
@@ -77,7 +77,8 @@ def _with_holes(shells: list[shapely.LinearRing], holes: list[shapely.LinearRing
     return [Polygon(ring, inner) for ring, inner in zip(shells, owned, strict=True)]
 
 
-def _cut(shape: Polygon | MultiPolygon) -> Polygon | MultiPolygon:
+def cut_at_antimeridian(shape: Polygon | MultiPolygon) -> Polygon | MultiPolygon:
+    """A shape whose longitudes may run on past ±180, in parts that do not."""
     west, _, east, _ = shape.bounds
     if west >= -180 and east <= 180:
         return shape
