@@ -4,20 +4,21 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import UnlocatedZones
 from overfly.shared.text import printable
 from overfly.station.export import ExportError, export
+from overfly.station.finished.finished_map import FinishedMap
 
 
-def export_all(zone_map: ZoneMap, paths: Sequence[Path], unlocated: Sequence[UnlocatedZones] = ()) -> None:
+def export_all(zone_map: ZoneMap | FinishedMap, paths: Sequence[Path]) -> None:
     """Write the map to each path. One that fails does not cost the others: ExportError comes at the end."""
     failures = []
     for path in paths:
         try:
-            export(zone_map, path, unlocated)
+            export(zone_map, path)
             print(printable(f"Wrote {path}"), file=sys.stderr)
-        except (ExportError, OSError) as error:
+        except (OverflyError, OSError) as error:
             reason = str(getattr(error, "strerror", None) or error)
             failures.append(reason if str(path) in reason else f"Cannot write {path}. {reason}")
     if failures:

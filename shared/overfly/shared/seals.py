@@ -36,7 +36,9 @@ class ResultKind(StrEnum):
 
 _DIGITS = 16
 _SEAL = re.compile(rb"Overfly (%b) ([0-9a-f]{%d})" % ("|".join(ResultKind).encode(), _DIGITS))
-_HEAD = 2048  # bytes within which a seal lies, other than in a TIFF
+_HEAD = 2048  # bytes within which a seal lies, other than in a TIFF or a GeoPackage
+_SQLITE, _SQLITE_HEAD = b"SQLite format 3\0", 1 << 16  # the table of contents lies within so many bytes
+_SQLITE_COUNTERS = 100  # bytes of header, which change when a GIS only looks at the file
 _TIFF = b"II*\0"
 _COMPRESSION, _TILE_WIDTH, _GDAL_METADATA = 259, 322, 42112  # TIFF tags
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
@@ -46,7 +48,12 @@ _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _GEOJSON = rb'\{"type":"FeatureCollection","features":\[\n'
 _KML = rb"<\?xml version='1.0' encoding='utf-8'\?>\n<kml [^>]*>\n  <Document>\n    <name>Overfly map</name>"
 _CSV = rb"(\xef\xbb\xbf)?id,class,latitude,longitude,area_m2,confidence,sightings,uncertainty_m"
-_CSV_ROW = re.compile(rb"\d+,.*(,-?\d[-.\de]*[.e][-\d]+){4},\d+,\d+\.\d+(,,,)?|,.*,{7}.*,\d+,\d+")
+_CSV_MORE = rb"(,x,y)?(,frame,zones,area_px)?(,field,hectares,share)?\r\n"
+_CSV_AREAS = rb"(\xef\xbb\xbf)?field,class,area_m2,hectares,share\r\n"
+_CSV_ROW = re.compile(  # a zone, a frame's unlocated zones, or an area
+    rb"\d+,.*(,-?\d[-.\de]*[.e][-\d]+){4},\d+,\d+\.\d+((,-?\d[-.\de]+){2})?(,,,){,2}"
+    rb"|,.*,{7}.*,\d+,\d+(,,,)?|.*,\d+\.\d{4},\d\.\d{4}"
+)
 _CLASSIFY = b"Written by overfly classify"
 _UNSEALED = {
     ResultKind.MODEL: [rb".\xa6format\xadoverfly-model"],
@@ -59,13 +66,15 @@ _UNSEALED = {
     ResultKind.MAP: [
         _GEOJSON + rb'\{"type":"Feature","id":\d+,"properties":\{"id":\d+,"class":"[^\n]*?","latitude":',
         _KML,
-        _CSV + rb"(,frame,zones,area_px)?\r\n\d",
+        _CSV + _CSV_MORE + rb"\d",
+        _CSV_AREAS + b".",
         rb'<GDALMetadata>.*"CLASS_253" sample="0">no zone<.*"CLASS_254" sample="0">unrecognised<',
         _PNG + rb"\0\0\x05\x28\0\0\x03\xc0\x08\x06.{11}pHYs\0\0\x12\x74.{13}IDAT",  # 1320 × 960, 120 dpi
     ],
     ResultKind.NO_ZONES: [
         _GEOJSON + rb'(\n\],"coverage":|\{"type":"Feature","properties":\{"class":"[^\n]*?","frame":)',
-        _CSV + rb"(\r\n\Z|,frame,zones,area_px\r\n,)",
+        _CSV + _CSV_MORE + rb"(\Z|,)",
+        _CSV_AREAS,
     ],
 }
 _DEMO_PICTURES = {  # version 0.1 gave these no mark at all: name, and then kind, width and height
@@ -86,6 +95,8 @@ def written_by_overfly(path: Path) -> bool:
 def kind_of(path: Path) -> ResultKind | None:
     """What a file is if it stands as Overfly wrote it; None if it is the user's, or was edited."""
     if not (path.is_file() and written_by_overfly(path)):
+        return None
+    if (log := Path(f"{path.resolve()}-wal")).is_file() and log.stat().st_size:  # edits in an open GeoPackage
         return None
     return _verified_kind(path.read_bytes(), path)
 
@@ -120,6 +131,8 @@ def png_result(picture: "Image", kind: ResultKind) -> bytes:
 def _head(file: BinaryIO) -> bytes:
     """Where a mark would be: the first bytes, or a TIFF's GDAL metadata, which may lie anywhere."""
     head = file.read(_HEAD)
+    if head.startswith(_SQLITE):
+        return head + file.read(_SQLITE_HEAD)
     if not head.startswith(_TIFF) or len(head) < 8:
         return head
     return str(_tiff_tags(file).get(_GDAL_METADATA, "")).encode("latin-1", "replace")
@@ -161,7 +174,7 @@ def _verified_kind(data: bytes, path: Path) -> ResultKind | None:
         *features, last = data.split(b"\n")[1:-1] or [b""]
         ours = all(not line or b'"uncertainty_m":' in line or b'"area_px":' in line for line in features)
         return kind if ours and last.startswith(b'],"coverage":') else None
-    if re.match(_CSV, head):  # a spreadsheet writes numbers in its own way
+    if re.match(_CSV + b"|" + _CSV_AREAS, head):  # a spreadsheet writes numbers in its own way
         return kind if all(map(_CSV_ROW.fullmatch, data.splitlines()[1:])) else None
     if data.startswith(_TIFF):  # a GIS keeps the tags in its copy, but seldom the packing
         tags = _tiff_tags(io.BytesIO(data))
@@ -171,6 +184,6 @@ def _verified_kind(data: bytes, path: Path) -> ResultKind | None:
 
 def _checksum(data: bytes, end: int) -> bytes:
     """Of all but the seal's digits, which stop at `end`, and the four bytes that a PNG derives from them."""
-    digest = hashlib.sha256(memoryview(data)[: end - _DIGITS])
+    digest = hashlib.sha256(memoryview(data)[_SQLITE_COUNTERS * data.startswith(_SQLITE) : end - _DIGITS])
     digest.update(memoryview(data)[end + 4 :])
     return digest.hexdigest()[:_DIGITS].encode()

@@ -68,7 +68,7 @@ class Summary:
         return self.frames - self.unlocated.total()
 
     def facts(self) -> dict[str, Any]:
-        """What `overfly replay --json` prints."""
+        """Its keys of `overfly replay --json`, where a finished map's areas replace these."""
         zones, areas = Counter[str](), Counter[str]()
         for zone in self.map.zones.values():
             zones[zone.name] += 1
@@ -93,14 +93,9 @@ class Summary:
             "notes": [*self.notes, *filter(None, [self.shortfall])],
         }
 
-    def lines(self) -> list[str]:
-        """The same as lines for people."""
-        facts = self.facts()
-        lines = [f"Located {self.located} of {self.frames} frames, covering {facts['covered_m2']:,} m²."]
-        width = max(map(len, self.map.classes), default=0)
-        for name, found in facts["classes"].items():
-            noun = "zone " if found["zones"] == 1 else "zones"
-            lines.append(f"  {name:{width}} {found['zones']:5} {noun} {found['area_m2']:10,} m²")
+    def lines(self, covered: float, areas: list[str]) -> list[str]:
+        """The same for people, round the finished map's square metres and its table of areas."""
+        lines = [f"Located {self.located} of {self.frames} frames, covering {covered:,.0f} m².", *areas]
         for seen in self.landmarks or ():
             where = "at {1:.6f}, {0:.6f}".format(*seen.position) if seen.position else "unlocated"
             lines.append(f"Saw {seen.name}, best in frame {seen.frame}, {where}.")

@@ -17,15 +17,19 @@ class RasterError(OverflyError):
     """A GeoTIFF that cannot be read or placed."""
 
 
+def driver_of(path: Path) -> str:
+    """The one GDAL driver that may open a file of this name."""
+    return {".png": "PNG", ".vrt": "VRT"}.get(path.suffix.lower(), "GTiff")
+
+
 @contextmanager
 def opened(path: Path, **options: Any) -> Iterator[Any]:
-    """Open a GeoTIFF or PNG with rasterio. Whatever goes wrong in reading it becomes a RasterError."""
+    """Open a GeoTIFF, VRT or PNG with rasterio. Whatever goes wrong in reading it becomes a RasterError."""
     path.stat()  # a plain message for a missing file, and no GDAL address such as /vsicurl/
-    driver = "PNG" if path.suffix.lower() == ".png" else "GTiff"
     try:
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path.resolve(), driver=driver, **options) as raster,
+            rasterio.open(path.resolve(), driver=driver_of(path), **options) as raster,
         ):
             yield raster
     except (RasterioError, pyproj.exceptions.ProjError) as error:

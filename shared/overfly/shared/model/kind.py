@@ -58,6 +58,13 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
         """The side that a tile must have in the frames given to `code`."""
         return tile
 
+    def surroundings(self, tile: int) -> tuple[int, int]:
+        """For working tiles of this side, how many tiles away pixels still sway a label, and a period.
+
+        A crop with that margin, starting at a multiple of the period, is labelled as its whole picture is.
+        """
+        return 0, 1
+
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
         """Each tile's bits."""
         raise NotImplementedError

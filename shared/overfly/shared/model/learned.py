@@ -1,5 +1,6 @@
 """The learned description: each bit is a tolerance on a learned mix of a tile's features."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
@@ -8,8 +9,8 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL, FEATURES
-from overfly.shared.kernels.learned.familiarity import REACHES, block_means, tile_doubts
-from overfly.shared.kernels.learned.mixes import WIDTH_STEP, code_tiles, pool_cells
+from overfly.shared.kernels.learned.familiarity import REACHES, STRIP, block_means, tile_doubts
+from overfly.shared.kernels.learned.mixes import FAR, WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
@@ -71,6 +72,12 @@ class Learned(
     def working_tile(self, tile: int) -> int:
         """The side that a tile must have in the frames given to `code`."""
         return CELL * cells_across(tile)
+
+    def surroundings(self, tile: int) -> tuple[int, int]:
+        if not self.familiarity:
+            return FAR + 1, 1  # a cell's features look a little way into the next
+        block = 2 * CELL
+        return max(FAR + 1, -(-(max(REACHES) + 1) * block // tile)), math.lcm(STRIP * block, tile) // tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
         """The code and the doubt of every tile of `tile` pixels in a frame."""

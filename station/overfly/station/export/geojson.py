@@ -1,30 +1,25 @@
 """RFC 7946. Every feature is a zone; the ground covered is the foreign member `coverage`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import shapely
 
-from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import UnlocatedZones
-from overfly.shared.outlines import coverage
-from overfly.station.export import ExportStyle
-from overfly.station.export.shapes import outlined, rounded
+from overfly.station.finished.finished_map import FinishedMap
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
-    """A GeoJSON file's bytes: a feature for each zone, then the `unlocated` ones with no geometry."""
+def encode(finished: FinishedMap, seal: str) -> bytes:
+    """A GeoJSON file's bytes: a feature for each zone, then any unlocated ones with no geometry."""
     features: list[dict[str, Any]] = [
         {"type": "Feature", "id": zone.id, "properties": zone.properties(), "geometry": _geometry(shape)}
-        for zone, shape in outlined(zone_map)
+        for zone, shape in zip(finished.zones, finished.placed(finished.shapes), strict=True)
     ]
-    features += [{"type": "Feature", "properties": z.properties(), "geometry": None} for z in unlocated]
-    covered = _geometry(rounded(zone_map, coverage(zone_map)))
+    features += [{"type": "Feature", "properties": z.properties(), "geometry": None} for z in finished.unlocated]
+    covered = _geometry(finished.placed([finished.coverage])[0])
     # A feature a line, for diff and grep.
     lines = b",\n".join(map(msgspec.json.encode, features))
     return b'{"type":"FeatureCollection","generator":"%b","features":[\n%b\n],"coverage":%b}\n' % (
-        style.seal.encode(),
+        seal.encode(),
         lines,
         msgspec.json.encode(covered),
     )

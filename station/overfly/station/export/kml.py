@@ -1,35 +1,31 @@
 """KML 2.2: a folder of zones for each class, and one for the ground covered."""
 
-from collections.abc import Sequence
 from xml.etree.ElementTree import Comment, Element, SubElement, indent, tostring
 
 import shapely
 
-from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import PROPERTIES, UnlocatedZones
-from overfly.shared.outlines import coverage
+from overfly.shared.geo.zones import PROPERTIES
 from overfly.shared.text import printable
-from overfly.station.export import ExportStyle
-from overfly.station.export.shapes import outlined, rounded
+from overfly.station.finished.finished_map import FinishedMap
 
 _TYPES = {"id": "int", "class": "string", "sightings": "int"}
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
+def encode(finished: FinishedMap, seal: str) -> bytes:
     """A KML file's bytes, with a placemark for each zone."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    root.append(Comment(f" {style.seal} "))
+    root.append(Comment(f" {seal} "))
     document = SubElement(root, "Document")
-    _text(document, "name", style.title)
-    styles = {name: f"class{index}" for index, name in enumerate(zone_map.classes)}
-    for key, (red, green, blue) in zip(styles.values(), style.colours, strict=True):
+    _text(document, "name", finished.title)
+    styles = {name: f"class{index}" for index, name in enumerate(finished.classes)}
+    for key, (red, green, blue) in zip(styles.values(), finished.colours, strict=True):
         _style(document, key, f"{blue:02x}{green:02x}{red:02x}", "80")
     _style(document, "covered", "ffffff", "00")
     schema = SubElement(document, "Schema", name="zone", id="zone")
     for name in PROPERTIES:
         SubElement(schema, "SimpleField", name=name, type=_TYPES.get(name, "double"))
     folders: dict[str, Element] = {}
-    for zone, shape in outlined(zone_map):
+    for zone, shape in zip(finished.zones, finished.placed(finished.shapes), strict=True):
         if zone.name not in folders:
             folders[zone.name] = _named(document, "Folder", zone.name)
         mark = _named(folders[zone.name], "Placemark", f"{zone.name} {zone.id}")
@@ -38,7 +34,7 @@ def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: Export
         for name, value in zone.properties().items():
             SubElement(data, "SimpleData", name=name).text = printable(str(value))
         _polygons(mark, shape)
-    if not (covered := rounded(zone_map, coverage(zone_map))).is_empty:
+    if not (covered := finished.placed([finished.coverage])[0]).is_empty:
         mark = _named(_named(document, "Folder", "Ground covered"), "Placemark", "Ground covered")
         _text(mark, "styleUrl", "#covered")
         _polygons(mark, covered)

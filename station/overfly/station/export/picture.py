@@ -1,54 +1,64 @@
 """The map as a picture to look at: north up, with a legend and axes in metres."""
 
 import io
+import math
 import textwrap
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+import pyproj
+import shapely
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager, get_font
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 
-from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import PATCH, UnlocatedZones
 from overfly.shared.text import printable
-from overfly.station.export import ExportStyle
-from overfly.station.export.raster import NOT_SEEN, class_raster, legend_of, palette
+from overfly.station.export import require_ground
+from overfly.station.finished.finished_map import FinishedMap
+from overfly.station.finished.grid import DEGREES, CellGrid, moved
+from overfly.station.finished.raster import NOT_SEEN, legend_of, palette
 
+_LONGEST = 1400  # pixels of map
 _NUMBERED = 30  # the largest zones carry their ids
 _ROOM = 1 / 40  # of the map's longer side, which an id needs to itself
 _FONT = "DejaVu Sans"  # comes with matplotlib
 
 
-def encode(zone_map: ZoneMap, unlocated: Sequence[UnlocatedZones], style: ExportStyle) -> bytes:
-    """A PNG's bytes, showing a title, the classes and the ids of the largest zones."""
-    raster, extent, step = class_raster(zone_map, longest=2048)
-    colours, grid = palette(style.colours), extent.grid
-    west, north, side = extent.west * PATCH * grid.cell, extent.north * PATCH * grid.cell, step * grid.cell
-    figure = Figure((11, 8), dpi=120, layout="constrained")
+def encode(finished: FinishedMap, seal: str) -> bytes:
+    """A PNG's bytes, showing a title, the classes, any boundary and the ids of the largest zones."""
+    require_ground(finished)
+    longitude, latitude = (round(degrees, 6) for degrees in finished.raster.grid.centre)
+    local = pyproj.CRS(f"+proj=aeqd +lon_0={longitude} +lat_0={latitude} +datum=WGS84")
+    shapes = finished.placed([finished.coverage, *finished.boundary], local)
+    west, south, east, north = shapely.total_bounds(shapes)
+    side = max(east - west, north - south) / _LONGEST
+    size = math.ceil((east - west) / side), math.ceil((north - south) / side)
+    raster = finished.raster.on(CellGrid(local, (side, 0, west, 0, -side, north), *size))
+    colours, figure = palette(finished.colours), Figure((11, 8), dpi=120, layout="constrained")
     axes = figure.subplots()
-    bounds = west, west + raster.shape[1] * side, north - raster.shape[0] * side, north
+    bounds = west, west + size[0] * side, north - size[1] * side, north
     axes.imshow(colours[raster], extent=bounds, interpolation="nearest")
-    axes.set_xlabel(f"metres east of {grid.longitude:.6f}°")
-    axes.set_ylabel(f"metres north of {grid.latitude:.6f}°")
-    _write(axes.set_title("", loc="left"), style.title, 80)
-    room, taken = _ROOM * max(raster.shape) * side, np.empty((0, 2))
-    for zone in sorted(zone_map.zones.values(), key=lambda zone: -zone.area_dm2)[:_NUMBERED]:
-        place = np.multiply(grid.to_cells(zone.longitude, zone.latitude), grid.cell)
+    for ring in shapely.get_rings(shapely.get_parts(shapes[1:])):
+        axes.plot(*shapely.get_coordinates(ring).T, color="black", linewidth=1)
+    axes.set_xlabel(f"metres east of {longitude:.6f}°")
+    axes.set_ylabel(f"metres north of {latitude:.6f}°")
+    _write(axes.set_title("", loc="left"), finished.title, 80)
+    room, taken = _ROOM * _LONGEST * side, np.empty((0, 2))
+    for zone in sorted(finished.zones, key=lambda zone: -zone.area_dm2)[:_NUMBERED]:
+        (place,) = moved(np.array([(zone.longitude, zone.latitude)]), DEGREES, local)
         if zone.area >= room**2 and (np.abs(taken - place).max(axis=1) > room).all():
             taken, rim = np.vstack([taken, place]), [withStroke(linewidth=1.8, foreground="white")]
             axes.text(place[0], place[1], str(zone.id), size=7, ha="center", va="center", path_effects=rim)
-    names = legend_of(zone_map)
+    names = legend_of(finished.classes)
     shown = [value for value in np.unique(raster).tolist() if value != NOT_SEEN]
     swatches = [Patch(facecolor=colours[value] / 255, edgecolor="black") for value in (*shown, NOT_SEEN)]
     legend = figure.legend(swatches, [""] * len(swatches), loc="outside right upper", frameon=False)
     for text, name in zip(legend.get_texts(), [*(names[value] for value in shown), "not seen"], strict=True):
         _write(text, name, 28)
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", metadata={"Software": style.seal, "Title": printable(style.title)})
+    figure.savefig(picture, format="png", metadata={"Software": seal, "Title": printable(finished.title)})
     return picture.getvalue()
 
 

@@ -11,7 +11,7 @@ import shapely
 from overfly.shared.kernels.jit import kernel
 
 _SLIDE = 0.4  # cells, at most
-_SMOOTHINGS, _BALANCINGS = 6, 4
+_SMOOTHINGS, _BALANCINGS = 9, 4
 _STRAIGHT = 32  # a straight border keeps a corner every so many cells, to bend with a projection
 
 
@@ -96,12 +96,13 @@ def _smooth(path: np.ndarray, closed: bool) -> np.ndarray:
         wanted += path[k, 0] * path[k + 1, 1] - path[k + 1, 0] * path[k, 1]
     _place(path, slides, 0.0, closed, line)
     for turn in range(_SMOOTHINGS + _BALANCINGS):
-        if turn < _SMOOTHINGS:  # halfway to the chord between its neighbours
+        if turn < _SMOOTHINGS:  # toward the chord between its neighbours, then back, as in Taubin's filter
+            pull = -0.4 if turn % 2 else 0.6
             for k in range(length):
                 dx, dy = path[k + 1, 0] - path[k, 0], path[k + 1, 1] - path[k, 1]
                 ax, ay = line[k, 0] - line[k + 1, 0], line[k, 1] - line[k + 1, 1]
                 bx, by = line[k + 2, 0] - line[k + 1, 0], line[k + 2, 1] - line[k + 1, 1]
-                slides[k] += (ax * by - ay * bx) / ((ax - bx) * dx + (ay - by) * dy) / 2
+                slides[k] += (ax * by - ay * bx) / ((ax - bx) * dx + (ay - by) * dy) * pull
             _place(path, slides, 0.0, closed, line)
         excess, weight = -wanted, 1e-9  # twice the area, and its change with a slide of every free corner
         for k in range(int(closed), length + 1):

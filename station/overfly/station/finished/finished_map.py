@@ -65,6 +65,15 @@ class FinishedMap:
         fields = [{"name": field.name, **field.facts()} for field in self.fields]
         return {"covered_m2": round(self.areas.seen), **facts, "fields": fields}
 
+    def area_rows(self) -> list[dict[str, Any]]:
+        """A row for each kind of ground in each field, or else in the whole map."""
+        return [
+            {"field": areas.name, "class": name, **areas.figures(area)}
+            for areas in self.fields or [self.areas]
+            for name, area in areas.rows()
+            if areas.total
+        ]
+
     def lines(self) -> list[str]:
         """The areas as tables for people."""
         zones = Counter(zone.name for zone in self.zones)

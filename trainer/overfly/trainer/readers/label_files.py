@@ -46,8 +46,8 @@ def is_tiff(path: Path) -> bool:
 
 
 def is_own_map(path: Path) -> bool:
-    """Whether this is a GeoJSON file as Overfly exported it."""
-    return path.suffix.lower() in (".json", ".geojson") and kind_of(path) is not None
+    """Whether this is a GeoJSON file or a GeoPackage as Overfly exported it."""
+    return path.suffix.lower() in (".json", ".geojson", ".gpkg") and kind_of(path) is not None
 
 
 def label_kind(path: Path, named: bool = False) -> str | None:
@@ -55,9 +55,11 @@ def label_kind(path: Path, named: bool = False) -> str | None:
 
     Overfly's own results hold none, unless the user `named` the file.
     """
+    if not named and is_own_map(path):
+        return None
     if path.suffix.lower() in GDAL_SUFFIXES:
         return "layer"
-    if not path.name.lower().endswith((".json", ".geojson")) or (not named and is_own_map(path)):
+    if not path.name.lower().endswith((".json", ".geojson")):
         return None
     with path.open("rb") as file:
         if (line := file.readline(4096)).startswith(_CLASSIFIED) and b'"label": ' in line:

@@ -16,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from overfly.shared.errors import DataError
+from overfly.shared.geo.raster_file import driver_of
 from overfly.shared.imaging.images import DIM
 from overfly.shared.pixels import Bytes
 from overfly.trainer.data.bands import colour_bands
@@ -107,7 +108,7 @@ def _apply(transform: rasterio.Affine, points: np.ndarray) -> np.ndarray:
 def _opened(path: Path) -> Iterator[Any]:
     """Opened for each read, since a GDAL handle serves one thread."""
     try:
-        with rasterio.open(path.absolute(), driver="GTiff") as file:
+        with rasterio.open(path.absolute(), driver=driver_of(path)) as file:
             yield file
     except RasterioError as error:
         raise DataError(f"{path} is damaged or is not a GeoTIFF: {error} Export it again.") from error

@@ -1,0 +1,91 @@
+"""An orthomosaic's file: where it lies, and its pixels and gaps, read from any thread."""
+
+import math
+from contextlib import ExitStack
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import cv2
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.windows import Window
+
+from overfly.shared.closing import Closing
+from overfly.shared.geo.raster_file import RasterError, check_placed, opened
+from overfly.shared.pixels import Bytes
+from overfly.station.finished.grid import CellGrid
+from overfly.trainer.readers.gis.raster import Raster
+
+_CORNER = 8  # px that must be pure black or white for a margin to be taken for one
+
+
+class Orthomosaic(Closing):
+    """A GeoTIFF, COG or VRT. Raises RasterError, or DataError, for one that cannot be mapped."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._stack, self._idle = path, ExitStack(), SimpleQueue[Any]()
+        with opened(path) as file:
+            check_placed(file, path)
+            self._raster = raster = Raster.open(path)
+            if not (raster.crs and (raster.crs.is_projected or raster.crs.is_geographic)):
+                raise RasterError(f"{path} is in local coordinates; expected a place on Earth. Assign it a CRS.")
+            if not raster.bits or "CLASS_254" in file.tags(1):
+                what = "a map of classes" if raster.bits else f"{file.dtypes[0]} values, as an elevation model does"
+                raise RasterError(
+                    f"{path} holds {what}; expected a picture of 8 or 16 bits. "
+                    "Give the orthomosaic, or export it from QGIS as a rendered image."
+                )
+            raster.check_range()
+            self.grid = CellGrid(raster.crs, tuple(raster.transform)[:6], *raster.size)
+            self.striped = file.block_shapes[0][1] == file.width
+            self.grey = len(set(raster.bands)) == 1 and raster.palette is None
+            kinds, flags = file.colorinterp, file.mask_flag_enums[0]
+            self._alpha = [kinds.index(ColorInterp.alpha) + 1] if ColorInterp.alpha in kinds else []
+            self._masked = flags == [MaskFlags.per_dataset]
+            # Bands in the file's own order are read fastest.
+            self._bands = [*dict.fromkeys(raster.bands[::-1]), *self._alpha]
+            self.margin = None if raster.has_gaps or self._alpha else self._margin(file)
+            self._nodata = file.nodata if self.margin is None else self.margin
+        self.has_gaps = bool(self._alpha or self._masked or self._nodata is not None)
+
+    def read(self, window: Window, size: tuple[int, int]) -> tuple[Bytes, Bytes | None]:
+        """A window's BGR pixels averaged down to `size`, and if some have no data, 0 for those and else 255.
+
+        Raises RasterioError if that part of the file is damaged.
+        """
+        try:
+            file = self._idle.get_nowait()
+        except Empty:  # a handle serves one thread at a time
+            file = self._stack.enter_context(rasterio.open(self.path.resolve()))
+        try:
+            pixels = np.empty((size[1], size[0], len(self._bands)), file.dtypes[0])
+            method = Resampling.average if self._raster.palette is None else Resampling.nearest
+            file.read(self._bands, window=window, out=pixels.transpose(2, 0, 1), resampling=method)
+            shown = file.read_masks(1, window=window, out_shape=size[::-1]) if self._masked else None
+        finally:
+            self._idle.put(file)
+        if self._alpha:
+            shown = cv2.compare(cv2.extractChannel(pixels, len(self._bands) - 1), 0, cv2.CMP_GT)
+        elif self._nodata is not None and not math.isnan(self._nodata):
+            shown = cv2.bitwise_not(cv2.inRange(pixels, (self._nodata,) * 4, (self._nodata,) * 4))
+        return self._bgr(pixels), None if shown is None or shown.all() else shown
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _bgr(self, pixels: np.ndarray) -> Bytes:
+        if self._raster.palette is not None:
+            return self._raster.palette[pixels[..., 0]]
+        pixels = (pixels >> 8).astype(np.uint8) if self._raster.bits == 16 else pixels
+        if self.grey:
+            return cv2.cvtColor(cv2.extractChannel(pixels, 0), cv2.COLOR_GRAY2BGR)
+        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2BGR if self._alpha else cv2.COLOR_RGB2BGR)
+
+    def _margin(self, file: Any) -> int | None:
+        """The value of a pure black or white margin that the file does not declare."""
+        lefts, tops = ((0, max(side - _CORNER, 0)) for side in self._raster.size)
+        corners = [file.read(self._bands, window=Window(x, y, _CORNER, _CORNER)) for x in lefts for y in tops]
+        values = () if self._raster.palette is not None else (0, np.iinfo(file.dtypes[0]).max)
+        return next((value for value in values if any((corner == value).all() for corner in corners)), None)
