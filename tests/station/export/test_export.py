@@ -19,7 +19,7 @@ from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
 from overfly.station.export import ExportError, encode, export
-from overfly.station.export.raster import NO_ZONE, NOT_SEEN, class_raster
+from overfly.station.finished.raster import NO_ZONE, NOT_SEEN
 
 NAMES = "grass", '=rø<b>ad & "co", $x^$\x07', "water", "soil"
 HOMES = HOME, (-70.6, -33.4), (180.0, -16.8)
@@ -95,9 +95,9 @@ def test_geotiff(home, tmp_path):
         values = [int(value[0]) for value in file.sample(zip(longitudes, latitudes, strict=True))]
         assert values == [1, 1, NO_ZONE, 0, NOT_SEEN] and file.nodata == NOT_SEEN
         assert file.crs.to_epsg() == 4326 and file.tags(1)["CLASS_1"] == "water"
-        assert (file.read(1) == class_raster(zone_map)[0]).all()
-        thinned, _, step = class_raster(zone_map, longest=30)
-        assert step > 2 and (file.read(1)[::step, ::step] == thinned).all()
+        for (row, column), value in list(np.ndenumerate(file.read(1)))[::7]:
+            piece = zone_map.piece_at(*file.xy(row, column))
+            assert value == piece.label if piece and piece.zone in zone_map.zones else value >= NO_ZONE
 
 
 def test_picture(tmp_path):

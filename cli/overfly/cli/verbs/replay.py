@@ -1,15 +1,21 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from overfly.cli.link_options import SceneModelFile, TerrainFile
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
 
+if TYPE_CHECKING:
+    from overfly.onboard.replay.summary import Summary
+    from overfly.station.finished.finished_map import FinishedMap
+    from overfly.station.orthomosaic.mapping import MappedOrthomosaic
+
 PARTIAL = 3  # the exit status when part of the flight could not be read
+_FOR_ANY_MAP = {"flight", "model", "export", "boundary", "crs", "scale", "min_area", "as_json"}
 
 
 def _number(least: float, most: float, help: str, metavar: str) -> Any:
@@ -17,12 +23,22 @@ def _number(least: float, most: float, help: str, metavar: str) -> Any:
 
 
 def replay(
-    flight: Annotated[Path, Argument(help="A folder of photos, a video, or a recording.")],
+    context: Context,
+    flight: Annotated[Path, Argument(help="A folder of photos, a video, a recording or an orthomosaic.")],
     model: Annotated[Path, Option(help="A model that `overfly train` wrote.")],
     scene_model: SceneModelFile = None,
     export: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Write the map: .geojson, .kml, .csv, .tif or .png. May be repeated."),
+        Option(
+            metavar="FILE",
+            help="Write the map: .gpkg, .geojson, .kml, .csv, .areas.csv, .tif or .png. May be repeated.",
+        ),
+    ] = None,
+    boundary: Annotated[
+        Path | None, Option(metavar="FILE", help="Clip to these polygons, and give each one's areas.")
+    ] = None,
+    crs: Annotated[
+        str | None, Option("--crs", metavar="CRS", help="For .gpkg, .tif and .csv, such as EPSG:32617.")
     ] = None,
     publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Publish as the daemon does.")] = None,
     keys: Annotated[Path | None, Option(help="The aircraft's keys, to publish beyond loopback.")] = None,
@@ -46,23 +62,58 @@ def replay(
         float | None, _number(0.01, 100, "Enlarge frames by this, whatever the height.", "X")
     ] = None,
     min_area: Annotated[
-        float | None, _number(0, 1e12, "The smallest zone; by default about three tiles.", "M2")
+        float | None, _number(0, 1e12, "Smaller zones join a neighbour; by default three tiles.", "M2")
     ] = None,
     check_heading: Annotated[bool, Option(help="Compare headings with the pictures.")] = True,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
-    """Turn a recorded flight into a map."""
+    """Turn a recorded flight, or an orthomosaic, into a map."""
     from overfly.cli.exports import export_all
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
+    from overfly.shared.recognizer import Recognizer
+    from overfly.station import export as exports
+    from overfly.station.finished.boundary import read_boundary
+    from overfly.station.finished.cells import flight_cells
+    from overfly.station.finished.finish import FinishOptions, finish
+    from overfly.station.finished.grid import crs_named
+    from overfly.station.orthomosaic import is_orthomosaic
+
+    exports.check(export or (), [flight, boundary])
+    recognizer = Recognizer.load(model)
+    wanted = FinishOptions(
+        min_area=min_area,
+        boundary=read_boundary(boundary) if boundary else None,
+        crs=None if crs is None else crs_named(crs),
+    )
+    log_to_stderr()
+
+    def deliver(source: "Summary | MappedOrthomosaic", finished: "FinishedMap") -> None:
+        facts = source.facts() | finished.facts()
+        facts["notes"] = [*finished.notes(), *facts["notes"]]
+        lines = source.lines(finished.areas.seen, [*finished.lines(), *finished.notes()])
+        print(json.dumps(facts) if as_json else "\n".join(map(printable, lines)))
+        export_all(finished, export or ())
+        if source.shortfall:
+            raise Exit(PARTIAL)
+
+    if is_orthomosaic(flight):
+        from overfly.station.orthomosaic.mapping import map_orthomosaic
+
+        _refuse_flight_options(context)
+        with progress_bar() as progress:
+            mapped = map_orthomosaic(
+                flight, recognizer, scale=scale, boundary=wanted.boundary, progress=progress
+            )
+        deliver(mapped, finish(mapped.cells, wanted))
+        return
+
     from overfly.onboard.config import MountOptions, ViewOptions
     from overfly.onboard.daemon.assembly import camera_of
     from overfly.onboard.link.options import LinkOptions
     from overfly.onboard.replay import ReplayOptions
     from overfly.onboard.replay import replay as run
     from overfly.shared.geo import terrain_file
-    from overfly.shared.recognizer import Recognizer
-    from overfly.station import export as exports
 
     if field_of_view and calibration:
         raise OverflyError("--field-of-view and --calibration both describe the lens. Give one.")
@@ -89,16 +140,18 @@ def replay(
     )
     if options.scenes:
         options.scenes.model.require_scenes(str(scene_model))
-    exports.check(export or (), [flight])
-    log_to_stderr()
     with progress_bar() as progress:
-        summary = run(flight, Recognizer.load(model), options, progress=progress, tell=_tell)
-    print(json.dumps(summary.facts()) if as_json else "\n".join(map(printable, summary.lines())))
-    export_all(summary.map, export or (), summary.unlocated_zones)
-    if summary.shortfall:
-        raise Exit(PARTIAL)
+        summary = run(flight, recognizer, options, progress=progress, tell=_tell)
+    deliver(summary, finish(flight_cells(summary.map), wanted, summary.unlocated_zones))
     if not summary.located:
         raise OverflyError("No frame was located, so there is no map. The summary says what is missing.")
+
+
+def _refuse_flight_options(context: Context) -> None:
+    options = [option for option in context.command.params if option.name not in _FOR_ANY_MAP]
+    sources = {option.opts[0]: context.get_parameter_source(str(option.name)) for option in options}
+    if given := [name for name, source in sources.items() if source and source.name != "DEFAULT"]:
+        raise OverflyError(f"An orthomosaic is in its place already, and takes no {' or '.join(given)}.")
 
 
 def _tell(note: str) -> None:

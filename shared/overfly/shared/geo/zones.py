@@ -16,6 +16,7 @@ from overfly.shared.errors import OverflyError
 from overfly.shared.geo.earth import MAX_LATITUDE, metres_per_degree, wrap
 
 PATCH = 32  # cells along a patch's side
+SPECK = 6  # cells, about three tiles: anything smaller is taken for noise
 # What a cell holds. From FIRST_PIECE up, it belongs to the patch's pieces[value − FIRST_PIECE].
 NOT_SEEN, UNRECOGNISED, NO_ZONE, FIRST_PIECE = range(4)
 MAX_PIECES = MAX_CLASSES = 256 - FIRST_PIECE

@@ -47,7 +47,8 @@ def encode(
     """
     module = import_module(_module(suffix))
     if isinstance(zone_map, ZoneMap):
-        zone_map = finish(flight_cells(zone_map), FinishOptions(title=title, colours=colours), unlocated)
+        cells = flight_cells(zone_map, as_it_stands=True)
+        zone_map = finish(cells, FinishOptions(title=title, colours=colours), unlocated)
     kind = ResultKind.NO_GROUND if zone_map.coverage.is_empty else ResultKind.NO_ZONES
     return sealed(module.encode(zone_map, (ResultKind.MAP if zone_map.zones else kind).seal))
 

@@ -14,7 +14,9 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
         {"type": "Feature", "id": zone.id, "properties": zone.properties(), "geometry": _geometry(shape)}
         for zone, shape in zip(finished.zones, finished.placed(finished.shapes), strict=True)
     ]
-    features += [{"type": "Feature", "properties": z.properties(), "geometry": None} for z in finished.unlocated]
+    features += [
+        {"type": "Feature", "properties": z.properties(), "geometry": None} for z in finished.unlocated
+    ]
     covered = _geometry(finished.placed([finished.coverage])[0])
     # A feature a line, for diff and grep.
     lines = b",\n".join(map(msgspec.json.encode, features))

@@ -20,11 +20,12 @@ from overfly.station.finished.raster import UNRECOGNISED, palette
 # The table in which QGIS looks for a layer's style.
 _STYLES = """
 CREATE TABLE layer_styles (
-    id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT DEFAULT '', f_table_schema TEXT DEFAULT '',
-    f_table_name TEXT, f_geometry_column TEXT DEFAULT 'geom', styleName TEXT DEFAULT 'Overfly', styleQML TEXT,
-    styleSLD TEXT, useAsDefault BOOLEAN DEFAULT 1, description TEXT, owner TEXT, ui TEXT, update_time DATETIME
+    id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT DEFAULT '',
+    f_table_schema TEXT DEFAULT '', f_table_name TEXT, f_geometry_column TEXT DEFAULT 'geom',
+    styleName TEXT DEFAULT 'Overfly', styleQML TEXT, styleSLD TEXT, useAsDefault BOOLEAN DEFAULT 1,
+    description TEXT, owner TEXT, ui TEXT, update_time DATETIME
 );
-INSERT INTO gpkg_contents (table_name, data_type, identifier) VALUES ('layer_styles', 'attributes', 'layer_styles');
+INSERT INTO gpkg_contents (table_name, data_type) VALUES ('layer_styles', 'attributes');
 """
 
 
@@ -35,8 +36,12 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
     gaps = gaps[grid.areas(gaps) >= 0.01]
     crs = finished.crs or grid.metric_crs()
     types = np.int64, object, float, float, float, float, np.int64, float
-    values = list(zip(*(zone.properties().values() for zone in finished.zones), strict=True)) or [()] * len(types)
-    zones = {name: np.array(column, kind) for name, column, kind in zip(PROPERTIES, values, types, strict=True)}
+    values = list(zip(*(zone.properties().values() for zone in finished.zones), strict=True)) or [()] * len(
+        types
+    )
+    zones = {
+        name: np.array(column, kind) for name, column, kind in zip(PROPERTIES, values, types, strict=True)
+    }
     fields = {
         "field": np.array([field.name for field in finished.fields], object),
         "hectares": np.round([field.total / HECTARE for field in finished.fields], 4),
@@ -63,11 +68,15 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
             styles = [(name, style) for name, (_, _, style) in layers.items()]
             database.executemany("INSERT INTO layer_styles (f_table_name, styleQML) VALUES (?, ?)", styles)
             description = f"{seal}: {printable(finished.title)[:200]}"
-            database.execute("UPDATE gpkg_contents SET description = ? WHERE table_name = 'zones'", [description])
+            database.execute(
+                "UPDATE gpkg_contents SET description = ? WHERE table_name = 'zones'", [description]
+            )
         return path.read_bytes()
 
 
 def _write(path: Path, layer: str, shapes: Any, columns: dict[str, np.ndarray], **options: Any) -> None:
     # GDAL before 3.7, as in Debian 12's QGIS, warns of later versions.
     data = [column.astype(object) if column.dtype.kind == "U" else column for column in columns.values()]
-    pyogrio.raw.write(path, shapes, data, list(columns), layer=layer, dataset_options={"VERSION": "1.2"}, **options)
+    pyogrio.raw.write(
+        path, shapes, data, list(columns), layer=layer, dataset_options={"VERSION": "1.2"}, **options
+    )

@@ -18,7 +18,9 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
     rows, columns = [zone.properties() for zone in finished.zones], list(PROPERTIES)
     if crs := finished.crs:
         places = np.reshape([(zone.longitude, zone.latitude) for zone in finished.zones], (-1, 2))
-        for row, (x, y) in zip(rows, moved(places, DEGREES, crs).round(8 if crs.is_geographic else 2), strict=True):
+        for row, (x, y) in zip(
+            rows, moved(places, DEGREES, crs).round(8 if crs.is_geographic else 2), strict=True
+        ):
             row.update(x=float(x), y=float(y))
         columns += ["x", "y"]
     if finished.unlocated:

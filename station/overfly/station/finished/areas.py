@@ -20,12 +20,16 @@ class Areas(NamedTuple):
     unseen: float
 
     @classmethod
-    def of(cls, name: str, classes: Sequence[str], values: np.ndarray, areas: np.ndarray, total: float) -> Self:
+    def of(
+        cls, name: str, classes: Sequence[str], values: np.ndarray, areas: np.ndarray, total: float
+    ) -> Self:
         """From the raster value and the area of each polygon inside an outline of `total` m²."""
         sums = np.bincount(values, areas, 256).astype(float).tolist()
         unseen = total - sum(sums)
         unseen *= unseen > 1e-5 * total  # less is rounding
-        return cls(name, dict(zip(classes, sums, strict=False)), sums[NO_ZONE], sums[UNRECOGNISED], abs(unseen))
+        return cls(
+            name, dict(zip(classes, sums, strict=False)), sums[NO_ZONE], sums[UNRECOGNISED], abs(unseen)
+        )
 
     @property
     def seen(self) -> float:

@@ -41,7 +41,9 @@ def read_boundary(path: Path) -> Boundary:
     from overfly.trainer.readers.gis.vector_files import read_with_gdal
 
     if path.suffix.lower() not in SUFFIXES:
-        raise DataError(f"Cannot tell the format of {path}; expected a name that ends in {listed(SUFFIXES, 9)}.")
+        raise DataError(
+            f"Cannot tell the format of {path}; expected a name that ends in {listed(SUFFIXES, 9)}."
+        )
     path.stat()  # a plain message for a missing file
     layers = []
     for layer in read_with_gdal(path):

@@ -89,7 +89,9 @@ class FinishedMap:
         """What a user should know before trusting the areas and positions."""
         notes = []
         if changed := [f"{name} {by:+.0%}" for name, by in self.joined.items() if abs(by) >= _NOTABLE]:
-            notes.append(f"Joining slivers changed areas: {', '.join(changed)}. A lower --min-area keeps more.")
+            notes.append(
+                f"Joining slivers changed areas: {', '.join(changed)}. A lower --min-area keeps more."
+            )
         if self.crs and (use := self.crs.area_of_use) and not self.coverage.is_empty:
             longitude, latitude = self.raster.grid.centre
             within = (longitude - use.west + 3) % 360 <= ((use.east - use.west) % 360 or 360) + 6

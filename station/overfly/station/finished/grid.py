@@ -36,7 +36,8 @@ def moved(points: np.ndarray, source: pyproj.CRS, target: pyproj.CRS) -> np.ndar
     if source is target or source.srs == target.srs:
         return points
     try:
-        return np.column_stack(_transformer(source.srs, target.srs).transform(*points.T, errcheck=True))
+        x, y = points.T
+        return np.column_stack(_transformer(source.srs, target.srs).transform(x, y, errcheck=True))
     except pyproj.exceptions.ProjError as error:
         raise PlacementError(
             f"Positions in {source.name} cannot be brought to {target.name}. Check both coordinate systems."

@@ -118,7 +118,7 @@ def _join(
         for other in neighbours:
             longest = max(longest, borders[values[other]])
         for other in neighbours:
-            value = np.int64(values[other])
+            value = int(values[other])
             claim = (lost[value] / max(found[value], 1.0), borders[value])
             if borders[value] * _FAIR >= longest and claim > best:
                 taker, best = value, claim

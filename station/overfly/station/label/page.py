@@ -13,6 +13,8 @@ from overfly.shared.recognizer import Recognizer
 from overfly.shared.results import check_outputs
 from overfly.shared.seals import ResultKind
 from overfly.station.apart import run_apart
+from overfly.station.finished.cells import flight_cells
+from overfly.station.finished.finish import finish
 from overfly.station.label.editor import Editor
 from overfly.station.label.existing import open_labels
 from overfly.station.label.routes import EditorRoutes
@@ -47,7 +49,9 @@ def _map(blob: bytes, flight: Path, options: ReplayOptions, progress: Progress) 
     summary = replay(
         flight, recognizer, options, progress=lambda _, *count: progress("Mapping the flight", *count)
     )
-    yield Delivery(summary.lines(), summary.map if summary.located else None)
+    finished = finish(flight_cells(summary.map, as_it_stands=True))
+    lines = summary.lines(finished.areas.seen, finished.lines())
+    yield Delivery(lines, summary.map if summary.located else None)
 
 
 class LabelPage(NamedTuple):

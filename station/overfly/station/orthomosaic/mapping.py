@@ -55,7 +55,12 @@ class MappedOrthomosaic:
         """The same for people, round the finished map's square metres and its table of areas."""
         what = f"{self.size[0]:,} × {self.size[1]:,} px of {self.resolution:g} m"
         shortfall = [f"The result is partial. {self.shortfall}"] if self.shortfall else []
-        return [f"Mapped an orthomosaic of {what}, covering {covered:,.0f} m².", *areas, *self.notes, *shortfall]
+        return [
+            f"Mapped an orthomosaic of {what}, covering {covered:,.0f} m².",
+            *areas,
+            *self.notes,
+            *shortfall,
+        ]
 
 
 def map_orthomosaic(
@@ -140,10 +145,14 @@ def _between(span: Span, origin: int, unit: int) -> slice:
 def _notes(picture: Orthomosaic, model: Model, scale: float | None) -> list[str]:
     notes = []
     if not (scale or model.ground_resolution):
-        notes.append("The model knows no ground resolution, so the pixels were taken as they are; see --scale.")
+        notes.append(
+            "The model knows no ground resolution, so the pixels were taken as they are; see --scale."
+        )
     if picture.margin is not None:
         colour = "white" if picture.margin else "black"
-        notes.append(f"It declares no gaps but has a pure {colour} corner, so pure {colour} counts as unseen.")
+        notes.append(
+            f"It declares no gaps but has a pure {colour} corner, so pure {colour} counts as unseen."
+        )
     if picture.grey:
         notes.append("It has one band, which was read as grey.")
     return notes

@@ -30,9 +30,15 @@ class Orthomosaic(Closing):
             check_placed(file, path)
             self._raster = raster = Raster.open(path)
             if not (raster.crs and (raster.crs.is_projected or raster.crs.is_geographic)):
-                raise RasterError(f"{path} is in local coordinates; expected a place on Earth. Assign it a CRS.")
+                raise RasterError(
+                    f"{path} is in local coordinates; expected a place on Earth. Assign it a CRS."
+                )
             if not raster.bits or "CLASS_254" in file.tags(1):
-                what = "a map of classes" if raster.bits else f"{file.dtypes[0]} values, as an elevation model does"
+                what = (
+                    "a map of classes"
+                    if raster.bits
+                    else f"{file.dtypes[0]} values, as an elevation model does"
+                )
                 raise RasterError(
                     f"{path} holds {what}; expected a picture of 8 or 16 bits. "
                     "Give the orthomosaic, or export it from QGIS as a rendered image."
@@ -67,7 +73,7 @@ class Orthomosaic(Closing):
         finally:
             self._idle.put(file)
         if self._alpha:
-            shown = cv2.compare(cv2.extractChannel(pixels, len(self._bands) - 1), 0, cv2.CMP_GT)
+            shown = (cv2.extractChannel(pixels, len(self._bands) - 1) > 0) * np.uint8(255)
         elif self._nodata is not None and not math.isnan(self._nodata):
             shown = cv2.bitwise_not(cv2.inRange(pixels, (self._nodata,) * 4, (self._nodata,) * 4))
         return self._bgr(pixels), None if shown is None or shown.all() else shown

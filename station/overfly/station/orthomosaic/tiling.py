@@ -45,26 +45,27 @@ class Tiling:
         model.require_tiles()
         assert isinstance(model.kind, TileKind)
         resolution = math.sqrt(math.prod(pixels.cell_size))
-        if not scale and (scale := recognizer.scale_for(resolution)) > MAX_SCALE:
+        zoom = scale or recognizer.scale_for(resolution)
+        if not scale and zoom > MAX_SCALE:
             raise RasterError(
                 f"The orthomosaic has {resolution:.3g} m a pixel, and the model learned from "
-                f"{model.ground_resolution:.3g} m. Train on imagery like this, or give --scale to map it anyway."
+                f"{model.ground_resolution:.3g} m. Train on imagery like this, or insist with --scale."
             )
-        wanted = [model.tile / scale * resolution / size for size in pixels.cell_size]
+        wanted = [model.tile / zoom * resolution / size for size in pixels.cell_size]
 
         def cell(split: int) -> tuple[int, int]:
             return max(round(wanted[0] / split), 1), max(round(wanted[1] / split), 1)
 
         def error(split: int) -> float:
             worst = max(abs(side * split / goal - 1) for side, goal in zip(cell(split), wanted, strict=True))
-            return worst * (scale == 1 or worst > _CLOSE)  # at its own scale, it is best not resampled
+            return worst * (zoom == 1 or worst > _CLOSE)  # at its own scale, it is best not resampled
 
         split = min(_SPLITS, key=lambda split: round(error(split), 2))
         across, down = (split * side for side in cell(split))
         counts = -(-pixels.columns // across), -(-pixels.rows // down)
         if math.prod(counts) > MAX_TILES:
             raise RasterError(
-                f"The orthomosaic spans {counts[0]:,} × {counts[1]:,} tiles; the limit is {MAX_TILES:,} in all. "
+                f"The orthomosaic spans {counts[0]:,} × {counts[1]:,} tiles; the limit is {MAX_TILES:,}. "
                 "Map it in parts."
             )
         side = model.kind.working_tile(model.tile)

@@ -38,7 +38,11 @@ class WindowReader:
         self._read = [2 * side if tile > _MOST_READ * side else tile for tile in tiling.tile]  # a tile's px
         across, down = (max(_PIECE // max(read, side), 1) for read in self._read)
         # A strip is decoded whole, however little of it is wanted.
-        self._piece = (tiling.counts[0], max(across * down // tiling.counts[0], 1)) if picture.striped else (across, down)
+        self._piece = (
+            (tiling.counts[0], max(across * down // tiling.counts[0], 1))
+            if picture.striped
+            else (across, down)
+        )
 
     def down(self, columns: Span, spans: Sequence[Span]) -> Iterator[OrthoWindow]:
         """The windows of one column, from the top."""
@@ -73,14 +77,19 @@ class WindowReader:
         tile = self._tiling.tile[axis]
         return math.ceil((min(stop * tile, pixels) - start * tile) * (side or self._tiling.side) / tile)
 
-    def _load(self, box: tuple[int, ...], bgr: Bytes, gaps: Bytes, seen: np.ndarray, holed: np.ndarray) -> None:
+    def _load(
+        self, box: tuple[int, ...], bgr: Bytes, gaps: Bytes, seen: np.ndarray, holed: np.ndarray
+    ) -> None:
         tiling, grid, side = self._tiling, self._picture.grid, self._tiling.side
         # Enlarging interpolates between pixels, and so needs those beyond the piece.
         more = int(min(tiling.tile) < side)
         starts = [max(box[axis] - more, 0) for axis in (0, 1)]
         (left, top), limits = np.multiply(starts, tiling.tile).tolist(), (grid.columns, grid.rows)
         whole, read, wanted = (
-            (self._length(0, starts[0], box[2] + more, limits[0], x), self._length(1, starts[1], box[3] + more, limits[1], y))
+            (
+                self._length(0, starts[0], box[2] + more, limits[0], x),
+                self._length(1, starts[1], box[3] + more, limits[1], y),
+            )
             for x, y in (tiling.tile, self._read, (side, side))
         )
         try:
@@ -90,17 +99,21 @@ class WindowReader:
             pixels, shown = np.zeros((*read[::-1], 3), np.uint8), np.zeros(read[::-1], np.uint8)
         x, y = ((box[axis] - starts[axis]) * side for axis in (0, 1))
         part = np.s_[y : y + bgr.shape[0], x : x + bgr.shape[1]]
-        pixels = (pixels if read == wanted else resized(pixels, wanted))[part]
+        pixels = _at_size(pixels, wanted)[part]
         height, width = pixels.shape[:2]
         bgr[:height, :width] = pixels
         if shown is None:
             seen[:], holed[:] = True, False
             return
-        shown = (shown if read == wanted else resized(shown, wanted))[part]
+        shown = _at_size(shown, wanted)[part]
         shown = cv2.copyMakeBorder(shown, 0, len(bgr) - height, 0, bgr.shape[1] - width, cv2.BORDER_REPLICATE)
         seen[:] = cv2.resize(shown, seen.shape[::-1], interpolation=cv2.INTER_AREA) > 127
         gaps[:] = shown < 255
         holed[:] = gaps.reshape(len(holed), side, -1).max(axis=1).reshape(*holed.shape, side).any(axis=2)
+
+
+def _at_size(image: Bytes, size: tuple[int, int]) -> Bytes:
+    return image if image.shape[1::-1] == size else np.asarray(resized(image, size))
 
 
 def _runs(start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
@@ -129,7 +142,7 @@ def _paint_over(bgr: Bytes, gaps: Bytes, holed: np.ndarray, seen: np.ndarray, ti
         (~whole).view(np.uint8), cv2.DIST_C, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     targets = np.argwhere(holed & (away <= tiling.margin + 1))
-    edges = np.argwhere(whole)[nearest[tuple(targets.T)] - 1]
+    edges = np.argwhere(whole)[nearest[tuple(targets.T)].astype(int) - 1]
     opposite = (2 * edges - targets).clip(0, np.subtract(holed.shape, 1))
     sources = np.where(whole[tuple(opposite.T)][:, None], opposite, edges)
     _copy_tiles(bgr, gaps, targets, sources, tiling.side)

@@ -25,6 +25,7 @@ from overfly.shared.geo.zones import (
     MAX_CLASSES,
     NO_ZONE,
     PATCH,
+    SPECK,
     UNRECOGNISED,
     GroundZone,
     Key,
@@ -33,7 +34,6 @@ from overfly.shared.geo.zones import (
 )
 
 CELL = 0.75  # a cell's side, in tiles
-SPECK = 6  # cells, about three tiles: anything smaller is taken for noise
 BYTES_A_SECOND = 1000
 _SHORTEST_WAIT, _LONGEST_WAIT = 1.0, 10.0  # seconds between changes
 _SHIFT = 0.7  # cells that a frame's footprint must move, on average, for its votes to follow
