@@ -136,8 +136,9 @@ def _closeness(frames: Sequence[LocatedFrame], spots: Sequence[tuple[float, floa
 
     corners = [each.footprint for each in frames]
     owners = np.repeat(np.arange(len(frames)), list(map(len, corners)))
-    shapes = shapely.polygons(shapely.linearrings(metres(np.concatenate(corners)), indices=owners))[:, None]
-    away = shapely.distance(shapely.centroid(shapes), shapely.points(metres(spots)))
-    return shapely.contains_xy(shapes, *metres(spots).T) / (
-        1 + 2 * away / np.sqrt(shapely.area(shapes) + 1e-6)
-    )
+    shapes = shapely.polygons(shapely.linearrings(metres(np.concatenate(corners)), indices=owners))
+    points, closeness = shapely.points(metres(spots)), np.zeros((len(frames), len(spots)))
+    columns, rows = shapely.STRtree(shapes).query(points, "within")
+    away = shapely.distance(shapely.centroid(shapes[rows]), points[columns])
+    closeness[rows, columns] = 1 / (1 + 2 * away / np.sqrt(shapely.area(shapes[rows]) + 1e-6))
+    return closeness
