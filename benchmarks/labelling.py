@@ -29,7 +29,7 @@ CLASSES = [f"class {number}" for number in range(8)]
 STROKES = 12
 _WATCH = """
 addEventListener("pointerup", () => (window.lifted = performance.now(), window.took = 0), true);
-const painted = () => (window.took ||= performance.now() - lifted);
+const painted = () => (window.took ||= performance.now() - window.lifted);
 addEventListener("overlay", () => requestAnimationFrame(painted));
 """
 

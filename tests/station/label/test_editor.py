@@ -110,12 +110,13 @@ def test_new_ground_comes_first_and_useless_pictures_last(client):
     keys = [client.add(f"{seed}.png", textured_photo(seed, water=seed == 3)) for seed in range(1, 5)]
     client.paint(keys[0], "grass", GRASS_AT)
     client.paint(keys[0], "road", ROAD_AT)
-    until(lambda: not client.state()["looking"])
+    until(lambda: not (state := client.state())["looking"] and state["pictures"][0]["reason"])
     pictures = client.state()["pictures"]
-    assert pictures[0]["name"] == "3.png" and pictures[0]["suggested"]
+    assert pictures[0]["name"] == "3.png" and "unfamiliar" in pictures[0]["reason"]
     assert [each["name"] for each in pictures[-2:]] == ["cut.jpg", "black.png"]
-    assert "damaged" in pictures[-2]["fault"] and pictures[-1]["fault"] == "blank"
-    assert client.ask(f"pictures/{pictures[-2]['key']}/guess")[0] == 409
+    assert [each["fault"] for each in pictures[-2:]] == ["unreadable", "blank"]
+    status, text = client.ask(f"pictures/{pictures[-2]['key']}/guess")
+    assert status == 409 and b"cut.jpg is damaged" in text
 
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 300), (300, 17)])

@@ -151,6 +151,7 @@ def test_photos_from_elsewhere_are_copied_once_even_if_they_share_a_name(tmp_pat
             store.draw(offered(store, photo), Stroke(turn, "road", SQUARE))
     shutil.rmtree(tmp_path / "card")
     assert [len(sheet.drawing().areas) for sheet in store.sheets()] == [2, 2]
+    assert np.array_equal(offered(store, photos[0]).picture.pixels(), PHOTO)
     assert len(read(tmp_path / "labels", training=False).examples) == 2
 
 

@@ -1,32 +1,30 @@
 """The editor behind the page: its pictures in order of worth, their labels, the guess and the training."""
 
 import io
-import threading
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from overfly.shared.closing import Closing
-from overfly.shared.errors import DataError, OverflyError
+from overfly.shared.errors import DataError
 from overfly.shared.imaging.overlay import Rgb, class_colours
 from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.recognizer import Recognizer
-from overfly.station.label.guesser import Guesser, grid_of
+from overfly.station.label.guess import Guess
+from overfly.station.label.guesser import Guesser
 from overfly.station.label.pictures import Picture
-from overfly.station.label.ranking import SUGGESTED, THUMBNAIL, Glance, glance, suggested
+from overfly.station.label.ranking import THUMBNAIL, Ranker
 from overfly.station.label.sheet import Sheet
 from overfly.station.label.store import LabelStore
 from overfly.station.label.training import Destination, Lesson, TrainingRuns
 from overfly.trainer.data.names import fold
 
 _OVERLAY = 1200  # pixels along its longer side
-_PAUSE = 0.8  # seconds after a stroke in which background work waits
-_RANK_EVERY = 3.0  # seconds, while pictures are still being looked at
 
 
 class Editor(Closing):
@@ -44,47 +42,41 @@ class Editor(Closing):
         lesson: Lesson | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self.store, self.notes = store, list(notes)
+        self.store, self.notes = store, notes
         self.training = TrainingRuns(destination, lesson or Lesson())
         self._guesser = Guesser(store)
-        self._glances: dict[Sheet, Glance] = {}
-        self._unreadable: dict[Sheet, str] = {}
-        self._suggested: list[Sheet] = []
-        self._ranked = -1, 0  # the guesser's revision and the number of glances
-        self._asked = self._ranked_at = -_RANK_EVERY
-        self._closing = threading.Event()
-        self._coming = iter(pictures)
-        if isinstance(pictures, list):
-            for picture in self._coming:
-                self.add(picture)
-        self._all_came = False
-        self._thread = threading.Thread(target=self._work, name="label", daemon=True)
-        self._thread.start()
+        self._guessed = lru_cache(2)(self._guess_picture)  # a second tab asks for the same
+        # The guess's matrices are small: on a busy computer, threads make them ten times slower.
+        self._limits = threadpool_limits(1, "blas")
+        coming = iter(pictures)
+        for picture in coming if isinstance(pictures, list) else ():
+            self.add(picture)
+        self._ranker = Ranker(store, self._guesser, coming)
 
     def add(self, picture: Picture) -> str:
         """Offer one more picture, and return its key. The page opens it at the address `#KEY`."""
         return self.store.offer(picture).picture.key
 
     def close(self) -> None:
-        self._closing.set()
         self.training.stop()
-        self._thread.join()
+        self._ranker.close()
+        self._limits.restore_original_limits()
 
     def listing(self) -> dict[str, Any]:
         """The classes, and the pictures: those suggested, those labelled, the rest, and the unusable."""
         sheets, classes = self.store.sheets(), self.store.classes()
-        first = {sheet: k for k, sheet in enumerate(self._suggested) if not sheet.last.classes}
-        faults = {sheet: each.fault for sheet, each in self._glances.copy().items()} | self._unreadable
-        drawn = {sheet: set(map(fold, sheet.last.classes)) for sheet in sheets}
-        sheets.sort(key=lambda s: (first.get(s, SUGGESTED), not drawn[s], bool(faults.get(s))))
+        numbers, ranker = {fold(name): k for k, name in enumerate(classes)}, self._ranker
+        reasons = {sheet: why for sheet, why in ranker.suggested.items() if not sheet.last.classes}
+        first = {sheet: k for k, sheet in enumerate(reasons)}
+        faults = {sheet: each.fault for sheet, each in ranker.glances.copy().items()}
+        faults |= dict.fromkeys(ranker.unreadable.copy(), "unreadable")
+        sheets.sort(key=lambda s: (first.get(s, len(first)), not s.last.classes, bool(faults.get(s))))
         pictures = [
             {
                 "key": sheet.picture.key,
                 "name": sheet.picture.name,
-                "suggested": sheet in first,
-                "classes": [k for k, name in enumerate(classes) if fold(name) in drawn[sheet]]
-                if drawn[sheet]
-                else [],
+                "reason": reasons.get(sheet),  # None unless it is suggested
+                "classes": sorted({numbers[key] for key in map(fold, sheet.last.classes) if key in numbers}),
                 "fault": faults.get(sheet),
             }
             for sheet in sheets
@@ -94,20 +86,18 @@ class Editor(Closing):
 
     def status(self) -> dict[str, Any]:
         """What changes often: the progress of ranking and of training."""
-        outcome, total = self.training.outcome, len(self.store.sheets())
-        looked = len(self._glances.keys() | self._unreadable.keys())
-        ranked = self._ranked[1] == len(self._glances)
+        outcome = self.training.outcome
+        scores = outcome.scores and outcome.scores | {"worst": self._mistakes(outcome.scores["worst"])}
         return {
             "folder": str(self.store.folder),
             "action": self.training.destination.action,
-            "notes": self.notes,
-            "looking": None if ranked and self._all_came and looked == total else [looked, total],
+            "notes": [*self.notes, *self._ranker.problems],
+            "looking": self._ranker.progress(),
             "revision": self._guesser.revision,
             "training": {
                 **{name: getattr(outcome, name) for name in ("number", "step", "error", "lines")},
                 **{name: getattr(outcome, name) is not None for name in ("model", "report", "map")},
-                "scores": outcome.scores
-                and outcome.scores | {"worst": self._mistakes(outcome.scores["worst"])},
+                "scores": scores,
             },
         }
 
@@ -130,15 +120,15 @@ class Editor(Closing):
 
     def thumbnail(self, sheet: Sheet) -> bytes:
         """A small JPEG."""
-        seen = self._glances.get(sheet)
+        seen = self._ranker.glances.get(sheet)
         return seen.thumbnail if seen else sheet.picture.jpeg(THUMBNAIL)
 
     def guess(self, sheet: Sheet) -> bytes | None:
         """The quick guess as a PNG in the classes' colours, clear where unknown; None with no labels."""
         if not self._guesser.knows(sheet):
-            self._asked = time.monotonic()
-        found = self._guesser.guess(sheet)
-        return found and self._overlay(*found)
+            self._ranker.give_way()
+        guess = self._guesser.follow(sheet)
+        return self._guessed(sheet, guess, tuple(self.colours(guess.classes))) if guess else None
 
     def answer(self, sheet: Sheet) -> bytes | None:
         """The same from the latest trained model, if there is one."""
@@ -146,7 +136,7 @@ class Editor(Closing):
             return None
         recognizer, picture = Recognizer(model), sheet.picture
         grid = recognizer.classify(picture.pixels(), scale=recognizer.scale_for(picture.resolution))
-        return self._overlay(grid, model.classes)
+        return _overlay(grid, self.colours(model.classes))
 
     def train(self, accepted: str | None = None) -> str | None:
         """Start training; or return the destination's objection, unless that is what was `accepted`."""
@@ -162,62 +152,21 @@ class Editor(Closing):
         self.training.start(files)
         return None
 
-    def _overlay(self, grid: TileGrid, names: Sequence[str]) -> bytes:
-        factor = min(1.0, _OVERLAY / max(grid.size))
-        width, height = (max(round(side * factor), 1) for side in grid.size)
-        picture = Image.fromarray(replace(grid, tile=grid.tile * factor, size=(width, height)).mask())
-        palette = b"".join(map(bytes, self.colours(names)))
-        picture.putpalette(palette.ljust(768, b"\0"))
-        file = io.BytesIO()
-        picture.save(file, "PNG", compress_level=1, transparency=UNKNOWN)
-        return file.getvalue()
+    def _guess_picture(self, sheet: Sheet, guess: Guess, colours: Sequence[Rgb]) -> bytes:
+        return _overlay(self._guesser.grid(sheet, guess), colours)
 
     def _mistakes(self, worst: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The worst images of some scores, each with its picture's key and name."""
-        sheets = {s.path.with_name(s.image_path): s for s in self.store.sheets() if s.last.classes and s.path}
-        sheets |= {Path(s.picture.origin): s for s in sheets.values()}
+        sheets = {sheet.picture.path or sheet.path: sheet for sheet in self.store.sheets()}
         found = ((each, sheets.get(Path(each["image"]))) for each in worst)
         return [each | {"key": s.picture.key, "image": s.picture.name} for each, s in found if s]
 
-    def _work(self) -> None:
-        """A small job at a time, and none while the user is waiting for a guess."""
-        # This loads a kernel, for which the first stroke would otherwise wait.
-        grid_of(np.zeros((2, 2, 2), np.float32), 16, (32, 32)).mask()
-        worked = True
-        while not self._closing.wait(0 if worked else 0.3):
-            worked = time.monotonic() - self._asked > _PAUSE and self._next_job()
 
-    def _next_job(self) -> bool:
-        sheets = [sheet for sheet in self.store.sheets() if sheet not in self._unreadable]
-        unlearned = next((sheet for sheet in sheets if not self._guesser.knows(sheet)), None)
-        unseen = next((sheet for sheet in sheets if sheet not in self._glances), None)
-        stale = self._ranked != (self._guesser.revision, len(self._glances))
-        waited = time.monotonic() - self._ranked_at > _RANK_EVERY + len(self._glances) / 50
-        if stale and not unlearned and (waited or (self._all_came and not unseen)):
-            self._rank()
-        elif sheet := unlearned or unseen:
-            try:
-                if unlearned:
-                    self._guesser.learn(sheet)
-                else:
-                    self._glances[sheet] = glance(sheet.picture.pixels(self._guesser.scale(sheet.picture)))
-            except (OverflyError, OSError) as error:
-                self._unreadable[sheet] = str(error)
-        elif not self._all_came:
-            self._take_next()
-        else:
-            return False
-        return True
-
-    def _rank(self) -> None:
-        ranked = self._guesser.revision, len(self._glances)
-        self._suggested = suggested(list(self._glances.items()), self._guesser.current())
-        self._ranked, self._ranked_at = ranked, time.monotonic()
-
-    def _take_next(self) -> None:
-        try:
-            self.add(next(self._coming))
-        except StopIteration:
-            self._all_came = True
-        except (OverflyError, OSError) as error:
-            self.notes.append(str(error))
+def _overlay(grid: TileGrid, colours: Sequence[Rgb]) -> bytes:
+    factor = min(1.0, _OVERLAY / max(grid.size))
+    width, height = (max(round(side * factor), 1) for side in grid.size)
+    picture = Image.fromarray(replace(grid, tile=grid.tile * factor, size=(width, height)).mask())
+    picture.putpalette(b"".join(map(bytes, colours)).ljust(768, b"\0"))
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_level=1, transparency=UNKNOWN)
+    return file.getvalue()

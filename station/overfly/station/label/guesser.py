@@ -11,6 +11,7 @@ import numpy as np
 
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.model.grid import UNKNOWN, TileGrid
+from overfly.shared.pixels import Bytes
 from overfly.shared.recognizer import scale_between
 from overfly.station.label.guess import Guess, Samples, describe, sample
 from overfly.station.label.pictures import Picture
@@ -36,7 +37,7 @@ class Guesser:
         self._learned: dict[Sheet, _Learned] = {}
         self._guess: Guess | None = None
         self._resolution: float | None = None
-        self._features = lru_cache(_REMEMBERED)(lambda each: describe(each.pixels(self.scale(each))))
+        self._features = lru_cache(_REMEMBERED)(lambda sheet: describe(self.image(sheet.picture)))
         self.revision = 0  # counts the changes to what is known
 
     def scale(self, picture: Picture) -> float:
@@ -49,16 +50,20 @@ class Guesser:
         scale = scale_between(picture.resolution, self._resolution) / 2**halvings
         return min(max(scale, 0.25 / 2**halvings), 4, math.sqrt(_MOST_PIXELS / pixels))
 
+    def image(self, picture: Picture) -> Bytes:
+        """The picture's pixels at that scale."""
+        return picture.pixels(self.scale(picture))
+
     def knows(self, sheet: Sheet) -> bool:
         """Whether the sheet's labels, as they were last read, have been learned."""
         learned = self._learned.get(sheet)
         return sheet.last.stamp == (learned.stamp if learned else "")
 
     def learn(self, sheet: Sheet, opened: bool = False) -> None:
-        """Take in a sheet's labels if they have changed. An `opened` picture's features are kept."""
-        drawing, picture = sheet.drawing(), sheet.picture
+        """Take in a sheet's labels as they were last read. An `opened` picture's features are kept."""
+        drawing, picture = sheet.last, sheet.picture
         if not self.knows(sheet):
-            features = (self._features if opened else self._features.__wrapped__)(picture)
+            features = (self._features if opened else self._features.__wrapped__)(sheet)
             samples = sample(features, drawing, self.scale(picture))
             with self._lock:
                 self._learned[sheet] = _Learned(drawing.stamp, samples, features[::2, ::2].var(axis=(0, 1)))
@@ -78,14 +83,17 @@ class Guesser:
                 self._guess = Guess(samples, spread + 0.01 * spread.mean() + 1e-4)
             return self._guess
 
-    def guess(self, sheet: Sheet) -> tuple[TileGrid, list[str]] | None:
-        """The guess over a whole picture, with the folded names of its classes."""
-        features = self._features(sheet.picture)  # before the first stroke, too, so that it need not wait
+    def follow(self, sheet: Sheet) -> Guess | None:
+        """The guess, once this picture's labels as they now are have been learned."""
+        self._features(sheet)  # before the first stroke, too, so that it need not wait
+        sheet.drawing()
         self.learn(sheet, opened=True)
-        if not (guess := self.current()):
-            return None
+        return self.current()
+
+    def grid(self, sheet: Sheet, guess: Guess) -> TileGrid:
+        """The guess over a whole picture."""
         tile = CELL / self.scale(sheet.picture)
-        return grid_of(guess.memberships(features), tile, sheet.picture.header.size), guess.classes
+        return grid_of(guess.memberships(self._features(sheet)), tile, sheet.picture.header.size)
 
 
 def grid_of(memberships: np.ndarray, tile: float, size: tuple[int, int]) -> TileGrid:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Self
 
 import cv2
+import numpy as np
 
 from overfly.onboard.frame import Frame
+from overfly.shared.geo.pose import Pose
 from overfly.shared.imaging.images import ImageHeader, decode_image, read_header, reduction_for
 from overfly.shared.pixels import Bytes, resized
 from overfly.station.suggest.stills import resolution_of, still
@@ -28,19 +30,20 @@ class Picture:
     read: Callable[[], bytes]
     resolution: float | None = None  # metres a pixel
     path: Path | None = None  # if it is one of the user's files
+    pose: Pose | None = None
 
     @classmethod
-    def of_file(cls, path: Path, name: str, resolution: float | None) -> Self:
+    def of_file(cls, path: Path, name: str, resolution: float | None, pose: Pose | None = None) -> Self:
         """A photo. Its folder is resolved, but not the photo, so a link is labelled where the link is."""
         path = path.parent.resolve() / path.name
-        return cls(str(path), name, path.name, path.read_bytes, resolution, path)
+        return cls(str(path), name, path.name, path.read_bytes, resolution, path, pose)
 
     @classmethod
     def of_frame(cls, frame: Frame, origin: str, name: str, file: Path) -> Self:
         """A frame as a JPEG that states its scale. It waits in `file`, whose name its copy will have."""
         resolution = resolution_of(frame)
         file.write_bytes(still(frame, resolution, None))
-        return cls(origin, name, file.name, file.read_bytes, resolution)
+        return cls(origin, name, file.name, file.read_bytes, resolution, pose=frame.pose)
 
     @cached_property
     def key(self) -> str:
@@ -56,7 +59,7 @@ class Picture:
         reduce = reduction_for(scale) if self.header.is_jpeg else 1
         image = decode_image(self.read(), self.name, reduce, self.header)
         width, height = (max(round(side * scale), 1) for side in self.header.size)
-        return image if image.shape[:2] == (height, width) else resized(image, (width, height))  # type: ignore[return-value]
+        return image if image.shape[:2] == (height, width) else np.asarray(resized(image, (width, height)))
 
     def jpeg(self, longest: int = _LONGEST_SHOWN) -> bytes:
         """For a browser: upright, and no longer than `longest`."""

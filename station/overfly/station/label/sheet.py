@@ -12,7 +12,7 @@ import numpy as np
 from overfly.shared.files import write_atomically
 from overfly.station.label.pictures import Picture
 from overfly.trainer.data.names import fold
-from overfly.trainer.readers.label_files import read_as, read_json
+from overfly.trainer.readers.label_files import convert, read_json
 from overfly.trainer.readers.labelme import LabelmeFile, region_of
 from overfly.trainer.readers.merge import NO_CLASS
 from overfly.trainer.readers.shapes import Stencil
@@ -39,47 +39,64 @@ class Drawing:
 class Sheet:
     """A picture and its label file. `path` is None until the picture has a place in the label folder."""
 
-    def __init__(self, picture: Picture, path: Path | None = None, image_path: str = "") -> None:
-        self.picture, self.path, self.image_path = picture, path, image_path
+    def __init__(self, picture: Picture, path: Path | None = None) -> None:
+        self.picture, self.path = picture, path
         self.last = Drawing()  # as it was when it was last read
 
     def drawing(self) -> Drawing:
         """What the file holds now, whoever wrote it. Raises DataError if it is damaged."""
-        if not (self.path and self.path.exists()):
-            self.last = Drawing()
-            return self.last
-        status = self.path.stat()
-        stamp = f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}"
-        if stamp != self.last.stamp:
-            file = read_as(self.path, LabelmeFile, "labelme")
-            turn = self._turn(file.image_width, file.image_height)
-            areas = tuple(
-                LabelledArea(
-                    None if fold(label := str(shape.label)) in NO_CLASS else label,
-                    [_upright(ring, turn, self.picture) for ring in _rings(region_of(shape, self.path))],
-                )
-                for shape in file.areas
-            )
-            self.last = Drawing(stamp, areas, frozenset(area.label for area in areas if area.label))
-        return self.last
+        stamp, last = self._stamp(), self.last
+        if stamp != last.stamp:
+            self.last = last = self._parsed(stamp, read_json(self.path)) if self.path and stamp else Drawing()
+        return last
 
     def change(self, edit: Callable[[dict[str, Any]], object]) -> None:
-        """Let `edit` alter the file's contents, and save them before returning."""
+        """Let `edit` alter the file's contents, and save them. It may replace shapes, but not alter one."""
         assert self.path
-        self.drawing()  # a damaged file is never written over
-        if self.path.exists():
+        before = self.drawing()  # so a damaged file is never written over
+        if before.stamp:
             content = read_json(self.path)
         else:
             width, height = self.picture.header.size
-            content = {"version": _LABELME_VERSION, "flags": {}, "shapes": [], "imagePath": self.image_path}
-            content |= {"imageData": None, "imageHeight": height, "imageWidth": width}
+            content = {"version": _LABELME_VERSION, "flags": {}, "shapes": [], "imageData": None}
+            content |= {
+                "imagePath": (self.picture.path or self.path).name,
+                "imageHeight": height,
+                "imageWidth": width,
+            }
+        old, unchanged = list(content["shapes"]), before.stamp == self._stamp()
         edit(content)
         write_atomically(self.path.resolve(), json.dumps(content).encode())
+        if unchanged and content["shapes"][: len(old)] == old:  # a stroke need not wait for all before it
+            self.last = self._parsed(
+                self._stamp(), content | {"shapes": content["shapes"][len(old) :]}, before
+            )
+        else:
+            self.last = self._parsed(self._stamp(), content)
 
     def as_stored(self, ring: np.ndarray, content: dict[str, Any]) -> np.ndarray:
         """Points of the upright picture, in the frame of a file with these contents."""
         turn = self._turn(content.get("imageWidth"), content.get("imageHeight"))
         return _flipped(ring, turn, self.picture)[:, ::-1] if turn else ring
+
+    def _stamp(self) -> str:
+        if not (self.path and self.path.exists()):
+            return ""
+        status = self.path.stat()
+        return f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}"
+
+    def _parsed(self, stamp: str, content: Any, under: Drawing | None = None) -> Drawing:
+        assert self.path
+        file = convert(content, self.path, LabelmeFile, "labelme")
+        turn = self._turn(file.image_width, file.image_height)
+        areas = (under.areas if under else ()) + tuple(
+            LabelledArea(
+                None if fold(label := str(shape.label)) in NO_CLASS else label,
+                [_upright(ring, turn, self.picture) for ring in _rings(region_of(shape, self.path))],
+            )
+            for shape in file.areas
+        )
+        return Drawing(stamp, areas, frozenset(area.label for area in areas if area.label))
 
     def _turn(self, width: int | None, height: int | None) -> int:
         """The EXIF orientation if the labels ignore it, as `train` judges that; else 0."""

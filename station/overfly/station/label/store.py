@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,9 @@ class LabelStore:
         """Those listed and those drawn, each in one spelling. New ones come last, so colours stay."""
         with self._lock:
             drawn = sorted({name for sheet in self.sheets() for name in sheet.last.classes})
-            names = {fold(name): name for name in reversed([*self._listed(), *drawn])}
-            order = dict.fromkeys(map(fold, [*self._classes, *self._listed(), *drawn]))
+            found = [*self._listed(), *drawn]
+            names = {fold(name): name for name in reversed(found)}
+            order = dict.fromkeys(map(fold, [*self._classes, *found]))
             self._classes = [names[key] for key in order if key in names and key not in NO_CLASS]
             return self._classes
 
@@ -85,16 +87,15 @@ class LabelStore:
         name = class_name(text)
 
         def rename(content: dict[str, Any]) -> None:
-            for shape in content["shapes"]:
+            for k, shape in enumerate(content["shapes"]):
                 if fold(str(shape["label"])) == fold(old):
-                    shape["label"] = name
+                    content["shapes"][k] = shape | {"label": name}
 
         with self._changing():
             if others := [each for each in self.classes() if fold(each) == fold(name) != fold(old)]:
                 name = others[0]
             for sheet in self._showing(old):
                 sheet.change(rename)
-                sheet.drawing()
             self._classes = [name if fold(each) == fold(old) else each for each in self._classes]
             self._write_list([name if fold(line) == fold(old) else line for line in self._listed()])
         return name
@@ -139,7 +140,6 @@ class LabelStore:
                 copy = self._copy_of(picture) or add_picture(self.folder, picture.read(), picture.file_name)
                 self._place(sheet, copy)
             sheet.change(edit)
-            sheet.drawing()
 
     def files(self) -> list[Path]:
         """The label files that have something to learn from."""
@@ -169,7 +169,7 @@ class LabelStore:
             raise DataError(
                 f"{other.path} and {path} both label {photo.name}. Keep one set of labels for it."
             )
-        self._sheets[picture.key] = sheet = Sheet(picture, path, picture.file_name)
+        self._sheets[picture.key] = sheet = Sheet(picture, path)
         self._claimed.add(fold(str(path)))
         sheet.drawing()
 
@@ -189,7 +189,9 @@ class LabelStore:
         if twins or fold(str(path)) in self._claimed or (path.exists() and not is_labelme(path)):
             path = image.with_name(f"{image.name}.json")
         self._claimed.add(fold(str(path)))
-        sheet.path, sheet.image_path = path, image.name
+        if sheet.picture.path != image:  # so the card may be taken out
+            sheet.picture = replace(sheet.picture, read=image.read_bytes, path=image)
+        sheet.path = path
         return sheet
 
     def _showing(self, name: str) -> list[Sheet]:

@@ -47,7 +47,9 @@ def supply_of(flight: Path, spool: Path) -> Supply:
     if len(source.files) == 1 and (raster := _orthophoto(*source.files)):
         return _windows(raster, spool)
     pictures = [
-        Picture.of_file(path, path.absolute().relative_to(folder).as_posix(), meta.ground_resolution)
+        Picture.of_file(
+            path, path.absolute().relative_to(folder).as_posix(), meta.ground_resolution, meta.pose
+        )
         for path, meta in source.files.items()
         if path.parent.absolute() == folder or fold(path.parent.name) not in MASK_FOLDERS
     ]

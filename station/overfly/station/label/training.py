@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.imaging.images import find_images
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
@@ -113,8 +114,8 @@ class TrainingRuns:
                 outcome.report = next(parts)  # which was written meanwhile
         except _Stopped:
             outcome.error = "Stopped."
-        except (OverflyError, OSError) as error:
-            outcome.error = str(error)
+        except Exception as error:  # the page must not wait for ever, or show nothing
+            outcome.error = str(error) or repr(error)
         finally:
             outcome.step = None
 
@@ -126,7 +127,10 @@ def _train(files: Sequence[Path], lesson: Lesson, name: str, progress: Progress)
     from overfly.trainer.scoring.evaluation import evaluate
     from overfly.trainer.training import train
 
-    dataset = with_unlabelled(read_datasets(files, progress), (), lesson.unlabelled)
+    folders = [
+        each for each in lesson.unlabelled if each.is_dir() and find_images([each])
+    ]  # a card may be out
+    dataset = with_unlabelled(read_datasets(files, progress), (), folders)
     result = train(dataset, interest=lesson.interest, teacher=lesson.teacher, progress=progress)
     trial = result.trial
     scores = trial.scores if trial else evaluate(Recognizer(result.model), result.dataset, False, progress)

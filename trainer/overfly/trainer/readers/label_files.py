@@ -34,8 +34,13 @@ def read_json(path: Path) -> Any:
 
 def read_as(path: Path, kind: type[T], format_name: str) -> T:
     """A JSON file's contents as `kind`; otherwise DataError, saying that it is not a `format_name` file."""
+    return convert(read_json(path), path, kind, format_name)
+
+
+def convert(content: Any, path: Path, kind: type[T], format_name: str) -> T:
+    """As read_as, for contents that have been read."""
     try:
-        return msgspec.convert(read_json(path), kind, strict=False)
+        return msgspec.convert(content, kind, strict=False)
     except msgspec.ValidationError as error:
         raise DataError(f"{path} is not a {format_name} file: {error}. Save or export it again.") from error
 

@@ -13,13 +13,13 @@ import { Tools } from "./tools.js";
 const POLL = 700; // milliseconds
 let state = await get("state");
 let [silence, notice, noticeTimer] = ["", "", 0];
-let chosenByUser = !!location.hash; // until then, the best picture so far is the one to show
+let chosenByUser = !!location.hash;
 
 export const stage = new Stage((context) => tools.draw(context));
 const strip = new Strip();
 const outbox = new Outbox(state.folder, {
   onChange: showStatus,
-  onSaved: (picture) => picture === sheet.key && (sheet.loadOverlay(), sheet.loadLabels()),
+  onSaved: ({ picture, undo }) => picture === sheet.key && sheet.reload(!!undo),
 });
 const sheet = new Sheet(stage, outbox, showStatus);
 const tools = new Tools(stage, {
@@ -53,9 +53,8 @@ const refresh = oneAtATime(async () => {
     if (!key || key !== sheet.key) return;
     const recoloured = `${before.classes}` !== `${state.classes}`;
     const retrained = state.training.model && !before.training.model;
-    const changed = fresh.stamp !== sheet.stamp;
-    if (changed || recoloured) sheet.loadLabels();
-    if (changed || recoloured || retrained || lost || before.revision !== state.revision) sheet.loadOverlay();
+    if (fresh.stamp !== sheet.stamp || recoloured || lost) sheet.reload();
+    else if (retrained || before.revision !== state.revision) sheet.loadOverlay();
   } catch (error) {
     silence = error.message;
     showStatus();
@@ -65,13 +64,12 @@ const refresh = oneAtATime(async () => {
 function show(listed) {
   if (listed) {
     classes.show(state.classes);
-    stage.colours = classes.colours;
-    stage.labelLayer.redraw();
+    stage.setColours(classes.colours);
     strip.show(state.pictures, [...classes.colours.values()]);
   }
-  const wanted = chosenByUser ? location.hash.slice(1) || sheet.key : null;
-  const best = (!chosenByUser && !state.looking ? state.pictures[0]?.key : sheet.key) ?? state.pictures[0]?.key;
-  open(wanted ?? best);
+  // Until the user does something, the ranking may yet choose the first picture.
+  const best = state.pictures[0]?.key;
+  open(chosenByUser ? location.hash.slice(1) || best : state.looking ? (sheet.key ?? best) : best);
   chosenByUser ||= !state.looking && !!sheet.key;
   results.show(state.training, state.action, classes.colours);
   $("#overlay [value=model]").disabled = !state.training.model;
@@ -100,12 +98,13 @@ function showStatus() {
   say($("#name"), picture?.name ?? "");
   $("#undo").disabled = !sheet.history.done.length && !sheet.history.corners.length;
   $("#redo").disabled = !sheet.history.undone.length;
-  const problem = silence || outbox.problem || notice || sheet.problem || (picture?.fault?.includes(" ") && picture.fault) || "";
+  const problem = silence || outbox.problem || notice || sheet.problem;
   const hints = [
     [!state.pictures.length, state.looking ? "Reading the flight…" : "There is no picture to label yet."],
     [!state.classes.length, "Name a class, such as grass, then paint a little of it."],
     [!drawn, `Paint a stroke on some ${classes.chosen}.`],
     [drawn === 1, "Hatched ground is unknown. Add a class for it, and paint that too."],
+    [picture?.reason, `Suggested: ${picture?.reason}.`],
   ];
   for (const [element, text] of [[$("#problem"), problem], [$("#hint"), problem ? "" : (hints.find(([due]) => due)?.[1] ?? "")]]) {
     say(element, text);

@@ -12,7 +12,7 @@ export class Outbox {
   #time = 0;
   problem = "";
 
-  /** `onSaved(picture)` follows each edit that is saved, and `onChange()` any change to `waiting` or `problem`. */
+  /** `onSaved(edit)` follows each edit that is saved, and `onChange()` any change to `waiting` or `problem`. */
   constructor(folder, { onSaved, onChange }) {
     this.#prefix = `edit ${JSON.stringify(folder)} `;
     Object.assign(this, { onSaved, onChange });
@@ -46,7 +46,7 @@ export class Outbox {
         await answer(post(`pictures/${picture}/labels`, edit));
         this.#elsewhere.delete(picture);
         this.#remove(name);
-        this.onSaved(picture);
+        this.onSaved({ picture, ...edit });
       } catch (error) {
         if (error.status === 404) this.#elsewhere.add(picture);
         else problem = error.message;

@@ -9,21 +9,25 @@ const REMEMBERED = 100; // strokes of a picture that can be undone
 export class Sheet {
   key = null;
   stamp = null; // of the labels that are shown
-  problem = "";
+  #problems = new Map(); // by what was being loaded
   history = { done: [], undone: [], corners: [] }; // this tab's; it outlives a reload
 
   constructor(stage, outbox, onChange) {
     Object.assign(this, { stage, outbox, onChange });
   }
 
+  get problem() {
+    return [...this.#problems.values()].find(Boolean) ?? "";
+  }
+
   async open(key) {
-    [this.key, this.stamp, this.problem] = [key, null, ""];
+    [this.key, this.stamp] = [key, null];
+    this.#problems.clear();
     this.history = JSON.parse(sessionStorage.getItem(key)) ?? { done: [], undone: [], corners: [] };
     this.stage.clear();
     this.stage.setStrokes(this.outbox.waiting.filter((edit) => edit.picture === key && edit.draw).map((edit) => edit.draw));
     delete $("#stage").dataset.shown;
-    this.loadOverlay();
-    await this.loadLabels();
+    await this.reload(true);
   }
 
   draw(stroke, undone = []) {
@@ -63,14 +67,21 @@ export class Sheet {
     this.remember();
   }
 
-  loadLabels = this.#loader(async (key) => {
+  /** The user waits for the overlay, as a new stroke is drawn already; unless the labels are `urgent`. */
+  async reload(urgent = false) {
+    const overlay = this.loadOverlay();
+    if (!urgent) await overlay;
+    await this.#loadLabels();
+  }
+
+  #loadLabels = this.#loader(async (key) => {
     const waiting = new Set(this.outbox.waiting.map((edit) => edit.draw?.id));
     const saved = this.stage.strokes.filter((stroke) => !waiting.has(stroke.id));
-    const [{ size, shapes, stamp }, photo] = await Promise.all([get(`pictures/${key}/labels`), this.stage.size ? null : photoOf(key)]);
+    const [{ size, shapes, stamp }, photo] = await Promise.all([get(`pictures/${key}/labels`), !this.stage.size && photoOf(key)]);
     if (key !== this.key) return;
     if (photo) this.stage.show(photo, size);
     this.stage.setShapes(shapes, saved);
-    [this.stamp, this.problem] = [stamp, ""];
+    this.stamp = stamp;
     $("#stage").dataset.shown = key;
   });
 
@@ -85,7 +96,8 @@ export class Sheet {
   #loader(load) {
     return oneAtATime(async () => {
       const { key } = this;
-      await load(key).catch((error) => key === this.key && error.status && (this.problem = error.message));
+      const problem = await load(key).catch((error) => error.status && error.message);
+      if (key === this.key) this.#problems.set(load, problem);
       this.onChange();
     });
   }
@@ -93,6 +105,10 @@ export class Sheet {
 
 async function photoOf(key) {
   const photo = Object.assign(new Image(), { src: `pictures/${key}/photo` });
-  await new Promise((onload, onerror) => Object.assign(photo, { onload, onerror }));
+  // An image does not say why it failed.
+  await new Promise((onload, onerror) => Object.assign(photo, { onload, onerror })).catch(async (event) => {
+    await answer(fetch(photo.src));
+    throw event;
+  });
   return photo;
 }

@@ -7,7 +7,9 @@ import { Viewport } from "./shared/viewport.js";
 export class Stage {
   view = new Viewport({ least: 0.01, most: 16, bounds: [0, 0, 1, 1] });
   size = null; // of the picture, once one is shown
-  colours = new Map();
+  #colours = new Map();
+  #saved = document.createElement("canvas");
+  #stale = true;
   #shapes = []; // as the server has them
   #strokes = []; // drawn here, and not among those yet
   #drawing = null; // under the pointer
@@ -38,6 +40,7 @@ export class Stage {
   /** `shapes` are `[class, rings]`. Of the strokes drawn here, those in `saved` are among them. */
   setShapes(shapes, saved) {
     this.#shapes = shapes.map(([label, rings]) => ({ label, path: pathOf(rings, true) }));
+    this.#stale = true;
     this.setStrokes(this.#strokes.filter((stroke) => !saved.includes(stroke)));
   }
 
@@ -47,6 +50,12 @@ export class Stage {
 
   setStrokes(strokes, drawing = this.#drawing) {
     [this.#strokes, this.#drawing] = [strokes, drawing];
+    this.labelLayer.redraw();
+  }
+
+  setColours(colours) {
+    this.#stale ||= colours !== this.#colours;
+    this.#colours = colours;
     this.labelLayer.redraw();
   }
 
@@ -76,7 +85,7 @@ export class Stage {
   }
 
   moved() {
-    this.#fitted = false;
+    [this.#fitted, this.#stale] = [false, true];
     const [left, top] = this.view.screen(0, 0);
     $("#photo").style.transform = `translate(${left}px, ${top}px) scale(${this.view.scale})`;
     for (const layer of [this.guessLayer, this.labelLayer, this.pointerLayer]) layer.redraw();
@@ -90,24 +99,36 @@ export class Stage {
     context.drawImage(this.#guess, ...box);
   }
 
+  /** The saved shapes may be thousands, so they are drawn again only when they or the view have changed. */
   #drawLabels(context) {
+    const { width, height } = context.canvas;
     if (!this.size) return;
+    if (this.#stale || this.#saved.width !== width || this.#saved.height !== height) {
+      const saved = Object.assign(this.#saved, { width, height }).getContext("2d");
+      saved.setTransform(context.getTransform());
+      this.#drawShapes(saved, this.#shapes);
+      this.#stale = false;
+    }
+    context.drawImage(this.#saved, 0, 0, width / context.getTransform().a, height / context.getTransform().d);
+    const unsaved = [...this.#strokes, this.#drawing].filter(Boolean).map(({ label, points, radius }) => {
+      return { label, radius, path: pathOf([[...points[0], ...points.flat()]], !radius) };
+    });
+    this.#drawShapes(context, unsaved);
+  }
+
+  #drawShapes(context, shapes) {
     const { scale } = this.view;
     context.save();
     context.transform(scale, 0, 0, scale, ...this.view.screen(0, 0));
     context.clip(new Path2D(`M0 0h${this.size[0]}v${this.size[1]}H0z`));
     context.lineCap = context.lineJoin = "round";
-    const unsaved = [...this.#strokes, this.#drawing].filter(Boolean).map(({ label, points, radius }) => {
-      return { label, radius, path: pathOf([[...points[0], ...points.flat()]], !radius) };
-    });
-    for (const { label, path, radius = 0 } of [...this.#shapes, ...unsaved]) {
+    for (const { label, path, radius = 0 } of shapes) {
       context.globalCompositeOperation = label === null ? "destination-out" : "source-over";
       if (label !== null) {
         // A dark rim sets a label apart from the guess of the same colour.
-        Object.assign(context, { strokeStyle: "#000", lineWidth: 2 * radius + 3 / scale });
-        context.stroke(path);
+        Object.assign(context, { strokeStyle: "#000", lineWidth: 2 * radius + 3 / scale }).stroke(path);
       }
-      context.fillStyle = context.strokeStyle = this.colours.get(label) ?? "#888";
+      context.fillStyle = context.strokeStyle = this.#colours.get(label) ?? "#888";
       if (radius) Object.assign(context, { lineWidth: 2 * radius }).stroke(path);
       else context.fill(path, "evenodd");
     }

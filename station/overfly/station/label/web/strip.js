@@ -37,7 +37,7 @@ export class Strip {
     return this.pictures.at((place + step) % this.pictures.length)?.key;
   }
 
-  #fill({ key, name, suggested, classes, fault }) {
+  #fill({ key, name, reason, classes, fault }) {
     if (!this.#rows.has(key)) {
       const row = fromTemplate("#picture-row");
       $("img", row).src = `pictures/${key}/thumbnail`;
@@ -46,7 +46,7 @@ export class Strip {
       this.#rows.set(key, row);
     }
     const row = this.#rows.get(key);
-    const word = classes.length ? "" : suggested ? "Suggested" : fault && (fault.includes(" ") ? "unreadable" : fault);
+    const word = classes.length ? "" : reason === null ? fault : "Suggested";
     const marks = classes.map((k) => {
       const swatch = Object.assign(document.createElement("i"), { className: "swatch" });
       swatch.style.setProperty("--colour", this.#colours[k]);
