@@ -31,6 +31,7 @@ from tests.support.references import FOLDERS, Reference, map_through_daemon
 from overfly.onboard.config import Config
 from overfly.onboard.daemon.assembly import pipeline_of
 from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.warmup import warm_up
 from overfly.onboard.replay import replay
 from overfly.shared.geo.lens import Lens
 from overfly.shared.pixels import Yuv420
@@ -202,7 +203,7 @@ def frame_costs(survey, recognizer, seconds):
 
     lens, rows = Lens(field_of_view=settings.field_of_view), []
     with pipeline_of(Config(), recognizer, None) as pipeline:
-        pipeline.warm_up()
+        warm_up(recognizer)
         with patch.object(recognizer, "classify", timed_classify):
             began, spent = time.monotonic(), time.process_time()
             for index in range(round(seconds * settings.rate)):

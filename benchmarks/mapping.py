@@ -25,7 +25,6 @@ from PIL import Image
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline import pipeline
-from overfly.onboard.pipeline.alignment import heading
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.replay import replay
 from overfly.onboard.sources import open_source
@@ -61,24 +60,21 @@ def photo_costs(recognizer, flight):
     runs = []
     for _ in range(7):
         with (
-            Pipeline(recognizer) as flown,
+            Pipeline(recognizer, check_heading=False) as flown,
             timed(Recognizer, "classify") as classify,
             timed(pipeline, "frame_zones") as zones,
-            timed(heading, "thumbnail") as copy,
-            timed(heading.HeadingCheck, "_compare") as check,
         ):
             start = time.thread_time()
             for frame in frames:
                 flown.process(frame)
             flown.flush()
             total = time.thread_time() - start
-        parts = [sum(times) for times in (classify, zones, copy, check)]
+        parts = [sum(times) for times in (classify, zones)]
         runs.append([*parts, total - sum(parts)])
-    classify, zones, copy, check, fuse = np.median(runs, axis=0) / len(frames) * 1e3
+    classify, zones, fuse = np.median(runs, axis=0) / len(frames) * 1e3
     print(f"A {'×'.join(map(str, frames[0].pixels.shape[1::-1]))} photo: classify {classify:.2f} ms")
     print(f"  pixel zones        {zones:.2f} ms")
     print(f"  locate and fuse    {fuse:.2f} ms = {fuse / classify:.2f} × classify (target 2)")
-    print(f"  heading checkpoint {copy:.2f} ms after the zones are out, and {check:.2f} ms on another thread")
     return classify
 
 

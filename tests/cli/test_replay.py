@@ -25,7 +25,6 @@ from overfly.onboard.pipeline.geometry.view import Camera
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recorder, RecorderOptions
 from overfly.onboard.replay import replay as run_replay
-from overfly.onboard.replay.survey import align_photos
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude, Mount, Pose
 from overfly.shared.imaging.photo_meta import read_photo_meta
@@ -126,8 +125,26 @@ def test_a_photos_pixel_is_located_in_its_own_size(replay):
     assert facts["aligned"] == 5 and facts["gap_m"] < 0.1
     # No height is stated, so the first look was at four times the model's scale.
     assert summary.map.grid.cell == pytest.approx(0.75 * 8 * 0.107, rel=0.1)
-    solved = align_photos(Path("flight"))
-    assert [photo.ground_resolution for photo in solved.values()] == pytest.approx([0.107 / 4] * 5, rel=0.03)
+
+
+def test_the_other_verbs_solve_the_ground_resolution_too(replay, capsys):
+    photos(size=(960, 640), xmp=False)
+    for name in "1", "3":
+        shapes = [
+            {"label": label, "shape_type": "rectangle", "points": points}
+            for label, points in (("grass", [[0, 0], [200, 640]]), ("other", [[760, 0], [960, 640]]))
+        ]
+        labels = {"shapes": shapes, "imagePath": f"{name}.JPG", "imageWidth": 960, "imageHeight": 640}
+        Path(f"flight/{name}.json").write_text(json.dumps(labels))
+    assert not failure_of("classify", "model.ofm", "flight")
+    assert [json.loads(line)["scale"] for line in capsys.readouterr().out.splitlines()] == pytest.approx(
+        [0.5] * 5, rel=0.03
+    )
+    assert not failure_of("train", "flight", "-o", "trained.ofm", "--method", "paper", "--tile", 16)
+    assert Recognizer.load("trained.ofm").model.ground_resolution == pytest.approx(0.107 / 2, rel=0.03)
+    capsys.readouterr()
+    assert not failure_of("suggest", "model.ofm", "flight", "-o", "next")
+    assert "state no height" not in capsys.readouterr().err
 
 
 def test_an_unreadable_photo_makes_the_result_partial(replay):

@@ -38,10 +38,13 @@ def classify(
             f"--scale is {scale}; expected 0.01 to 100, where 1 is the training images' scale."
         )
     from overfly.shared.recognizer import Recognizer
+    from overfly.station.solved_photos import solved_resolutions
     from overfly.trainer.scoring.classifying import classify_files
 
     failed = total = 0
-    for record in classify_files(Recognizer.load(model), paths, masks, overlays, best_guess, scale, _tell):
+    for record in classify_files(
+        Recognizer.load(model), paths, masks, overlays, best_guess, scale, _tell, solved_resolutions
+    ):
         total += 1
         print(json.dumps(record), flush=True)
         if "error" in record:

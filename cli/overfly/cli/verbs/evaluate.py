@@ -28,6 +28,7 @@ def evaluate(
     from overfly.shared.recognizer import Recognizer
     from overfly.shared.results import check_outputs
     from overfly.shared.seals import ResultKind
+    from overfly.station.solved_photos import with_solved_photos
     from overfly.trainer.readers import read_datasets
     from overfly.trainer.scoring import evaluation, scoreboard
 
@@ -39,6 +40,8 @@ def evaluate(
     recognizers = [Recognizer.load(path) for path in models]
     with progress_bar() as progress:
         dataset = read_datasets(data, progress, training=False)
+        if any(each.model.ground_resolution for each in recognizers):
+            dataset = with_solved_photos(dataset, progress)
         scores = [evaluation.evaluate(each, dataset, best_guess, progress) for each in recognizers]
     for note in (dataset.sources_line(), *dataset.notes):
         print(printable(note), file=sys.stderr)

@@ -89,6 +89,7 @@ def train(
     from overfly.shared.model import model_file
     from overfly.shared.results import check_outputs
     from overfly.shared.seals import ResultKind
+    from overfly.station.solved_photos import with_solved_photos
     from overfly.trainer import training
     from overfly.trainer.keypoints.classic import print_votes
     from overfly.trainer.keypoints.options import SceneOptions
@@ -104,6 +105,7 @@ def train(
         from overfly.trainer.report import write_report  # now, in case its libraries are missing
     with progress_bar() as progress:
         dataset = with_unlabelled(read_datasets(data, progress), data, unlabelled or ())
+        dataset = with_solved_photos(dataset, progress)
         result = training.train(
             dataset,
             method=method.value,

@@ -121,7 +121,7 @@ class Daemon:
         self.publisher.settle()
 
     def _health(self) -> Status:
-        parts = self._store, self._scene_store, self._scenes
+        parts = self._store, self._scene_store, self._scenes, self._pipeline
         problems = [part.problem for part in parts if part]
         return status.gather(
             self.meter, self._pipeline.alignment, self._source, self._recorder, self._autopilot, problems

@@ -87,6 +87,7 @@ class Pipeline(Closing):
         # As of the last changes given out. In flight the mapping's own is ahead of it, on another thread.
         self.map = ZoneMap() if live else self.mapping.mapper.map
         self._terrain, self._levelled = terrain, FLAT
+        self._positioned = self._too_high = 0  # frames
         self._sampler = Sampler()
         self._worker = ThreadPoolExecutor(1, "mapping") if live else None
         self._jobs: deque[Future[None]] = deque()
@@ -102,6 +103,18 @@ class Pipeline(Closing):
     def alignment(self) -> Alignment:
         """How the frames so far were placed, and how many were left off the map."""
         return replace(self._alignment, unlocated=self._alignment.unlocated + self._unlocated)
+
+    @property
+    def problem(self) -> str | None:
+        """What the user should put right, if anything, of the terrain or of the height for this model."""
+        if self._terrain and self._positioned:
+            return "The terrain does not cover this flight, and is not used. Give one of this site."
+        if self._too_high > max(self._positioned, 1) / 2:
+            return (
+                f"Most frames are more than {LARGEST_SCALE:g} times as coarse as the training photos, "
+                "and may be misread. Fly lower, or label some of these and train again."
+            )
+        return None
 
     def process(self, frame: Frame) -> Result:
         """Both steps at once: the frame's zones, its place on the ground and any changes to the map."""
@@ -120,6 +133,10 @@ class Pipeline(Closing):
         if resolution is None and pose is None:
             width = size_of(frame.pixels)[frame.orientation > 4]
             resolution = self.camera.ground_resolution(None, frame.lens, width)
+        self._positioned += exposure is not None
+        self._too_high += (
+            not self.camera.scale and self.recognizer.scale_for(resolution) > 1.25 * LARGEST_SCALE
+        )
         grid, model = self.tiles_of(frame, resolution), self.recognizer.model
         zones = frame_zones(grid, model.classes, model.interest)
         if isinstance(view, Unlocated):

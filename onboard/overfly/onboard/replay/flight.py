@@ -136,6 +136,6 @@ def replay(
         views=views,
         unlocated_zones=frames.unlocated_zones(mapping),
         heading_sources=advice.headings,
-        notes=source.notes + advice.notes(alignment, source.read),
+        notes=source.notes + advice.notes(alignment, source.read) + [*filter(None, [pipeline.problem])],
         landmarks=list(tracker.landmarks.values()) if tracker else None,
     )

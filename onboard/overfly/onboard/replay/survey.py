@@ -1,6 +1,7 @@
-"""Aligns a folder of photos without classifying them, for the verbs that need only their scale and place."""
+"""Aligns photos without classifying them, for the verbs that need only their scale and place."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from overfly.onboard.pipeline.alignment.aligner import Aligner
@@ -12,25 +13,53 @@ from overfly.onboard.replay.frames import PhotoView
 from overfly.onboard.sources import SourceError
 from overfly.onboard.sources.photos import PhotoFolder
 
+_BESIDE = 40  # photos before and after a wanted one that help to place it
+
 
 def align_photos(
-    folder: Path, progress: Callable[[str, int, int], None] = lambda task, done, total: None
+    photos: Iterable[Path],
+    progress: Callable[[str, int, int], None] = lambda task, done, total: None,
+    alone: bool = False,
 ) -> dict[Path, PhotoView]:
-    """By resolved path, the photos in `folder` that could be aligned. Empty if they are no flight."""
-    aligner, photos = Aligner(Corrections(), None), {}
-    try:
-        with PhotoFolder(folder, lambda meta: SIDE / (meta.width or SIDE)) as source:
-            placed = source.positioned()
-            for done, frame in enumerate(source.only(placed) if len(placed) > 1 else ()):
-                progress("Aligning photos", done + 1, len(placed))
-                if exposure := exposure_of(frame, frame.pose, Camera()):
-                    aligner.add(exposure, grey_of(frame.pixels))
-                    photos[frame.index] = (folder / exposure.name).resolve(), frame.reduction
-    except SourceError:
-        return {}
+    """The views of those of `photos` that can be placed: solved where they overlap, and else as stated.
+
+    Each folder is taken for a flight. Its other photos help, unless these are to be aligned `alone`.
+    """
+    folders = defaultdict(list)
+    for photo in photos:
+        folders[photo.parent].append(photo)
+    views: dict[Path, PhotoView] = {}
+    for folder, wanted in folders.items():
+        try:
+            with PhotoFolder(
+                folder, lambda meta: SIDE / (meta.width or SIDE), wanted if alone else None
+            ) as source:
+                views |= _aligned(source, set(wanted), progress)
+        except SourceError:  # the verb reads them too, and says what is wrong
+            continue
+    return views
+
+
+def _aligned(
+    source: PhotoFolder, wanted: set[Path], progress: Callable[[str, int, int], None]
+) -> dict[Path, PhotoView]:
+    paths, aligner = source.positioned(), Aligner(Corrections(), None)
+    reductions: dict[int, int] = {}
+    near = {
+        index + step
+        for index, path in paths.items()
+        if path in wanted
+        for step in range(-_BESIDE, _BESIDE + 1)
+    }
+    chosen = near & paths.keys()
+    for frame in source.only(chosen) if chosen else ():
+        progress("Aligning photos", len(reductions) + 1, len(chosen))
+        if exposure := exposure_of(frame, frame.pose, Camera()):
+            aligner.add(exposure, grey_of(frame.pixels) if len(chosen) > 1 else None)
+            reductions[frame.index] = frame.reduction
     aligner.finish()
     return {
-        photos[placement.frame][0]: PhotoView(placement.view, photos[placement.frame][1])
-        for placement in aligner.placements(everything=True)
-        if placement.aligned and isinstance(placement.view, View)
+        paths[index]: PhotoView(view, reductions[index])
+        for index, view, *_ in aligner.placements(everything=True)
+        if isinstance(view, View) and paths[index] in wanted
     }

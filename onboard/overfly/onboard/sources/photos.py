@@ -33,11 +33,12 @@ class PhotoFolder(Source):
 
     kind = "photos"
 
-    def __init__(self, path: Path, scale_of: ScaleOf | None = None) -> None:
+    def __init__(self, path: Path, scale_of: ScaleOf | None = None, files: list[Path] | None = None) -> None:
+        """`files` are the only ones of the folder to take, if given."""
         super().__init__(str(path))
         self._scale_of = scale_of
         self._folder = path if path.is_dir() else path.parent
-        files = sorted(list_files(path), key=_by_number) if path.is_dir() else [path]
+        files = sorted(files or list_files(path), key=_by_number) if path.is_dir() else [path]
         self._selection = selection = select_photos(files, named={path})
         metas, self.notes = dict(selection.photos), list(selection.notes)
         if others := _of_other_folders(path, selection):
@@ -85,9 +86,9 @@ class PhotoFolder(Source):
         if not self.read:
             raise SourceError(f"No photo in {self.name} could be used. {self.problem}")
 
-    def positioned(self) -> set[int]:
-        """The indices of the photos that state a position."""
-        return {index for index, photo in enumerate(self._photos) if photo.meta.pose}
+    def positioned(self) -> dict[int, Path]:
+        """By index, the photos that state a position."""
+        return {index: photo.path for index, photo in enumerate(self._photos) if photo.meta.pose}
 
     def shortfall(self) -> str | None:
         return " ".join(filter(None, [super().shortfall(), self._selection.shortfall])) or None

@@ -11,6 +11,7 @@ from overfly.onboard.link.previews import shrink
 from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Camera
 from overfly.onboard.pipeline.photo_scale import photo_scale
 from overfly.onboard.sources import open_flight
+from overfly.onboard.sources.photos import PhotoFolder
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.lens import Lens
 from overfly.shared.imaging.images import list_files
@@ -18,6 +19,7 @@ from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes, Pixels, size_of
 from overfly.shared.recognizer import Recognizer
+from overfly.station.solved_photos import solved_resolutions
 from overfly.station.suggest.choice import Candidate, Shortlist
 from overfly.station.suggest.folder import LabelFolder, add_picture, labelled_among
 from overfly.station.suggest.looks import SIDE, Impression, fault, impression
@@ -84,10 +86,17 @@ def suggest(
         beside = labelled_among(list_files(photos, flight.is_dir())) if source.kind == "photos" else set()
         taken = _impressions(recognizer, sorted({*folder.pictures, *beside}), labelled, progress)
         shortlist = Shortlist(count, taken)
+        solved = {}
+        if as_stated and recognizer.model.ground_resolution and isinstance(source, PhotoFolder):
+            paths = source.positioned()
+            found = solved_resolutions([*paths.values()], progress)
+            solved = {index: found.get(path) for index, path in paths.items()}
         for frame in sampled(source, lens, progress):
             examined += 1
             frame = replace(frame, lens=lens or frame.lens)
             picture, resolution = shrink(frame.pixels, SIDE), resolution_of(frame)
+            if metres := solved.get(frame.index):
+                resolution = metres * frame.reduction
             unscaled += bool(recognizer.model.ground_resolution and not (scale or resolution))
             zoom = scale or recognizer.scale_for(resolution)
             if reason := _misplaced(frame, zoom) or fault(picture):

@@ -340,6 +340,17 @@ def test_a_cameras_planes_are_aligned_too():
     assert fly(planes)[0].alignment.overruled == {Fault.HEADING: 4}
 
 
+def test_a_terrain_model_of_another_site_is_named_and_not_used():
+    elsewhere = Terrain(9.0, 47.0, 0.01, 0.01, np.float32([[0, 500], [500, 0]]))
+    flown, results = fly(frames(LINE[:2]), terrain=elsewhere, check_heading=False)
+    assert "does not cover" in flown.problem and worst(results, LINE[:2]) < 0.01
+
+
+def test_far_ground_is_enlarged_no_more_than_twice():
+    with Pipeline(Recognizer(flat_model(tile=32, ground_resolution=0.01))) as flown:
+        assert flown.process(next(frames(LINE))).grid.tile == 16 and "Fly lower" in flown.problem
+
+
 @pytest.mark.parametrize("aligning", [False, True])
 def test_a_terrain_model_gives_the_height_above_a_slope(aligning):
     """The aircraft climbs with the slope. Only the terrain's shape counts: it lies 900 m above the sea."""

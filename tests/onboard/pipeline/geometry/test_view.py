@@ -82,7 +82,7 @@ def test_both_directions_agree_with_opencv_and_proj(home, seed):
     y, x = np.mgrid[:PATCH, :PATCH].reshape(2, -1) + 0.5
     for key, patch in zip(keys, cells_in_view(seen, grid, keys), strict=True):
         wanted = seen.pixels_of(np.column_stack(grid.to_degrees(key[0] * PATCH + x, key[1] * PATCH + y)))
-        np.testing.assert_allclose(np.where(patch[:, 2:] >= 0, patch[:, :2], np.nan), wanted, atol=0.1)
+        np.testing.assert_allclose(np.where(patch[2] >= 0, patch[:2], np.nan).T, wanted, atol=0.1)
     cells = np.column_stack(grid.to_cells(*to_degrees(*ground[shown].T, home)))
     assert set(map(tuple, (cells // PATCH).astype(int).tolist())) <= set(keys)
 

@@ -27,10 +27,12 @@ def classify_files(
     best_guess: bool = False,
     scale: float | None = None,
     tell: Callable[[str], None] = lambda note: None,
+    solve: Callable[[list[Path]], dict[Path, float]] = lambda photos: {},
 ) -> Iterator[dict[str, Any]]:
     """Classify each picture and yield its JSON record, writing masks and overlays to the folders given.
 
-    An image that cannot be used gives a record with "error", and the rest go on.
+    An image that cannot be used gives a record with "error", and the rest go on. `solve` is given the
+    photos that state a position, and returns the metres a pixel of those that it knows better.
     """
     classes = recognizer.model.classes
     if recognizer.model.is_scene and (masks or overlays):
@@ -46,9 +48,11 @@ def classify_files(
         if folder:
             claim(folder, [stem + suffix for stem in stems], images)
     writer = Writer(classes)
+    scaled = recognizer.model.ground_resolution and not scale
+    solved = solve([path for path, meta in selection.photos.items() if scaled and meta.pose])
 
     def classify(path: Path, photo: Photo, stem: str) -> dict[str, Any]:
-        factor = scale or recognizer.scale_for(photo.ground_resolution)
+        factor = scale or recognizer.scale_for(solved.get(path, photo.ground_resolution))
         bgr, reduce = read_reduced(photo.read, factor)
         if recognizer.model.is_scene:
             seen = recognizer.recognise(bgr, scale=factor * reduce, best_guess=best_guess)

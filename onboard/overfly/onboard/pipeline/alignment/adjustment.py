@@ -6,7 +6,7 @@ import numpy as np
 from overfly.onboard.pipeline.alignment.features import SIDE
 from overfly.onboard.pipeline.alignment.keyframes import Keyframe, LensFit
 from overfly.onboard.pipeline.alignment.least_squares import Equations, Solution
-from overfly.onboard.pipeline.alignment.priors import Priors, middle, robust_weight
+from overfly.onboard.pipeline.alignment.priors import Priors, middle
 from overfly.onboard.pipeline.alignment.surface import Surface
 from overfly.onboard.pipeline.alignment.ties import GROUND, tie_misses, tie_weights
 from overfly.onboard.pipeline.geometry.view import Unlocated
@@ -16,7 +16,7 @@ from overfly.shared.geo.earth import moved_by, offsets_between
 _LENS_ERROR, _NO_LENS_ERROR, _CALIBRATION_ERROR = (0.04, 0.05), (0.3, 0.1), (0.01, 0.002)
 _DELAY_ERROR = 0.15  # seconds
 _GROUND_ERROR = 0.2  # in heights: how far the ground lies from the take-off point's level
-_SUSPECT = 1.4  # solved over stated height
+_SUSPECT = 1.5  # solved over stated height
 _LONGEST_STEP = 0.3  # in heights, radians or zoom; beyond it the linear equations mislead
 _SETTLED = 0.002  # a step this short is the last
 _MOST_BEND = 0.6  # at a frame's corner
@@ -28,9 +28,9 @@ def adjust(free: list[Keyframe], rounds: int, *, wide: bool) -> None:
     When `wide`, they are many enough to give the block's lenses and delay too, and their own errors.
     """
     problem = _Problem(free, wide)
-    for _ in range(rounds):
-        solution = Solution(problem.equations(), problem.sites, problem.count)
-        if problem.step(solution.x) < _SETTLED:
+    for done in range(rounds):
+        solution = Solution(problem.equations(first=not done), problem.sites, problem.count)
+        if problem.step(solution.x) < _SETTLED and (done or not wide):
             break
     problem.write_back(solution)
 
@@ -56,7 +56,9 @@ class _Problem:
         self.optics = list(owners)
         self.lens_of = np.array([self.optics.index(keyframe.optics) for keyframe in self.cameras])
         self.lenses = np.array([keyframe.lens for keyframe in owners.values()])
-        self.lens_errors = np.array([_lens_error(keyframe) for keyframe in owners.values()])
+        self.lens_errors = np.array(
+            [_lens_error([k for k in self.cameras if k.optics is optics]) for optics in owners]
+        )
         self.pixels = np.array([o.focal_length * min(1.0, SIDE / max(o.size)) for o in self.optics])
         self.delay = self.block.delay
         self.priors = Priors(free)
@@ -77,8 +79,8 @@ class _Problem:
         self.tie_columns = columns.repeat(2, axis=0)
         self.smooth, self.heights = self.surface.smoothness(), np.zeros(len(self.surface.keys))
 
-    def equations(self) -> list[Equations]:
-        return [self._ties(), self._cameras(), self._lenses(), self._smoothness(), self._level()]
+    def equations(self, first: bool) -> list[Equations]:
+        return [self._ties(), self._cameras(), self._lenses(first), self._smoothness(), self._level()]
 
     def step(self, x: np.ndarray) -> float:
         """Move by the solution, or by part of it if it is long. Returns its length."""
@@ -178,16 +180,25 @@ class _Problem:
             columns, values.reshape(-1, 2), (misses * weights).ravel(), np.arange(count).repeat(6)
         )
 
-    def _lenses(self) -> Equations:
-        misses = np.append(self.lenses, self.delay)
-        weights = robust_weight(misses, np.append(self.lens_errors, _DELAY_ERROR))
-        return self._rows(self.shared[:, None], weights[:, None], misses * weights, 0)
+    def _lenses(self, first: bool) -> Equations:
+        """Looking straight down, a longer lens from higher up gives the same pictures, so zoom is held back.
+
+        In the first round it is held still: the ground's relief is not known yet, and would draw it.
+        """
+        misses, errors = np.append(self.lenses, self.delay), np.append(self.lens_errors, _DELAY_ERROR)
+        weights = 1 / errors
+        weights[-1] = 1 / np.hypot(_DELAY_ERROR, self.delay / 2.5)  # a delay may be many times the usual
+        steps = np.zeros(len(misses))
+        steps[:-1:2] = 1 / (1e-4 if first else _LONGEST_STEP / 3)
+        columns, values = np.tile(self.shared, 2)[:, None], np.append(weights, steps)[:, None]
+        return self._rows(columns, values, np.append(misses * weights, 0 * steps), 0)
 
     def _smoothness(self) -> Equations:
         """Roughness counts in proportion to the camera's height, or shrinking the whole block would pay."""
         nodes, factors = self.smooth
         owners = self.surface.owners[nodes[:, 0]]
-        height = middle(self.z[self.ends[:, 0]] - self.ground)
+        height = self.z[owners] - self.surface.seeds[nodes[:, 0]] - self.heights[nodes[:, 0]]
+        height = np.maximum(height, 0.1 * self.free[-1].height)
         relief = (factors * self.heights[nodes]).sum(axis=1) / height
         columns = np.column_stack([self.first_node + nodes, self.own[owners, 2]])
         values = np.column_stack([factors[:, 0] + relief, factors[:, 1:], -relief])
@@ -212,10 +223,13 @@ class _Problem:
         )
 
 
-def _lens_error(keyframe: Keyframe) -> tuple[float, float]:
-    exposure = keyframe.exposure
+def _lens_error(keyframes: list[Keyframe]) -> tuple[float, float]:
+    """Of the lens that these keyframes share."""
     # If the ground is far from where the stated height puts it, the lens may as well be what is wrong.
-    ratio = keyframe.height / exposure.view.height if exposure.height is not None else 1.0
-    if Unlocated.LENS in exposure.lacks or not 1 / _SUSPECT < ratio < _SUSPECT:
+    zoom = np.exp(keyframes[0].lens.zoom)
+    ratio = middle(
+        np.array([k.height / zoom / k.exposure.view.height for k in keyframes if not k.exposure.lacks])
+    )
+    if Unlocated.LENS in keyframes[0].exposure.lacks or ratio < 1 / _SUSPECT or ratio > _SUSPECT:
         return _NO_LENS_ERROR
-    return _CALIBRATION_ERROR if any(keyframe.optics.lens.distortion) else _LENS_ERROR
+    return _CALIBRATION_ERROR if any(keyframes[0].optics.lens.distortion) else _LENS_ERROR

@@ -14,8 +14,10 @@ _RATIO = 0.87  # a spot that looks nearly as like a second one, as in rows of cr
 _SPIN = math.radians(25)  # how well a spot's angle is known
 # In widths of the picture. Hills and trees move otherwise than flat ground, so these are generous.
 _LOOSE, _TIGHT, _STILL = 0.05, 0.015, 0.0008
+_NARROW = 0.012  # matches along a line narrower than this cannot hold two pictures together
 _TRIED = 48  # of the best matches, every two suggest a movement
 _UNIQUE = 0.4  # with a smaller share of unique spots the ground repeats, and may have matched rows away
+_FITTED = 40  # matches that are enough to fit perspective to
 _RIVAL = 0.6  # another movement with this share of the support makes the pair ambiguous
 
 
@@ -44,22 +46,30 @@ def tie_points(
     spun = (turns * turns[agreed].sum().conjugate()).real > math.cos(2 * _SPIN) * abs(turns[agreed].sum())
     # Perspective bends what a shift and a turn cannot follow: fit it, and let the agreement spread.
     for tolerance in _LOOSE / 2, _TIGHT, _TIGHT:
-        fit = cv2.findHomography(here[agreed], there[agreed])[0] if agreed.sum() >= 5 else None
+        some = np.flatnonzero(agreed)
+        some = some[:: len(some) // _FITTED + 1]
+        fit = cv2.findHomography(here[some], there[some])[0] if len(some) >= 5 else None
         if fit is None:
             return None
         misses = np.hypot(*(cv2.perspectiveTransform(here[None], fit)[0] - there).T)
         agreed = usable & spun & (misses < tolerance * width)
     count = int(agreed.sum())
-    if count < FEWEST or np.linalg.eigvalsh(np.cov(here[agreed].T))[0] < (0.012 * width) ** 2:
+    if count < FEWEST or _breadth(a[agreed]) < _NARROW:
         return None
-    rival = consensus(a, b, turns, usable & ~agreed & ~loose & (misses > _LOOSE * width))
-    if rival.sum() > _RIVAL * count:
+    others = usable & ~agreed & ~loose & (misses > _LOOSE * width)
+    if others.sum() > _RIVAL * count and consensus(a, b, turns, others).sum() > _RIVAL * count:
         return None
     kept = np.flatnonzero(agreed)
     if (first.unique[ours[kept]] & second.unique[nearest[ours[kept]]]).sum() < _UNIQUE * count:
         return None
     kept = kept[_spread(a[kept], MOST)]
     return here[kept], there[kept]
+
+
+def _breadth(places: np.ndarray) -> float:
+    """The standard deviation of these complex places across their longest axis."""
+    centred = places - places.mean()
+    return math.sqrt(max(np.vdot(centred, centred).real - abs(centred @ centred), 0) / (2 * len(places)))
 
 
 @kernel

@@ -192,7 +192,8 @@ def _within(keyframe: Keyframe, other: Keyframe) -> Features:
     corners = other.land(optics.border[::4, 1:] * (1 + 2 * _MARGIN)) + _apart(keyframe, other)
     # Each side of the other's footprint, with this camera, spans a plane that a ray must be inside of.
     edges = np.column_stack([corners.imag, corners.real, np.full(4, keyframe.height)]) @ keyframe.rotation
-    normals = np.cross(edges, edges[[1, 2, 3, 0]])
+    after = edges[[1, 2, 3, 0]]
+    normals = (edges * after[:, [1, 2, 0]] - edges[:, [1, 2, 0]] * after)[:, [1, 2, 0]]  # np.cross, but quick
     normals *= np.sign(normals @ edges.sum(axis=0))[:, None]
     normals[:, 1:] /= math.exp(keyframe.lens.zoom)
     lines = normals[:, [1, 2, 0]] @ keyframe.optics.from_pixels

@@ -11,6 +11,7 @@ from overfly.shared.geo.earth import offsets_between
 # One standard deviation at best; a flight whose stated poses scatter more is believed less.
 _HEIGHT_ERROR, _ALTITUDE_ERROR = 1.0, 3.0  # metres
 _LEVEL_ERROR = 0.15  # in heights: with no height stated, a survey is still flown about level
+_SWING = math.radians(4)
 _LEAST_POSITION_ERROR = 0.05  # metres
 _SAME_MOTION = 12.0  # seconds within which two frames give a velocity
 _ENOUGH = 5  # frames from which a scatter can be told
@@ -55,6 +56,8 @@ class Priors:
         self._headless = [Unlocated.HEADING in keyframe.exposure.lacks for keyframe in keyframes]
         least = [(max(v.position_error, _LEAST_POSITION_ERROR), v.tilt_error, v.heading_error) for v in views]
         self._least = np.insert(np.array(least)[:, [0, 0, 1, 1, 2]], 2, level_error, axis=1)
+        if len(keyframes) >= 4 * _ENOUGH:  # so many show how far a camera of unstated angle really swings
+            self._least[:, 3:5] = np.minimum(self._least[:, 3:5], _SWING)
         self.scatter = 0.0  # of the positions, as `equations` last found it
 
     def equations(
@@ -77,9 +80,9 @@ class Priors:
         if len(misses) >= _ENOUGH:  # from the median of a size in two dimensions, or in one
             errors = np.nan_to_num([middle(size) for size in sizes.T]) / (1.18, 1.18, 0.67, 1.18, 1.18, 0.67)
         self.scatter, errors = float(errors[0]), np.maximum(self._least, errors)
-        return np.nan_to_num(misses), np.nan_to_num(robust_weight(sizes, errors))
+        return np.nan_to_num(misses), np.nan_to_num(_weight(sizes, errors))
 
 
-def robust_weight(miss: np.ndarray, error: np.ndarray | float) -> np.ndarray:
+def _weight(miss: np.ndarray, error: np.ndarray | float) -> np.ndarray:
     """One over the error, and next to nothing for a miss that is far beyond it (Geman and McClure)."""
     return error / (error**2 + (miss / _OUTLIER) ** 2)

@@ -23,7 +23,7 @@ class Surface:
     """
 
     def __init__(self, keyframes: list[Keyframe], points: np.ndarray, seed: Terrain) -> None:
-        self._seed, self._origin = seed, keyframes[0].place.copy()
+        self._origin = keyframes[0].place.copy()
         self._metres = np.array(metres_per_degree(self._origin[1]))
         self.spacing = sorted(keyframe.width for keyframe in keyframes)[len(keyframes) * 3 // 4] / _ACROSS
         self._boxes = [self._box(keyframe) for keyframe in keyframes]
@@ -40,6 +40,7 @@ class Surface:
         self.nodes = self.keys.searchsorted(around)
         self.shares = np.column_stack([(1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y])
         self.seeded = seed.at(*points.T)
+        self.seeds = seed.at(*self.places().T)  # at the nodes
 
     def smoothness(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows of three nodes, the first being the row's own, and factors by which they should sum to 0."""
@@ -62,7 +63,7 @@ class Surface:
 
     def terrains(self, heights: np.ndarray) -> list[Terrain]:
         """The ground under each keyframe, given the nodes' unknowns."""
-        whole = (heights + self._seed.at(*self.places().T)).astype(np.float32)
+        whole = (heights + self.seeds).astype(np.float32)
         steps = (self.spacing / self._metres).tolist()
         corners = self._to_degrees(self.keys[[box[0, 0] for box in self._boxes]]).tolist()
         boxes = zip(corners, self._boxes, strict=True)

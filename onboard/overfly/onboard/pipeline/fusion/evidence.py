@@ -20,7 +20,7 @@ from overfly.shared.kernels.regions import join
 SLOTS = 96  # patches, at 36 kB each; more are added only if that many are in view at once
 BATCH = 24  # patches that are worked on at once
 _SEEN, _ZONES = np.arange(256) != NOT_SEEN, np.arange(256) >= FIRST_PIECE
-_MIDDLES = np.column_stack(np.divmod(np.arange(PATCH * PATCH), PATCH)[::-1]) + 0.5
+_ROWS, _COLUMNS = np.array(np.divmod(np.arange(PATCH * PATCH), PATCH)) + 0.5  # the middles of a patch's cells
 _BLANK = bytes(PATCH * PATCH)
 
 
@@ -81,11 +81,10 @@ def patches_within(border: np.ndarray) -> list[Key]:
 
 
 def cells_in_view(view: View, grid: MapGrid, keys: list[Key]) -> np.ndarray:
-    """`ground_to_pixels` of the middle of each cell of these patches: patches × cells × 3."""
+    """`ground_to_pixels` of the middle of each cell of these patches: patches × 3 × cells."""
     sides = _cell_sides(grid, view)
     corners = (np.array(keys) * PATCH - grid.to_cells(view.longitude, view.latitude)) * sides
-    offsets = corners.view(complex) + (_MIDDLES * sides).view(complex).T  # far quicker than by pairs
-    return ground_to_pixels(view.projection, offsets.view(float).reshape(-1, 2)).reshape(len(keys), -1, 3)
+    return ground_to_pixels(view.projection, corners, _COLUMNS * sides[0], _ROWS * sides[1])
 
 
 def _cell_sides(grid: MapGrid, view: View) -> np.ndarray:

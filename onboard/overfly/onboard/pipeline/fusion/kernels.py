@@ -18,11 +18,11 @@ _UNKNOWN_VOTE = 0.5  # glare or blur in one frame should not undo what another r
 
 @kernel
 def any_seen(seen: np.ndarray) -> np.ndarray:
-    """Which patches have a cell in view. `seen` is patches × cells × 3, as `ground_to_pixels` gives it."""
+    """Which patches have a cell in view. `seen` is patches × 3 × cells, as `ground_to_pixels` gives it."""
     shown = np.zeros(len(seen), np.bool_)
     for patch in range(len(seen)):
         for cell in range(PATCH * PATCH):
-            if seen[patch, cell, 2] >= 0:
+            if seen[patch, 2, cell] >= 0:
                 shown[patch] = True
                 break
     return shown
@@ -50,7 +50,7 @@ def vote(
     position, tilt, heading = errors
     for patch, slot in enumerate(slots):
         for cell in range(PATCH * PATCH):
-            u, v, slope = seen[patch, cell, 0], seen[patch, cell, 1], seen[patch, cell, 2]
+            u, v, slope = seen[patch, 0, cell], seen[patch, 1, cell], seen[patch, 2, cell]
             if slope < 0:
                 continue
             # Slanting views count for less: there, trees hide the ground and errors of tilt grow.

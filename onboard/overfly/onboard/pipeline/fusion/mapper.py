@@ -36,7 +36,9 @@ from overfly.shared.geo.zones import (
 CELL = 0.75  # a cell's side, in tiles
 BYTES_A_SECOND = 1000
 _SHORTEST_WAIT, _LONGEST_WAIT = 1.0, 10.0  # seconds between changes
-_SHIFT = 0.7  # cells that a frame's footprint must move, on average, for its votes to follow
+# Cells that a frame's footprint must move, on average, for its votes to follow. A recount takes in every
+# frame on the same ground, so a few frames must move further than many.
+_SHIFT, _SHIFT_OF_FEW, _FEW = 1.0, 2.5, 12
 _COARSE, _TOO_COARSE = 2.1, 6.0  # cells to a tile's side
 _PROOF = 3  # frames in a row that must be coarse before the grid follows them
 
@@ -88,7 +90,7 @@ class Mapper:
             return set()
         grid, voters = self.map.grid or self._start_grid(present), self._voters
         shifts: dict[Key, np.ndarray] = {}  # by patch, how far a frame on it has moved, in cells
-        moved = set()
+        moved, least = set(), 0 if exactly else _SHIFT if len(sightings) > _FEW else _SHIFT_OF_FEW
         for index, sighting in sightings.items():
             before, shift = voters.by_index.get(index), np.zeros(2)
             if sighting and sighting.tile_on_ground > _TOO_COARSE * grid.cell:
@@ -97,7 +99,7 @@ class Mapper:
             if sighting:
                 border = border_on(grid, sighting.view)
                 if before:
-                    if not exactly and np.hypot(*(border - before.border).T).mean() < _SHIFT:
+                    if np.hypot(*(border - before.border).T).mean() < least:
                         continue
                     shift = (border - before.border).mean(axis=0)
                 elif index < self._first_movable:

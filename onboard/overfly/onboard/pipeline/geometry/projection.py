@@ -30,36 +30,48 @@ class Projection(NamedTuple):
 def _ground(terrain: np.ndarray, x: float, y: float) -> float:
     rows, columns = terrain.shape
     x, y = min(max(x, 0.0), columns - 1.0), min(max(y, 0.0), rows - 1.0)
-    left, low = int(x), int(y)
-    right, high = min(left + 1, columns - 1), min(low + 1, rows - 1)
+    left, low = np.uint64(x), np.uint64(y)
+    right, high = np.uint64(min(x + 1, columns - 1.0)), np.uint64(min(y + 1, rows - 1.0))
     x, y = x - left, y - low
     below = terrain[low, left] * (1 - x) + terrain[low, right] * x
     return below * (1 - y) + (terrain[high, left] * (1 - x) + terrain[high, right] * x) * y
 
 
 @kernel
-def ground_to_pixels(view: Projection, offsets: np.ndarray) -> np.ndarray:
-    """For each offset: the pixel's x and y, and tan² of its angle from straight down, or −1 if unseen."""
-    seen, turn, matrix = np.empty((len(offsets), 3)), view.rotation, view.to_pixels
+def ground_to_pixels(
+    view: Projection, corners: np.ndarray, east: np.ndarray, north: np.ndarray
+) -> np.ndarray:
+    """Where the frame shows each of the offsets (east, north) from each corner: corners × 3 × offsets.
+
+    The three are the pixel's x and y, and tan² of its angle from straight down, or −1 if it is unseen.
+    """
+    seen, drops = np.empty((len(corners), 3, len(east))), np.full(len(east), view.height)
     k1, k2, p1, p2, k3, k4, k5, k6 = view.distortion
+    a, b, c, d, e, f, g, h, i = view.rotation.ravel()
+    xx, xy, x0, yx, yy, y0 = view.to_pixels.ravel()
+    (width, height), widest = view.size, view.widest
     terrain, (column, row), (across, along) = view.terrain, view.node, view.nodes_a_metre
-    level, drop = view.height + _ground(terrain, column, row), view.height
-    for i in range(len(offsets)):
+    level = view.height + _ground(terrain, column, row)
+    for k in range(len(corners)):
+        left, low = corners[k, 0], corners[k, 1]
         if terrain.size > 1:
-            drop = level - _ground(terrain, column + offsets[i, 0] * across, row + offsets[i, 1] * along)
-        east, north = offsets[i, 0] / drop, offsets[i, 1] / drop
-        forward = turn[0, 0] * north + turn[1, 0] * east + turn[2, 0]
-        u = (turn[0, 1] * north + turn[1, 1] * east + turn[2, 1]) / forward
-        v = (turn[0, 2] * north + turn[1, 2] * east + turn[2, 2]) / forward
-        r, slope = u * u + v * v, east * east + north * north
-        radial = (1 + r * (k1 + r * (k2 + r * k3))) / (1 + r * (k4 + r * (k5 + r * k6)))
-        right = u * radial + 2 * p1 * u * v + p2 * (r + 2 * u * u)
-        down = v * radial + p1 * (r + 2 * v * v) + 2 * p2 * u * v
-        x = matrix[0, 0] * right + matrix[0, 1] * down + matrix[0, 2]
-        y = matrix[1, 0] * right + matrix[1, 1] * down + matrix[1, 2]
-        shown = drop > 0 and slope <= REACH**2 and forward > 0 and r <= view.widest
-        shown = shown and 0 <= x < view.size[0] and 0 <= y < view.size[1]
-        seen[i, 0], seen[i, 1], seen[i, 2] = x, y, slope if shown else -1.0
+            for n in range(len(east)):
+                drops[n] = level - _ground(
+                    terrain, column + (left + east[n]) * across, row + (low + north[n]) * along
+                )
+        xs, ys, slopes = seen[k, 0], seen[k, 1], seen[k, 2]
+        for n in range(len(east)):  # with no branches, so that it is vectorised
+            out, on, drop = left + east[n], low + north[n], drops[n]
+            forward = a * on + d * out + g * drop
+            u, v = (b * on + e * out + h * drop) / forward, (c * on + f * out + i * drop) / forward
+            r, slope = u * u + v * v, (out * out + on * on) / (drop * drop)
+            radial = (1 + r * (k1 + r * (k2 + r * k3))) / (1 + r * (k4 + r * (k5 + r * k6)))
+            right = u * radial + 2 * p1 * u * v + p2 * (r + 2 * u * u)
+            down = v * radial + p1 * (r + 2 * v * v) + 2 * p2 * u * v
+            x, y = xx * right + xy * down + x0, yx * right + yy * down + y0
+            shown = (drop > 0) & (slope <= REACH**2) & (forward > 0) & (r <= widest)
+            shown &= (x >= 0) & (x < width) & (y >= 0) & (y < height)
+            xs[n], ys[n], slopes[n] = x, y, slope if shown else -1.0
     return seen
 
 

@@ -111,9 +111,9 @@ class View:
 
     def pixels_of(self, places: np.ndarray) -> np.ndarray:
         """The pixel (x, y) that shows each (longitude, latitude); NaN for those out of view."""
-        offsets = offsets_between(self.place, places)
-        seen = ground_to_pixels(self.projection, offsets)
-        return np.where(seen[:, 2:] >= 0, seen[:, :2], np.nan)
+        east, north = offsets_between(self.place, places).T.copy()
+        x, y, slope = ground_to_pixels(self.projection, np.zeros((1, 2)), east, north)[0]
+        return np.where(slope >= 0, (x, y), np.nan).T
 
     def border(self) -> np.ndarray | None:
         """Offsets round the ground that is mapped; None when no ground is near enough."""
