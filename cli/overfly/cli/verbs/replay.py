@@ -64,7 +64,7 @@ def replay(
     min_area: Annotated[
         float | None, _number(0, 1e12, "Smaller zones join a neighbour; by default three tiles.", "M2")
     ] = None,
-    check_heading: Annotated[bool, Option(help="Compare headings with the pictures.")] = True,
+    check_heading: Annotated[bool, Option(help="Align the pictures; or believe the stated poses.")] = True,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Turn a recorded flight, or an orthomosaic, into a map."""

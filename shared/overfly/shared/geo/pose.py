@@ -51,7 +51,7 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
 
     latitude: float  # WGS 84, degrees
     longitude: float
-    height: float | None  # metres above the ground, taken as flat; None when unknown
+    height: float | None  # metres above the ground at the take-off point; None when unknown
     attitude: Attitude = Attitude(None)  # the aircraft's
     gimbal: Attitude | None = None  # the camera's own against the earth; pitch −90 is straight down
     mount: Mount | None = None  # None for the usual one

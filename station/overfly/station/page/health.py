@@ -31,6 +31,7 @@ def readings(moment: Moment) -> list[Reading]:
         ("Latency", "{:.0f} ms", status.latency_ms if flying else None, False),
         ("Unknown", "{:.0%}", status.unknown_share, unknown > _STRANGE_GROUND),
         ("Height", "{:.0f} m", pose and pose.height, False),
+        ("Aligned", "{}", status.gap_m and f"{status.aligned:,} frames, to {status.gap_m:.2f} m", False),
         ("Pose age", "{:.1f} s", status.pose_age if flying else None, (status.pose_age or 0) > _STALE_POSE),
         ("Dropped", "{:,}", status.dropped, False),
         ("Unreadable", "{:,}", status.failed or None, True),
