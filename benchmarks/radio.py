@@ -1,12 +1,13 @@
 """A recorded flight's messages across a modelled 57,600 baud radio, in simulated time.
 
-python -m benchmarks.radio RECORDING [--loss 0.1] [--outage 30] [--telemetry 2000] [--seeds 5]
+python -m benchmarks.radio RECORDING [--loss 0.1] [--outage 30] [--telemetry 2500] [--seeds 5]
 """
 
 import argparse
 import json
 import statistics
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from tests.support.radio import TELEMETRY
 from tests.support.radio_flight import RadioFlight
 
 from overfly.onboard.recorder import Recording
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.link import keys
 from overfly.shared.link.packets import RADIO_BUDGET
@@ -32,11 +34,7 @@ def main() -> None:
     parser.add_argument("--px4", action="store_true", help="pass RADIO_STATUS on to the daemon")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    recording = Recording(options.recording)
-    events = [
-        (record.time - recording.start, msgspec.json.decode(record.data, type=KINDS[record.topic]))
-        for record in recording.records(KINDS)
-    ]
+    events = list(_published(Recording(options.recording)))
     seconds = events[-1][0]
     outages = [(seconds / 3, seconds / 3 + options.outage)] * bool(options.outage)
     model = {name: getattr(options, name) for name in ("loss", "telemetry", "budget", "px4")}
@@ -46,6 +44,19 @@ def main() -> None:
             flight = RadioFlight(Path(folder), outages, seed=seed, **model)
             flight.fly(seconds, events)
             print(json.dumps({"seed": seed, "flight_s": round(seconds), **_score(flight)}), flush=True)
+
+
+def _published(recording: Recording) -> Iterator[tuple[float, object]]:
+    """The snapshot that starts each segment is turned back into the changes that the daemon sent."""
+    held = ZoneMap()
+    for record in recording.records(KINDS):
+        event = msgspec.json.decode(record.data, type=KINDS[record.topic])
+        if isinstance(event, MapChanges):
+            if event.whole and held.grid and event.grid == held.grid:
+                gone = tuple(held.zones.keys() - {zone.id for zone in event.zones})
+                event = msgspec.structs.replace(event, whole=False, withdrawn=gone)
+            held.apply(event)
+        yield record.time - recording.start, event
 
 
 def _score(flight: RadioFlight) -> dict:

@@ -15,7 +15,7 @@ from benchmarks.faults.rig import Rig
 PARTS = {
     "kills": lambda rig, options: kills.run(rig, options.kills, timed=not options.untimed),
     "cuts": lambda rig, options: cuts.run(rig, options.cuts),
-    "radio": lambda rig, options: radio.run(rig, options.radio, timed=not options.untimed),
+    "radio": lambda rig, options: radio.run(rig, options.radio, options.speed, timed=not options.untimed),
     "inputs": lambda rig, options: inputs.run(rig, options.inputs),
     "soak": lambda rig, options: soak.paced(rig, options.minutes, timed=not options.untimed),
     "memory": lambda rig, options: soak.flat_out(rig, options.frames),
@@ -29,6 +29,9 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--cuts", type=int, default=50)
     parser.add_argument("--radio", type=float, default=300, help="seconds of flight, 30 of them unheard")
+    parser.add_argument(
+        "--speed", type=float, default=5, help="of that flight, which sets how fast zones come"
+    )
     parser.add_argument("--inputs", type=int, default=10_000)
     parser.add_argument("--minutes", type=float, default=30, help="of the soak")
     parser.add_argument("--frames", type=int, default=100_000, help="of the memory run")

@@ -16,21 +16,21 @@ from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import TOPICS, Status
 from overfly.station import Subscriber
 
-SPEED, OUTAGE = 15.0, 30.0
+OUTAGE = 30.0
 LONGEST_DELAY, LEAST_SHARE = 15.0, 0.95
 
 
-def run(rig: Rig, seconds: float, timed: bool) -> dict:
-    """Fly for `seconds` with the outage in the middle, hover until the ground has caught up, and stop."""
+def run(rig: Rig, seconds: float, speed: float, timed: bool) -> dict:
+    """Fly for `seconds` with the outage in the middle, lose the fix until the ground has caught up, and stop."""
     link = {"publish": f"tcp://127.0.0.1:{free_port()}", "keys": str(rig.keys)}
     shown: dict[int, float] = {}
     with (
-        ScriptedAutopilot(SPEED) as autopilot,
+        ScriptedAutopilot(speed) as autopilot,
         RadioLine(autopilot.connection, seed=rig.seed) as line,
         Subscriber(radio=line.ground, keys=rig.keys, topics=TOPICS) as station,
     ):
         rig.set_off = autopilot.started
-        with rig.daemon("radio", link, rate=2, speed=SPEED, autopilot=line.aircraft) as daemon:
+        with rig.daemon("radio", link, rate=2, speed=speed, autopilot=line.aircraft) as daemon:
             until(lambda: "map" in station.latest, 300)
             began = time.monotonic()
             outage = began + (seconds - OUTAGE) / 2, began + (seconds + OUTAGE) / 2
@@ -54,6 +54,7 @@ def run(rig: Rig, seconds: float, timed: bool) -> dict:
     failures += [f"the pilot kept {share:.0%} of the telemetry"] * (share < LEAST_SHARE)
     return {
         "zones": len(aircraft.zones),
+        "new_zones_a_second": round(len(born) / seconds, 1),
         "maps_equal": ground == aircraft,
         "median_delay_s": round(statistics.median(clear), 1),
         "worst_delay_s": round(clear[-1], 1),

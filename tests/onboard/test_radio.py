@@ -4,11 +4,15 @@ import random
 
 import pytest
 from msgspec.structs import replace
+from pymavlink.dialects.v20 import common as mavlink
 from tests.support.maps import dotted, status
 from tests.support.radio_flight import RadioFlight
+from tests.support.scripted_autopilot import packed
 
-from overfly.shared.geo.zones import FIRST_PIECE, NO_ZONE, PATCH, MapChanges, Patch
+from overfly.shared.geo.zones import FIRST_PIECE, NO_ZONE, PATCH, FrameZone, MapChanges, Patch
 from overfly.shared.link import keys
+from overfly.shared.messages import UNSENT, Map, Zones
+from overfly.shared.radio import tunnel
 
 
 @pytest.fixture
@@ -91,3 +95,28 @@ def test_a_station_that_leaves_says_so_and_finds_a_restarted_daemon(folder):
     flight.station = None
     flight.fly(flight.now + 1)
     assert not flight.board.peers
+
+
+def test_other_tunnels_and_noise_on_the_line_change_nothing(folder):
+    flight, draw = RadioFlight(folder), random.Random(0)
+    flight.state.change_map(dotted(40))
+    ends = (flight.radio.to_daemon, (1, tunnel.DAEMON)), (flight.radio.to_ground, tunnel.STATION)
+    for length in range(256):  # the field may claim more than the 128 bytes that there are
+        for line, target in ends:
+            line += packed(mavlink.MAVLink_tunnel_message(*target, 0, length, draw.randbytes(128)), 9, 9)
+            line += draw.randbytes(20)
+        flight.fly(flight.now + 0.1)
+    assert flight.mirror.map == flight.state.map
+    assert flight.connection.malformed == flight.board.malformed == 0
+
+
+def test_frames_zones_wait_until_the_map_has_crossed(folder):
+    flight, draw = RadioFlight(folder), random.Random(0)
+    outline = [(draw.randrange(999), draw.randrange(999)) for _ in range(60)]
+    frame = Zones(
+        **UNSENT, frame=0, name=None, utc=None, size=(999, 999), zones=[FrameZone("water", 1, 1, outline, [])]
+    )
+    flight.fly(40, [(0, dotted(400)), *((tenth / 10, frame) for tenth in range(400))])
+    order = [message for _, message in flight.heard if isinstance(message, Map | Zones)]
+    first = next(place for place, message in enumerate(order) if isinstance(message, Zones))
+    assert first > 5 and order[first - 1].complete

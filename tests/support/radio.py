@@ -19,7 +19,7 @@ from tests.support.scripted_autopilot import heartbeat, packed
 SERIAL, AIR = 5760, 5000  # bytes a second
 TURN, TURNAROUND = 0.13, 0.02  # seconds
 BUFFER = 2048
-TELEMETRY = 2000  # bytes a second: 12 streams of 4 packets a second
+TELEMETRY = 2500  # bytes a second, as ArduCopter's simulator sends with its streams at 2 to 4 Hz
 _STREAMS, _INTERVAL = 12, 0.25
 _PILOT = bytes(40)  # the pilot's ground station sends this much a second
 _ROUTED = mavlink.MAVLINK_MSG_ID_HEARTBEAT, mavlink.MAVLINK_MSG_ID_TUNNEL, mavlink.MAVLINK_MSG_ID_STATUSTEXT

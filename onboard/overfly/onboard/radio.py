@@ -22,7 +22,7 @@ MAX_STATIONS = 4
 _UNASKED = 3.0  # seconds without a word from a station, after which nothing more is sent to it
 # The map has what the status leaves, and frames' zones and thumbnails what the map leaves.
 _TOPICS = (
-    Topic("status", rate=1, priority=0, queue=1, pause=2),
+    Topic("status", rate=1, priority=0, queue=1, pause=3),
     Topic("map", rate=0.5, priority=1),
     Topic("track", rate=0.1, priority=1),
     Topic("scene", rate=None, priority=1, queue=1, pause=10),
@@ -52,7 +52,9 @@ class RadioTransport:
 
     def __init__(self, keys: Keys, budget: float) -> None:
         topics = {topic.name: topic for topic in _TOPICS}
-        self.rules = Rules(topics, page=1000, packet=1000, window=4000, patience=60.0, ready=self._ready)
+        self.rules = Rules(
+            topics, page=1000, packets=(1200, 1200, 300), window=4000, patience=60.0, ready=self._ready
+        )
         self.budget = RadioBudget(budget)
         self._answerer = Answerer(keys)
         self._stations: dict[bytes, _Station] = {}  # by private name, the longest unserved first

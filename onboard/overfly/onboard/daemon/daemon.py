@@ -81,6 +81,8 @@ class Daemon:
             self.publisher = Publisher(ZmqTransport(link), link, summarise(model), self._install, radio)
             parts.enter_context(self.publisher)
             log.info("%s %s", "Dialling" if link.dial else "Publishing on", self.publisher.address)
+            if radio:
+                log.info("Paired stations can also call on %s.", radio.address)
             self._autopilot = None
             if self.config.autopilot.connection:
                 self._autopilot = parts.enter_context(autopilot_of(self.config, radio))

@@ -19,7 +19,7 @@ class Rules(NamedTuple):
 
     topics: Mapping[str, Topic] = TOPICS
     page: int = 1 << 14  # of the changes in one message
-    packet: int = MAX_PACKET_BYTES
+    packets: tuple[int, ...] = (MAX_PACKET_BYTES,) * 3  # the largest, by priority
     window: int = 2 * SMALLEST_PACKET  # in flight before any has arrived
     patience: float = 8.0  # seconds for a peer to answer; a subscriber gives a connection up sooner
     ready: Callable[[bytes], bool] = lambda name: True  # whether more may go to this peer or topic now

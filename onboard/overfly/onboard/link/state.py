@@ -18,7 +18,7 @@ Key: TypeAlias = tuple[str, Hashable]  # the kind of item, and which one
 MAX_WITHDRAWALS = 10_000
 TRACK_STEP = 5.0  # metres between the track's points
 LEG_POINTS = 16
-NEWEST_ZONES = 64  # these go ahead of older changes to a reader who is behind
+NEWEST_ZONES = 256  # these go ahead of older changes to a reader who is behind
 MAX_THUMBNAILS = 1000  # under 2 MB; older ones live on only on the ground
 
 

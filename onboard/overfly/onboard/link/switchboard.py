@@ -57,7 +57,8 @@ class Switchboard:
         self._on_upload = on_upload
         self._budget = budget
         self._cap = Allowance(max_rate)
-        self._largest = max(SMALLEST_PACKET, int(min(self._cap.rate / 4, rules.packet)))
+        self._largest = [int(min(max(SMALLEST_PACKET, self._cap.rate / 4), size)) for size in rules.packets]
+        self._narrow = max_rate is not None or rules is not NETWORK
         self._lanes: list[Lane] = []
         self._retained = {name: deque[bytes](maxlen=topic.queue) for name, topic in TOPICS.items()}
         self._opened: float | None = None
@@ -81,8 +82,8 @@ class Switchboard:
             self._opened = now
         if TOPICS[topic].queue == 1 or self._opening(now):
             self._retained[topic].append(message)
-        # Under a cap, a more urgent message may be waiting for the next free moment.
-        while self._send_first(lanes if self._cap.rate == float("inf") else self._lanes, now):
+        # On a narrow link, a more urgent message may be waiting for the next free moment.
+        while self._send_first(self._lanes if self._narrow else lanes, now):
             pass
 
     def step(self, now: float) -> bool:
@@ -162,7 +163,8 @@ class Switchboard:
         if not self._cap.open(now):
             return False
         for lane in sorted(lanes, key=_in_turn):
-            if self.rules.ready(lane.name) and (frames := lane.next_frames(now, self._largest, self.hurry)):
+            largest = self._largest[lane.topic.priority]
+            if self.rules.ready(lane.name) and (frames := lane.next_frames(now, largest, self.hurry)):
                 lane.served = now
                 self._transmit(*frames, now)
                 return True

@@ -7,9 +7,9 @@ from overfly.shared.radio.tunnel import FRAME_BYTES
 
 _LEAST = 150.0  # bytes a second: one full packet, which keeps a connection alive
 _CROWDED = 75  # per cent of the radio's buffer free. Autopilots slow their telemetry below 50
-_QUEUE = 0.12  # seconds added to a round trip that mean that the buffer is filling
+_BUSY, _QUEUE = 0.12, 0.16  # seconds added to a round trip: the rate must not rise, and must fall
 _LOSS = 0.25  # less is taken for a weak signal, which sending less would not mend
-_CUT, _STEP = 0.6, 0.05  # each second, the rate is multiplied by one, or gains the other of its ceiling
+_CUT, _STEP = 0.65, 0.05  # each second, the rate is multiplied by one, or gains the other of its ceiling
 
 
 class RadioBudget:
@@ -57,12 +57,15 @@ class RadioBudget:
 
     def _review(self, now: float) -> None:
         # The least of several, since radios take turns on the air and any one trip may wait for that.
-        queued = len(self._delays) == self._delays.maxlen and min(self._delays) > _QUEUE
+        delay = min(self._delays, default=0.0)
+        queued = delay > _QUEUE and len(self._delays) == self._delays.maxlen
         lossy = sum(self._losses) > _LOSS * max(len(self._losses), 16)
         if queued or lossy or self._told or self.crowded(now):
             self.rate = max(_LEAST, self.rate * _CUT)
-        else:
+        elif delay < _BUSY:
             self.rate = min(self._ceiling, self.rate + _STEP * self._ceiling)
         self._review_at, self._told = now + 1, False
-        if lossy:  # it has been paid for
+        if queued:  # each has been paid for
+            self._delays.clear()
+        if lossy:
             self._losses.clear()

@@ -61,7 +61,8 @@ def upload(
         if connection.stream not in (None, asked) and time.monotonic() >= ask_at:
             asked = connection.stream
             offset = receipt.received if receipt else 0
-            data = model[offset:][: _RADIO_PIECE_BYTES if connection.carrier.by_radio else UPLOAD_PIECE_BYTES]
+            size = _RADIO_PIECE_BYTES if connection.carrier.by_radio else UPLOAD_PIECE_BYTES
+            data = model[offset : offset + size]
             piece = replace(whole, stream=asked, offset=offset, data=data)
             connection.send(replace(piece, proof=prove(token, piece)) if token else piece)
             all_sent |= offset + len(data) >= len(model)

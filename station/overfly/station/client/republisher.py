@@ -16,7 +16,7 @@ from overfly.shared.link.endpoint import Endpoint, LinkError
 from overfly.shared.messages import FINAL_STATES, Map, Message, Status, Thumbnails, Track, Update, topic_of
 from overfly.station.mirror import changes_of
 
-_REPEAT = 2.5  # seconds after which a status is repeated, since subscribers take silence for a lost link
+_REPEAT = 3.5  # seconds after which a status is repeated, since subscribers take silence for a lost link
 
 
 class Republisher:

@@ -37,6 +37,7 @@ from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point, positi
 from overfly.station.page.photos import PhotoIndex
 
 LATE = 3.0  # seconds; a status is due every second
+_LATE_BY_RADIO = 10.0  # there, every third second, and a lost packet holds up those behind it
 _STEADY = 15.0  # seconds without a late status, after which the link is live again
 _TAIL = 512  # positions since the track last came
 log = logging.getLogger(__name__)
@@ -107,8 +108,10 @@ class LiveFlight(Closing):
             trouble, news = _trouble(disk), self._news if now < self._news_until else None
             earlier = None if self._latest or self._map.grid else self._earlier
             delay = max([ages.get("status", 0), *(wait for at, wait in self._waits if now - at < _STEADY)])
+            by_radio = self._subscriber.by_radio and self._link == "live"
+            late = _LATE_BY_RADIO if by_radio else LATE
             return Moment(
-                link="late" if self._link == "live" and delay > LATE else self._link,
+                link="late" if self._link == "live" and delay > late else self._link,
                 delay=delay,
                 classes=self._models.classes,
                 map=self._snapshot,
@@ -122,7 +125,7 @@ class LiveFlight(Closing):
                 scene=scene if isinstance(scene, Scene) else None,
                 picture=preview if isinstance(preview, Preview) else None,
                 picture_age=ages.get("preview"),
-                no_picture=self._no_picture,
+                no_picture="Frames do not cross the radio" if by_radio else self._no_picture,
                 clock=time.time(),
                 photos=self._photos,
                 flight=Path(disk.folder).name if disk.folder and disk.folder != self._root else "flight",
