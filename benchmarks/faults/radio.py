@@ -21,7 +21,7 @@ LONGEST_DELAY, LEAST_SHARE = 15.0, 0.95
 
 
 def run(rig: Rig, seconds: float, speed: float, timed: bool) -> dict:
-    """Fly for `seconds` with the outage in the middle, lose the fix until the ground has caught up, and stop."""
+    """Fly for `seconds`, with the outage midway. The daemon is stopped once the ground has caught up."""
     link = {"publish": f"tcp://127.0.0.1:{free_port()}", "keys": str(rig.keys)}
     shown: dict[int, float] = {}
     with (

@@ -6,17 +6,18 @@ from collections import deque
 from overfly.shared.radio.tunnel import FRAME_BYTES
 
 _LEAST = 150.0  # bytes a second: one full packet, which keeps a connection alive
+_FIRST = 500.0
 _CROWDED = 75  # per cent of the radio's buffer free. Autopilots slow their telemetry below 50
 _BUSY, _QUEUE = 0.12, 0.16  # seconds added to a round trip: the rate must not rise, and must fall
 _LOSS = 0.25  # less is taken for a weak signal, which sending less would not mend
-_CUT, _STEP = 0.65, 0.05  # each second, the rate is multiplied by one, or gains the other of its ceiling
+_CUT, _STEP = 0.65, 50.0  # each second, the rate is multiplied by the one, or gains the other
 
 
 class RadioBudget:
     """A rate in bytes a second, MAVLink's framing included, that falls at any sign of a crowded radio."""
 
     def __init__(self, ceiling: float) -> None:
-        self.rate = max(_LEAST, ceiling / 2)
+        self.rate = min(ceiling, _FIRST)
         self._ceiling = ceiling
         self._clear_at = self._review_at = self._crowded_until = -math.inf
         self._told = False
@@ -59,13 +60,14 @@ class RadioBudget:
         # The least of several, since radios take turns on the air and any one trip may wait for that.
         delay = min(self._delays, default=0.0)
         queued = delay > _QUEUE and len(self._delays) == self._delays.maxlen
-        lossy = sum(self._losses) > _LOSS * max(len(self._losses), 16)
+        losing = sum(self._losses) > _LOSS * len(self._losses)
+        lossy = losing and sum(self._losses) > 4  # enough to be no accident
         if queued or lossy or self._told or self.crowded(now):
             self.rate = max(_LEAST, self.rate * _CUT)
-        elif delay < _BUSY:
-            self.rate = min(self._ceiling, self.rate + _STEP * self._ceiling)
+        elif delay < _BUSY and not losing:
+            self.rate = min(self._ceiling, self.rate + _STEP)
         self._review_at, self._told = now + 1, False
-        if queued:  # each has been paid for
-            self._delays.clear()
+        if queued:  # another cut needs new evidence
+            self._delays.popleft()
         if lossy:
             self._losses.clear()
