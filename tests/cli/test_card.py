@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -99,9 +100,18 @@ def test_each_verb_takes_the_same_photos(overfly):
     assert failure is None and BANDS in err and THERMAL in err
 
 
+def as_classes():
+    """A copy of the card whose folders are named as classes are: 999 and 100."""
+    for folder in Path("card").iterdir():
+        shutil.copytree(folder, Path("classes", folder.name.removesuffix("MEDIA")))
+    return Path("classes")
+
+
 def test_class_folders_are_read_as_a_card_is(overfly):
-    dataset = read_datasets([Path("card")])
-    assert sorted(example.name for example in dataset.examples) == sorted(f"card/{name}" for name in NAMES)
+    dataset = read_datasets([as_classes()])
+    assert sorted(example.name for example in dataset.examples) == sorted(
+        f"classes/{name.replace('MEDIA', '')}" for name in NAMES
+    )
     assert all(example.ground_resolution == pytest.approx(0.107, abs=1e-3) for example in dataset.examples)
     assert BANDS in " ".join(dataset.notes) and THERMAL in " ".join(dataset.notes) and not dataset.partial
 
@@ -153,10 +163,11 @@ def test_each_verb_names_a_half_copied_photo(overfly):
     for failure, _, err in (
         overfly("classify", "model.ofm", "card"),
         overfly("suggest", "model.ofm", "card", "-o", "out"),
-        overfly("train", "card", "-o", "new.ofm", "--method", "paper", "--tile", 8),
         run(overfly),
     ):
         assert failure and f"{NAMES[1]} is damaged" in f"{failure} {err}"
+    failure = overfly("train", as_classes(), "-o", "new.ofm", "--method", "paper", "--tile", 8)[0]
+    assert "999/DJI_0002.JPG is damaged" in failure
 
 
 def test_one_bad_frame_never_ends_a_replay(overfly, monkeypatch):

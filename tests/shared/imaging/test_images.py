@@ -80,3 +80,16 @@ def test_finding_skips_system_files_and_survives_a_link_loop(tmp_path):
     assert [p.name for p in find_images([tmp_path], recursive=False)] == ["a.png", "b.JPG"]
     with pytest.raises(FrameError, match="nowhere does not exist"):
         find_images([tmp_path / "nowhere"])
+
+
+@pytest.mark.parametrize("compression", ["tiff_lzw", "tiff_adobe_deflate"])
+def test_a_tiff_with_damaged_strips_is_refused_and_one_with_black_rows_is_not(tmp_path, compression):
+    pixels, path = np.random.default_rng(0).integers(1, 256, (400, 300, 3), np.uint8), tmp_path / "a.tif"
+    pixels[:20] = 0
+    Image.fromarray(pixels).save(path, compression=compression)
+    assert np.array_equal(read_image(path), pixels[..., ::-1])
+    data = path.read_bytes()
+    third = len(data) // 3
+    path.write_bytes(data[:third] + bytes(third) + data[2 * third :])
+    with pytest.raises(FrameError, match="damaged"):
+        read_image(path)

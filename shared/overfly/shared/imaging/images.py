@@ -111,6 +111,9 @@ def decode_image(data: bytes, name: str, reduce: int = 1, header: ImageHeader | 
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise FrameError(_unreadable(name))
+    if data[:2] in (b"II", b"MM") and not image[:, :: max(1, image.shape[1] // 64)].any(axis=(1, 2)).all():
+        with open_picture(data, name) as picture:  # OpenCV leaves a TIFF's bad strips black; Pillow objects
+            picture.load()
     if not header.is_jpeg and image[::16].max() < DIM >> 8:  # only then is a second decoding worth its time
         stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
         if stored is not None and stored.dtype == np.uint16 and 0 < (brightest := stored.max()) < DIM:
