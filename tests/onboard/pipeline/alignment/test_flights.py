@@ -239,6 +239,17 @@ def test_a_wild_fact_is_found_without_pictures_too(errors, unlocated):
     assert_one_pond(flown)
 
 
+def test_equations_with_no_solution_leave_the_stated_poses(monkeypatch):
+    monkeypatch.setattr(
+        np.linalg,
+        "inv",
+        lambda matrix, inverse=np.linalg.inv: inverse(matrix) * (np.nan if len(matrix) > 3 else 1),
+    )
+    flown, results = fly(frames(LINE))
+    assert not flown.alignment.aligned and worst(results, LINE) < 0.01
+    assert_one_pond(flown)
+
+
 def test_a_frozen_picture_changes_no_pose():
     moving = list(frames(LINE))
     flown, results = fly(dataclasses.replace(frame, pixels=moving[0].pixels) for frame in moving)

@@ -29,7 +29,10 @@ def adjust(free: list[Keyframe], rounds: int, *, wide: bool) -> None:
     """
     problem = _Problem(free, wide)
     for done in range(rounds):
-        solution = Solution(problem.equations(first=not done), problem.sites, problem.count)
+        try:
+            solution = Solution(problem.equations(first=not done), problem.sites, problem.count)
+        except np.linalg.LinAlgError:  # a flight must go on: they stay where they were
+            return
         if problem.step(solution.x) < _SETTLED and (done or not wide):
             break
     problem.write_back(solution)

@@ -35,7 +35,10 @@ class _Front(NamedTuple):
 
 
 class Solution:
-    """`x` holds the `count` unknowns that fit the equations best. `places` has an x and y for each site."""
+    """`x` holds the `count` unknowns that fit the equations best. `places` has an x and y for each site.
+
+    Raises LinAlgError if there are none.
+    """
 
     def __init__(self, parts: Sequence[Equations], places: np.ndarray, count: int) -> None:
         self._parts, self._count = parts, count
@@ -57,6 +60,8 @@ class Solution:
         for front in fronts:
             self.x[front.done] = -front.solved @ np.append(self.x[front.kept], 1.0)
             fronts += front.halves
+        if not np.isfinite(self.x).all():
+            raise np.linalg.LinAlgError("The equations have no solution.")
 
     def covariances(self, count: int, size: int) -> np.ndarray:
         """Of the first `count` runs of `size` unknowns. Each run must be eliminated together."""
