@@ -7,14 +7,18 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
+from rasterio.transform import Affine
 from tests.support.labels import corners, save_photo, write
 from tests.support.painting import GRASS_AT, ROAD_AT, WATER_AT, textured_photo
 from tests.support.users import as_another_user, needs_another_user
 from tests.support.waiting import until
 
 from overfly.shared.errors import OverflyError
+from overfly.shared.model import model_file
 from overfly.station.label.editor import Editor
+from overfly.station.label.page import label_page
 from overfly.station.label.pictures import Picture
 from overfly.station.label.routes import EditorRoutes
 from overfly.station.label.store import LabelStore
@@ -36,7 +40,7 @@ class Outbound:
 
 class Client:
     def __init__(self, url, editor, folder):
-        self.url, self.editor, self.folder = url + "label/", editor, folder
+        self.url, self.editor, self.folder = url, editor, folder
         self.token = self.ask("shared/token")[1].decode()
 
     def ask(self, path, body=None, **headers):
@@ -77,7 +81,7 @@ def client(tmp_path):
         Editor(LabelStore(tmp_path / "labels"), Outbound()) as editor,
         WebServer(guard, EditorRoutes(editor, "../").under(guard.root + "label/"), 0) as server,
     ):
-        yield Client(server.url, editor, tmp_path)
+        yield Client(server.url + "label/", editor, tmp_path)
 
 
 def test_the_guess_follows_each_stroke_on_every_picture_and_leaves_the_rest_unknown(client):
@@ -189,3 +193,22 @@ def test_a_model_that_cannot_be_delivered_still_has_its_scores_and_report(client
     assert not training["scores"]["held_out"] and training["scores"]["mean_recall"] > 0.9
     assert client.shown(key, "model") == ["grass", "road", "water"]
     assert b"next.ofm" in client.ask("report")[1] and client.ask("map.png")[0] == 404
+
+
+@pytest.mark.slow
+def test_an_orthophoto_is_trained_on_and_mapped(tmp_path):
+    place = Affine(0.1, 0, 500_000, 0, -0.1, 5_000_000)
+    with rasterio.open(tmp_path / "o.tif", "w", "GTiff", 480, 320, 3, "EPSG:32632", place, "uint8") as file:
+        file.write(textured_photo(1).transpose(2, 0, 1)[::-1])
+    with label_page(tmp_path / "o.tif", tmp_path / "site.ofm", port=0) as served:
+        client = Client(served.url, served.editor, tmp_path)
+        (window,) = client.state()["pictures"]
+        for name, spot in {"grass": GRASS_AT, "road": ROAD_AT, "water": WATER_AT}.items():
+            client.paint(window["key"], name, spot)
+        client.post("train", {})
+        until(lambda: not client.state()["training"]["step"], 400)
+        assert client.state()["training"]["error"] is None
+        zones = [feature["properties"] for feature in json.loads(client.ask("map.geojson")[1])["features"]]
+    for name in ("grass", "road", "water"):  # 16 m × 32 m each, of which the borders may be unknown
+        assert sum(zone["area_m2"] for zone in zones if zone["class"] == name) == pytest.approx(512, rel=0.4)
+    assert model_file.load(tmp_path / "site.ofm").ground_resolution == pytest.approx(0.1, rel=1e-3)

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,6 +23,17 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs c
 # What a user would know by looking. The reference's points come from the labels of other photos.
 KNOWLEDGE = Path(__file__).parents[3] / "docs/caliterra/test"
 STROKES_A_CLASS, BRUSH = 5, 30
+
+
+class ExportReference(Reference):
+    """Scores the zones of an export, each with a `name` and a `shape`."""
+
+    def zones_under_covers(self, zones, shift):
+        points = np.array([place for _, *place in self.covers])
+        points += np.divide(shift, metres_per_degree(points[0, 1]))
+        found = shapely.STRtree(shapely.points(points)).query([zone.shape for zone in zones], "intersects")
+        under = {point: zones[zone] for zone, point in found.T.tolist()}
+        return list(map(under.get, range(len(points))))
 
 
 def planned_strokes():
@@ -50,26 +62,34 @@ def painted_ground(flight, locate):
 
 
 def test_field_teaching_maps_caliterra_from_twenty_strokes(data, tmp_path, teacher):
-    reference, flight, model = Reference(data, "caliterra"), tmp_path / "flight", tmp_path / "site.ofm"
+    reference, flight, model = ExportReference(data, "caliterra"), tmp_path / "flight", tmp_path / "site.ofm"
     shutil.copytree(reference.folder, flight, ignore=shutil.ignore_patterns("*.json"))
     flight.chmod(0o755)
     plan = planned_strokes()
     assert sum(map(len, plan.values())) <= 20
 
-    with label_page(flight, model, port=0) as served, chromium() as browser:
-        with visiting(browser, served.url) as page:
-            ready(page)
-            for photo, strokes in plan.items():
-                open_picture(page, photo)
-                for name, points in strokes:
-                    paint(page, name, points)
-            page.click("#train")
-            expect(page.locator("#map, #failure").filter(visible=True)).to_have_count(1, timeout=500_000)
-            expect(page.locator("#failure")).to_be_empty()
-            expect(page.locator("#map img")).not_to_have_js_property("naturalWidth", 0)
-            expect(page.locator("#scores h2").first).to_contain_text("Mean recall")
-        shown = served.editor.training.outcome.map
+    with (
+        label_page(flight, model, port=0) as served,
+        chromium() as browser,
+        visiting(browser, served.url) as page,
+    ):
+        ready(page)
+        for photo, strokes in plan.items():
+            open_picture(page, photo)
+            for name, points in strokes:
+                paint(page, name, points)
+        page.click("#train")
+        expect(page.locator("#map, #failure").filter(visible=True)).to_have_count(1, timeout=500_000)
+        expect(page.locator("#failure")).to_be_empty()
+        expect(page.locator("#map img")).not_to_have_js_property("naturalWidth", 0)
+        expect(page.locator("#scores h2").first).to_contain_text("Mean recall")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="GeoJSON").click()
+        features = json.loads(download.value.path().read_text())["features"]
 
+    shown = [
+        SimpleNamespace(name=f["properties"]["class"], shape=shapely.geometry.shape(f)) for f in features
+    ]
     painted = painted_ground(flight, replay(flight, Recognizer.load(model)).locate)
     _, shift = reference.recall(shown)
     points = np.array([place for _, *place in reference.covers])

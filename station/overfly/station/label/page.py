@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from overfly.onboard.replay import ReplayOptions, replay
+from overfly.onboard.replay.summary import Summary
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
@@ -20,6 +21,7 @@ from overfly.station.label.existing import open_labels
 from overfly.station.label.routes import EditorRoutes
 from overfly.station.label.supply import supply_of
 from overfly.station.label.training import Delivery, Lesson
+from overfly.station.orthomosaic.mapping import MappedOrthomosaic, map_orthomosaic
 from overfly.station.web.guard import Guard
 from overfly.station.web.server import WebServer
 from overfly.trainer.fit import Progress, silent
@@ -27,11 +29,11 @@ from overfly.trainer.teacher.weights import find_weights
 
 
 class SaveAndMap:
-    """Writes each model to `output`, and replays `flight` with it."""
+    """Writes each model to `output`, and maps `flight` with it; with no `options`, as an orthophoto."""
 
     action = "Train"
 
-    def __init__(self, output: Path, flight: Path, options: ReplayOptions) -> None:
+    def __init__(self, output: Path, flight: Path, options: ReplayOptions | None) -> None:
         self.name, self._output, self._flight, self._options = output.name, output, flight, options
 
     def objection(self, classes: Sequence[str]) -> None:
@@ -44,14 +46,22 @@ class SaveAndMap:
         yield from run_apart(_map, model_file.encode(model), self._flight, self._options, progress=progress)
 
 
-def _map(blob: bytes, flight: Path, options: ReplayOptions, progress: Progress) -> Iterator[Delivery]:
+def _map(blob: bytes, flight: Path, options: ReplayOptions | None, progress: Progress) -> Iterator[Delivery]:
+    """What `overfly replay` gives."""
     recognizer = Recognizer(model_file.decode(blob))
-    summary = replay(
-        flight, recognizer, options, progress=lambda _, *count: progress("Mapping the flight", *count)
-    )
-    finished = finish(flight_cells(summary.map, as_it_stands=True))
-    lines = summary.lines(finished.areas.seen, finished.lines())
-    yield Delivery(lines, summary.map if summary.located else None)
+
+    def mapping(_: str, done: int, total: int) -> None:
+        progress("Mapping the flight", done, total)
+
+    source: Summary | MappedOrthomosaic
+    if options:
+        source = replay(flight, recognizer, options, progress=mapping)
+        finished = finish(flight_cells(source.map))
+    else:
+        source = map_orthomosaic(flight, recognizer, progress=mapping)
+        finished = finish(source.cells)
+    lines = source.lines(finished.areas.seen, [*finished.lines(), *finished.notes()])
+    yield Delivery(lines, None if finished.coverage.is_empty else finished)
 
 
 class LabelPage(NamedTuple):
@@ -83,7 +93,8 @@ def label_page(
     with TemporaryDirectory(prefix="overfly-") as spool:
         supply = supply_of(flight, Path(spool))
         store, notes = open_labels(supply, output, labels)
-        destination = SaveAndMap(output, flight, options or ReplayOptions())
+        options = None if supply.orthophoto else options or ReplayOptions()
+        destination = SaveAndMap(output, supply.orthophoto or flight, options)
         lesson = Lesson([supply.unlabelled], teacher)
         with (
             Editor(store, destination, supply.pictures, lesson, [*supply.notes, *notes]) as editor,

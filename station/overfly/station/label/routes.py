@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -117,14 +118,12 @@ class EditorRoutes:
         return web.Response(body=body, content_type="text/html", headers=policy)
 
     def _map(self, request: web.Request, _: bytes) -> web.Response:
-        if (zone_map := self._editor.training.outcome.map) is None:
+        if (finished := self._editor.training.outcome.map) is None:
             raise web.HTTPNotFound
-        suffix = request.match_info["suffix"]
+        suffix, title = request.match_info["suffix"], f"Mapped by {self._editor.training.destination.name}"
+        painted = replace(finished, colours=self._editor.colours(finished.classes), title=title)
         kind = "image/png" if suffix == "png" else "application/octet-stream"
-        colours = dict(zip(zone_map.classes, self._editor.colours(zone_map.classes), strict=True))
-        title = f"Mapped by {self._editor.training.destination.name}"
-        body = export.encode(zone_map, f".{suffix}", title=title, colours=colours)
-        return web.Response(body=body, content_type=kind)
+        return web.Response(body=export.encode(painted, f".{suffix}"), content_type=kind)
 
     def _sheet(self, request: web.Request) -> Sheet:
         if not (sheet := self._editor.store.sheet(request.match_info["key"])):

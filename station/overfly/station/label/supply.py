@@ -12,10 +12,10 @@ from overfly.onboard.sources.photos import PhotoFolder
 from overfly.onboard.sources.recorded import RecordedFrames
 from overfly.shared.errors import DataError
 from overfly.station.label.pictures import Picture
+from overfly.station.orthomosaic import is_orthomosaic
 from overfly.station.suggest.stills import INTERVAL, names_of, sampled
 from overfly.trainer.data.names import fold
 from overfly.trainer.fit import silent
-from overfly.trainer.readers.label_files import is_tiff
 from overfly.trainer.readers.layouts import MASK_FOLDERS
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def _stills(source: Source, flight: Path, spool: Path) -> Iterator[Picture]:
 
 
 def _orthophoto(path: Path) -> "Raster | None":
-    if not (is_tiff(path) and path.is_file()):
+    if not (is_orthomosaic(path) and path.is_file()):
         return None
     from overfly.trainer.readers.gis.raster import Raster  # GDAL is slow to load
 
@@ -79,13 +79,10 @@ def _orthophoto(path: Path) -> "Raster | None":
 
 
 def _windows(raster: "Raster", spool: Path) -> Supply:
+    from overfly.station.orthomosaic.picture import Orthomosaic
     from overfly.trainer.readers.gis.orthophoto import window_edges
 
-    if not raster.bits:
-        raise DataError(
-            f"{raster.path} has no pixels of 8 or 16 unsigned bits. In QGIS, export it as a rendered image."
-        )
-    raster.check_range()
+    Orthomosaic(raster.path).close()  # refuses now what could not be mapped later
     columns, rows = (enumerate(pairwise(window_edges(side).tolist()), 1) for side in raster.size)
     resolution = raster.ground_resolution
     pictures = [

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from overfly.shared.errors import OverflyError
-from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.imaging.images import find_images
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
 from overfly.station.apart import run_apart
+from overfly.station.finished.finished_map import FinishedMap
 from overfly.trainer.fit import Progress
 
 
@@ -22,7 +22,7 @@ class Delivery:
     """What became of a model: sentences for the user, and a map if one was made."""
 
     lines: Sequence[str]
-    map: ZoneMap | None = None
+    map: FinishedMap | None = None
 
 
 class Destination(Protocol):
@@ -61,7 +61,7 @@ class Outcome:
     scores: dict[str, Any] | None = None  # as `evaluate --json`, with `held_out` and `notes`
     report: str | None = None
     lines: list[str] = field(default_factory=list)
-    map: ZoneMap | None = None
+    map: FinishedMap | None = None
 
 
 class _Stopped(Exception):
