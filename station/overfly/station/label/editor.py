@@ -132,10 +132,12 @@ class Editor(Closing):
 
     def answer(self, sheet: Sheet) -> bytes | None:
         """The same from the latest trained model, if there is one."""
-        if not (model := self.training.outcome.model):
+        outcome = self.training.outcome
+        if not (model := outcome.model):
             return None
         recognizer, picture = Recognizer(model), sheet.picture
-        grid = recognizer.classify(picture.pixels(), scale=recognizer.scale_for(picture.resolution))
+        resolution = outcome.resolutions.get(str(picture.path)) or picture.resolution
+        grid = recognizer.classify(picture.pixels(), scale=recognizer.scale_for(resolution))
         return _overlay(grid, self.colours(model.classes))
 
     def train(self, accepted: str | None = None) -> str | None:

@@ -59,6 +59,7 @@ class Outcome:
     error: str | None = None
     model: Model | None = None
     scores: dict[str, Any] | None = None  # as `evaluate --json`, with `held_out` and `notes`
+    resolutions: dict[str, float | None] = field(default_factory=dict)  # by photo, as alignment solved them
     report: str | None = None
     lines: list[str] = field(default_factory=list)
     map: FinishedMap | None = None
@@ -103,7 +104,7 @@ class TrainingRuns:
             with closing(
                 run_apart(_train, files, self.lesson, self.destination.name, progress=progress)
             ) as parts:
-                blob, outcome.scores = next(parts)
+                blob, outcome.scores, outcome.resolutions = next(parts)
                 outcome.model = model_file.decode(blob)
                 try:
                     for delivery in self.destination.deliver(outcome.model, progress):
@@ -121,7 +122,8 @@ class TrainingRuns:
 
 
 def _train(files: Sequence[Path], lesson: Lesson, name: str, progress: Progress) -> Iterator[Any]:
-    """Yields the model's bytes with its scores, and then the report."""
+    """Yields the model's bytes with its scores and the photos' resolutions, and then the report."""
+    from overfly.station.solved_photos import with_solved_photos
     from overfly.trainer.readers import read_datasets
     from overfly.trainer.readers.unlabelled import with_unlabelled
     from overfly.trainer.scoring.evaluation import evaluate
@@ -131,10 +133,13 @@ def _train(files: Sequence[Path], lesson: Lesson, name: str, progress: Progress)
         each for each in lesson.unlabelled if each.is_dir() and find_images([each])
     ]  # a card may be out
     dataset = with_unlabelled(read_datasets(files, progress), (), folders)
+    dataset = with_solved_photos(dataset, progress)
     result = train(dataset, interest=lesson.interest, teacher=lesson.teacher, progress=progress)
     trial = result.trial
     scores = trial.scores if trial else evaluate(Recognizer(result.model), result.dataset, False, progress)
-    yield model_file.encode(result.model), scores.as_dict() | {"held_out": bool(trial), "notes": result.notes}
+    facts = scores.as_dict() | {"held_out": bool(trial), "notes": result.notes}
+    resolutions = {each.name: each.ground_resolution for each in (*dataset.examples, *dataset.unlabelled)}
+    yield model_file.encode(result.model), facts, resolutions
 
     from overfly.trainer.report.page import render  # only now, so that the model does not wait for matplotlib
 
