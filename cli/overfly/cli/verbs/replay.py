@@ -54,6 +54,9 @@ def replay(
     field_of_view: Annotated[float | None, _number(0.5, 170, "Across the frame's width.", "DEG")] = None,
     calibration: Annotated[Path | None, Option(help="An OpenCV calibration of the lens.")] = None,
     terrain: TerrainFile = None,
+    gcp: Annotated[
+        Path | None, Option(metavar="FILE", help="Control points, in OpenDroneMap's gcp_list.txt format.")
+    ] = None,
     pitch: Annotated[float, _number(-180, 180, "The camera's mounting; -90 is down.", "DEG")] = -90.0,
     yaw: Annotated[float, _number(-360, 360, "The camera's mounting, right of the nose.", "DEG")] = 0.0,
     roll: Annotated[float, _number(-360, 360, "The camera's mounting, about its own axis.", "DEG")] = 0.0,
@@ -134,6 +137,7 @@ def replay(
         check_heading=check_heading,
         min_area=min_area,
         terrain=terrain_file.load(Path(terrain)) if terrain else None,
+        gcp=gcp,
         publish=LinkOptions(publish=publish, keys=str(keys)) if publish and keys else publish,
         speed=speed,
         scenes=Recognizer.load(scene_model) if scene_model else None,

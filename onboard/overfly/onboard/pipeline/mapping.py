@@ -37,6 +37,8 @@ class Mapping:
         self.progress: deque[Progress] = deque()
         self.placements: dict[int, Placement] = {}  # by index, of the samples that can still move
         self.samples: dict[int, Sample] = {}
+        # If set, `finish` maps what this makes of all the placements.
+        self.adjust: Callable[[dict[int, Placement]], list[Placement]] | None = None
         self._aligner = Aligner(corrections, memory) if corrections else None
         self._corrections, self._deferred = corrections, deferred and corrections is not None
         self._tally, self._time = Tally(), 0.0
@@ -61,6 +63,8 @@ class Mapping:
         if self._aligner:
             self._aligner.finish()
             placements = self._aligner.placements(everything=True)
+        if self.adjust:
+            placements = self.adjust(self.placements | {each.frame: each for each in placements})
         review({index: view for index, view, *_ in placements if isinstance(view, View)})
         self._place(placements, last=True)
 

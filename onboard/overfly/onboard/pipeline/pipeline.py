@@ -80,7 +80,7 @@ class Pipeline(Closing):
     ) -> None:
         recognizer.model.require_tiles()
         self.recognizer, self.poses, self.camera, self.best_guess = recognizer, poses, camera, best_guess
-        self.corrections, self._aligning = Corrections(), check_heading
+        self.corrections, self.aligning = Corrections(), check_heading
         self.mapping = Mapping(
             self.corrections if check_heading else None, MEMORY if live else None, deferred, min_area
         )
@@ -163,11 +163,7 @@ class Pipeline(Closing):
         elif len(self._jobs) < _SWAMPED:
             exposure, photo, grey = result.place.exposure, frame.name is not None, None
             view = result.place.first if isinstance(result.place.first, View) else exposure.view
-            if (
-                self._aligning
-                and len(self._jobs) < _BUSY
-                and self._sampler.is_keyframe(exposure, view, photo)
-            ):
+            if self.aligning and len(self._jobs) < _BUSY and self._sampler.is_keyframe(exposure, view, photo):
                 grey = grey_of(frame.pixels)
             for sample in self._sampler.take(exposure, view, self.ballot(result.grid), grey, photo):
                 self._run(self.mapping.add, sample)

@@ -17,6 +17,7 @@ from overfly.onboard.pipeline.warmup import warm_up
 from overfly.onboard.playback import Pace
 from overfly.onboard.pose.logged import logged_poses
 from overfly.onboard.replay.advice import ReplayAdvice
+from overfly.onboard.replay.control import Control
 from overfly.onboard.replay.frames import FrameLog
 from overfly.onboard.replay.second_look import look_again
 from overfly.onboard.replay.summary import Summary
@@ -38,6 +39,7 @@ class ReplayOptions:
     check_heading: bool = True
     min_area: float | None = None  # square metres
     terrain: Terrain | None = None  # seeds the ground's shape
+    gcp: Path | None = None  # control points, in OpenDroneMap's format
     publish: LinkOptions | str | None = None
     speed: float | None = None  # times real time; by default 1 when publishing, and otherwise no waiting
     scenes: Recognizer | None = None  # a scene model, shown every photo, or a frame a second
@@ -72,6 +74,8 @@ def replay(
         min_area=options.min_area,
         terrain=options.terrain,
     )
+    frames, views = FrameLog(), {}
+    control = Control(options.gcp, pipeline, frames) if options.gcp else None
     with pipeline, ExitStack() as stack:
         source = stack.enter_context(open_flight(flight, scale_of))
         poses = logged_poses(source, options.log, options.time_offset, options.system)
@@ -93,7 +97,6 @@ def replay(
         tracker = options.scenes and LandmarkTracker(
             options.scenes, math.inf if source.kind == "photos" else 1.0
         )
-        frames, views = FrameLog(), {}
         for frame in source:
             time.sleep(pace.delay(frame.time, time.monotonic()))
             progress("Replaying", frame.index + 1, max(source.total or 0, frame.index + 1))
@@ -125,6 +128,10 @@ def replay(
             publisher.map(changes)
     if tracker:
         tracker.follow()
+    if not control and (flight / "gcp_list.txt").is_file():
+        source.notes.append(
+            "The folder holds a gcp_list.txt, which was not used. To use it, give --gcp FILE."
+        )
     alignment, mapping = pipeline.alignment, pipeline.mapping
     return Summary(
         map=pipeline.map,
@@ -137,5 +144,6 @@ def replay(
         unlocated_zones=frames.unlocated_zones(mapping),
         heading_sources=advice.headings,
         notes=source.notes + advice.notes(alignment, source.read) + [*filter(None, [pipeline.problem])],
+        control=control.fit if control else None,
         landmarks=list(tracker.landmarks.values()) if tracker else None,
     )

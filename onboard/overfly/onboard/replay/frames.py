@@ -49,6 +49,10 @@ class FrameLog:
         if frame.name:
             self._photos[frame.name] = frame.index, frame.reduction, None if result.unlocated else result.view
 
+    def named(self) -> dict[str, tuple[int, int]]:
+        """By name, each photo's frame and reduction."""
+        return {name: photo[:2] for name, photo in self._photos.items()}
+
     def unlocated_zones(self, mapping: Mapping) -> list[UnlocatedZones]:
         """A frame that was passed over shares the fate of the next that was sampled."""
         sampled, zones = sorted(mapping.placements), []

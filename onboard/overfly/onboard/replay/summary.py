@@ -9,6 +9,7 @@ import msgspec
 from overfly.onboard.pipeline.alignment.findings import Fault
 from overfly.onboard.pipeline.geometry.view import Unlocated, View
 from overfly.onboard.pipeline.tally import Alignment
+from overfly.onboard.replay.control.fit import ControlFit
 from overfly.onboard.replay.frames import PhotoView
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import UnlocatedZones
@@ -33,6 +34,7 @@ class Summary:
     heading_sources: Counter[str]  # frames by what stated their heading, before any correction
     notes: list[str]  # assumptions made, and the options that would place more frames
     landmarks: list[Landmark] | None = None  # None without a scene model
+    control: ControlFit | None = None  # None without control points
 
     @property
     def unlocated(self) -> Counter[Unlocated]:
@@ -90,6 +92,7 @@ class Summary:
                 name: {"zones": zones[name], "area_m2": round(areas[name] / 100)} for name in self.map.classes
             },
             **({} if self.landmarks is None else {"landmarks": msgspec.to_builtins(self.landmarks)}),
+            **({"control": self.control.facts()} if self.control else {}),
             "notes": [*self.notes, *filter(None, [self.shortfall])],
         }
 
@@ -115,6 +118,7 @@ class Summary:
                 lines.append(f"Worked out the {word} of {counted(count, 'frame')} from the pictures.")
         return [
             *lines,
+            *(self.control.lines() if self.control else ()),
             *self.notes,
             *([f"The result is partial. {self.shortfall}"] if self.shortfall else []),
         ]

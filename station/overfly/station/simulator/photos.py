@@ -11,11 +11,12 @@ import cv2
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from overfly.onboard.replay import replay
+from overfly.onboard.replay import ReplayOptions, replay
 from overfly.shared.geo.pose import Pose
 from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.recognizer import Recognizer
 from overfly.station.simulator.camera import as_gimbal, focal_length
+from overfly.station.simulator.control import gcp_list
 from overfly.station.simulator.report import Outcome
 from overfly.station.simulator.settings import Settings, SimulationError
 from overfly.station.simulator.survey import Survey
@@ -24,6 +25,7 @@ from overfly.trainer.fit import Progress, silent
 MAX_PHOTOS = 20_000
 START = datetime(2025, 6, 1, 10, tzinfo=UTC)  # fixed, so that a seed gives the same files
 DEM = "truth/dem.tif"  # apart from the photos, or it would be taken for one
+GCP_LIST = "gcp_list.txt"
 SENSOR = 10  # its width in millimetres
 _XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -43,7 +45,8 @@ def record(
     images = write_flight(survey, folder, labelled, progress)
     if recognizer is None:
         return Outcome(len(list(images.glob("*.jpg"))))
-    summary = replay(images, recognizer, progress=progress, tell=logging.getLogger(__name__).info)
+    options = ReplayOptions(gcp=folder / GCP_LIST if survey.settings.control_points else None)
+    summary = replay(images, recognizer, options, progress=progress, tell=logging.getLogger(__name__).info)
     return Outcome(summary.frames, summary.map, recognizer.model.interest)
 
 
@@ -68,8 +71,11 @@ def write_flight(survey: Survey, folder: Path, labelled: bool = False, progress:
         from overfly.station.simulator.geotiff import write_relief
 
         write_relief(folder / DEM, survey.ground)
-    for index in range(count):
-        time, name = index / survey.settings.rate, f"SIM_{index + 1:05}"
+    times = {f"SIM_{index + 1:05}": index / survey.settings.rate for index in range(count)}
+    if survey.settings.control_points:
+        marked = gcp_list(survey, {f"{name}.jpg": time for name, time in times.items()})
+        (folder / GCP_LIST).write_text(marked, "utf-8")
+    for index, (name, time) in enumerate(times.items()):
         pose = survey.pose(time)
         Image.fromarray(cv2.cvtColor(survey.photo(time), cv2.COLOR_BGR2RGB)).save(
             images / f"{name}.jpg", quality=95, exif=_exif(pose, time, survey.settings), xmp=_xmp(pose)

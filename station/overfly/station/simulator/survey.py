@@ -51,6 +51,8 @@ class Survey:
         rng = np.random.default_rng(settings.seed)
         self._gps_error = _wandering(rng, 2, settings.gps_noise)
         self._attitude_error = _wandering(rng, 3, settings.attitude_error)
+        bearing = rng.uniform(0, math.tau)
+        self._gps_bias = settings.gps_bias * np.array([math.sin(bearing), math.cos(bearing)])
 
     def true_state(self, time: float) -> tuple[float, float, Attitude]:
         """Metres east and north of the origin, and the attitude."""
@@ -66,7 +68,7 @@ class Survey:
     def pose(self, time: float) -> Pose:
         """As the aircraft believes it to be."""
         east, north, attitude = self.true_state(time)
-        error = self._gps_error(time)
+        error = self._gps_error(time) + self._gps_bias
         angles = self._attitude_error(time) + np.array([attitude.yaw, attitude.pitch, attitude.roll])
         latitude, longitude = self.ground.to_earth(east + error[0], north + error[1])
         return Pose(

@@ -26,6 +26,12 @@ class Placement(NamedTuple):
     aligned: bool = False
     gap: float | None = None  # of a keyframe
     faults: tuple[tuple[Fault, float], ...] = ()
+    linked_to: int | None = None  # the first frame of an aligned keyframe's block
+
+    @property
+    def block(self) -> int:
+        """A number that the frames which are linked together share."""
+        return self.frame if self.linked_to is None else self.linked_to
 
 
 class Aligner:
@@ -87,7 +93,8 @@ class Aligner:
         index, keyframe = exposure.index, self._keyframes.get(exposure.index)
         _, own = self._corrections.around(index)
         if keyframe and own and own.exposure is exposure:
-            return Placement(index, own.view, True, own.gap, faults_of(exposure, own.view, keyframe.block))
+            found, first = faults_of(exposure, own.view, keyframe.block), keyframe.block.keyframes[0]
+            return Placement(index, own.view, True, own.gap, found, first.exposure.index)
         others = _neighbours(keyframe) if keyframe else []
         if len(others) == 2 and all(_too_far(exposure, other) for other in others) and not _too_far(*others):
             distance = math.hypot(*exposure.view.offset_of(others[0].view))
