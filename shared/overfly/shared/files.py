@@ -1,5 +1,6 @@
 """Writes that a crash or a power cut cannot leave half done."""
 
+import mmap
 import os
 import secrets
 import shutil
@@ -7,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, data: bytes, mode: int | None = None, durable: bool = True) -> None:
+def write_atomically(
+    path: Path, data: bytes | mmap.mmap, mode: int | None = None, durable: bool = True
+) -> None:
     """Afterwards `path` holds `data`; if this is interrupted, it holds what it held before.
 
     Without a `mode`, a file that is replaced keeps its permissions and owner. `durable` waits for the disk.

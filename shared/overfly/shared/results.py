@@ -1,13 +1,15 @@
 """The one rule for every output: it replaces only an earlier result of its kind, and no fuller one."""
 
+import mmap
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.files import write_atomically
-from overfly.shared.seals import ResultKind, kind_of, sealed, stated_kind, written_by_overfly
+from overfly.shared.seals import ResultKind, kind_of, seal_in_place, sealed, stated_kind, written_by_overfly
 
 _MAPS = (ResultKind.NO_GROUND, ResultKind.NO_ZONES, ResultKind.MAP)  # the emptiest first
 
@@ -49,6 +51,18 @@ def write_result(path: Path, data: bytes, durable: bool = True) -> None:
     assert kind, "a result must carry a seal, or it could never be replaced"
     _check_place(path, target := _target(path), kind)
     write_atomically(target, sealed(data), durable=durable)
+
+
+@contextmanager
+def result_file(path: Path, kind: ResultKind) -> Iterator[Path]:
+    """As `write_result`, for a result too large for memory: write it, with its seal, to the path given."""
+    _check_place(path, target := _target(path), kind)
+    with tempfile.TemporaryDirectory(prefix=".", suffix=".part", dir=target.parent) as folder:
+        yield (draft := Path(folder, "draft"))
+        with draft.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+            seal_in_place(data, kind)
+            _check_place(path, target, kind)
+            write_atomically(target, data)
 
 
 def _check_place(path: Path, target: Path, kind: ResultKind) -> None:

@@ -6,6 +6,7 @@ mark, but they cannot keep it true, so a result that the user has worked on is k
 
 import hashlib
 import io
+import mmap
 import re
 import zlib
 from collections.abc import Mapping
@@ -24,6 +25,7 @@ class ResultKind(StrEnum):
     TERRAIN = "terrain"
     REPORT = "report"
     PICTURE = "mask or overlay"
+    MOSAIC = "mosaic"
     MAP = "map"
     NO_ZONES = "map without zones"
     NO_GROUND = "map without ground"
@@ -98,6 +100,11 @@ def kind_of(path: Path) -> ResultKind | None:
         return None
     if (log := Path(f"{path.resolve()}-wal")).is_file() and log.stat().st_size:  # edits in an open GeoPackage
         return None
+    with path.open("rb") as file:
+        if seal := _seal_in(_head(file)):
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:  # a mosaic may be huge
+                whole = _checksum(data, data.find(seal[0], 0) + len(seal[0])) == seal[2]
+            return ResultKind(seal[1].decode()) if whole else None
     return _verified_kind(path.read_bytes(), path)
 
 
@@ -116,6 +123,12 @@ def sealed(data: bytes) -> bytes:
     if data.startswith(_PNG):  # the seal ends a text chunk, which has a checksum too
         filled[end : end + 4] = zlib.crc32(filled[data.rindex(b"tEXt", 0, start) : end]).to_bytes(4)
     return bytes(filled)
+
+
+def seal_in_place(data: mmap.mmap, kind: ResultKind) -> None:
+    """As `sealed`, for a large file that has been written with this kind's seal."""
+    end = data.find(kind.seal.encode(), 0) + len(kind.seal)
+    data[end - _DIGITS : end] = _checksum(data, end)
 
 
 def png_result(picture: "Image", kind: ResultKind) -> bytes:
@@ -168,8 +181,6 @@ def _claimed_kind(head: bytes, path: Path | None = None) -> ResultKind | None:
 def _verified_kind(data: bytes, path: Path) -> ResultKind | None:
     head = _head(io.BytesIO(data))
     kind = _claimed_kind(head, path)
-    if seal := _seal_in(head):
-        return kind if _checksum(data, data.index(seal[0]) + len(seal[0])) == seal[2] else None
     if re.match(_GEOJSON, head):  # a polygon that the user added has none of our figures
         *features, last = data.split(b"\n")[1:-1] or [b""]
         ours = all(not line or b'"uncertainty_m":' in line or b'"area_px":' in line for line in features)
@@ -182,8 +193,9 @@ def _verified_kind(data: bytes, path: Path) -> ResultKind | None:
     return kind
 
 
-def _checksum(data: bytes, end: int) -> bytes:
+def _checksum(data: bytes | mmap.mmap, end: int) -> bytes:
     """Of all but the seal's digits, which stop at `end`, and the four bytes that a PNG derives from them."""
-    digest = hashlib.sha256(memoryview(data)[_SQLITE_COUNTERS * data.startswith(_SQLITE) : end - _DIGITS])
+    start = _SQLITE_COUNTERS * (data[: len(_SQLITE)] == _SQLITE)
+    digest = hashlib.sha256(memoryview(data)[start : end - _DIGITS])
     digest.update(memoryview(data)[end + 4 :])
     return digest.hexdigest()[:_DIGITS].encode()

@@ -31,6 +31,11 @@ def crs_named(name: str) -> pyproj.CRS:
     return crs
 
 
+def utm_zone(longitude: float, latitude: float) -> pyproj.CRS:
+    """The WGS 84 UTM zone that holds a place."""
+    return pyproj.CRS((32601 if latitude >= 0 else 32701) + int((longitude + 180) % 360 // 6))
+
+
 def moved(points: np.ndarray, source: pyproj.CRS, target: pyproj.CRS) -> np.ndarray:
     """Points (n × 2, east first) from one coordinate system in another. Raises PlacementError."""
     if source is target or source.srs == target.srs:
@@ -112,10 +117,7 @@ class CellGrid:
 
     def metric_crs(self) -> pyproj.CRS:
         """Its own coordinate system if that is projected, and otherwise the UTM zone of its middle."""
-        if self.crs.is_projected:
-            return self.crs
-        longitude, latitude = self.centre
-        return pyproj.CRS((32601 if latitude >= 0 else 32701) + int((longitude + 180) % 360 // 6))
+        return self.crs if self.crs.is_projected else utm_zone(*self.centre)
 
     @property
     def _middle(self) -> np.ndarray:
