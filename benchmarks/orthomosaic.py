@@ -32,7 +32,9 @@ from overfly.trainer.training import train
 LABELS = Path(__file__).parents[1] / "docs/seneca"
 SCORED = 4096  # px: the top left square, in which accuracy is measured
 SAMPLES, TIMED = 50_000, 400_000  # pixels that the forest learns from, and that it is timed and scored on
-READ = "import rasterio, sys; rasterio.open(sys.argv[1]).read()"
+READ = "import rasterio; rasterio.open(sys.argv[1]).read()"
+# The kernel's own count for a child would start from its parent's size.
+PEAK = "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
 
 
 class Cost(NamedTuple):
@@ -82,18 +84,19 @@ def write(path: Path, rows: Iterator[tuple[np.ndarray, np.ndarray]], size: int, 
     np.save(path.with_suffix(".npy"), truth[:SCORED])
 
 
-def run(*command: object) -> Cost:
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout
-        output, (_, status, usage) = child.stdout.read(), os.wait4(child.pid, 0)
-    assert status == 0, command
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 977, output)
+def run(code: str, *arguments: object) -> Cost:
+    start, before = time.perf_counter(), os.times()
+    command = [sys.executable, "-c", f"{PEAK}; {code}", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+    return Cost(seconds, cpu, int(done.stderr.split("VmHWM:")[1].split()[0]) * 1024 / 1e6, done.stdout)
 
 
 def scores(truth: np.ndarray, found: np.ndarray) -> list[str]:
     """Accuracy and mean IoU; unrecognised ground counts as wrong."""
-    ious = [((truth == c) & (found == c)).sum() / ((truth == c) | (found == c)).sum() for c in np.unique(truth)]
+    ious = [
+        ((truth == c) & (found == c)).sum() / ((truth == c) | (found == c)).sum() for c in np.unique(truth)
+    ]
     return [f"{np.mean(truth == found):.3f}", f"{np.mean(ious):.3f}"]
 
 
@@ -122,10 +125,12 @@ def measure(name: str, training: Dataset, test: Dataset, folder: Path, size: int
     if not path.with_suffix(".npy").exists():
         write(path, collage(test, training.classes, size), size, model.ground_resolution or 1.0)
     zones, classes = folder / "zones.gpkg", folder / "zones.tif"
-    replay = ["-c", "from overfly.cli.main import main; main()", "replay", path, "--model", model_path]
+    replay = ["from overfly.cli.main import main; main()", "replay", path, "--model", model_path]
     replay += ["--json", "--export", zones, "--export", classes]
-    turns = [(run("-c", READ, path), run(*replay)) for _ in range(rounds + 1)][1:]  # the first fills caches
-    read, ours = (Cost(*map(statistics.median_low, zip(*costs, strict=True))) for costs in zip(*turns, strict=True))
+    turns = [(run(READ, path), run(*replay)) for _ in range(rounds + 1)][1:]  # the first fills caches
+    read, ours = (
+        Cost(*map(statistics.median_low, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)
+    )
 
     truth = np.load(path.with_suffix(".npy"))
     labelled = np.flatnonzero(truth != UNLABELLED)
@@ -137,22 +142,32 @@ def measure(name: str, training: Dataset, test: Dataset, folder: Path, size: int
     guessed, *timed = forest(training, pixels)
     seconds, cpu = np.multiply(timed, size**2 / TIMED)
     count = sum(figures["zones"] for figures in json.loads(ours.output)["classes"].values())
-    print(f"\n{name}: {size} px, {path.stat().st_size / 1e6:.0f} MB, {model.kind.unit(model.tile)}, {count:,} zones\n")
+    print(f"\n{name}: {path.stat().st_size / 1e6:.0f} MB, {model.kind.unit(model.tile)}, {count:,} zones\n")
     lines = [
         ["rasterio, reading only", *(f"{figure:.1f}" for figure in read[:3]), "", ""],
         ["Overfly", *(f"{figure:.1f}" for figure in ours[:3]), *scores(truth[rows, columns], found)],
-        ["Random forest, extrapolated", f"{seconds:.0f}", f"{cpu:.0f}", "", *scores(truth[rows, columns], guessed)],
+        [
+            "Random forest, extrapolated",
+            f"{seconds:.0f}",
+            f"{cpu:.0f}",
+            "",
+            *scores(truth[rows, columns], guessed),
+        ],
     ]
     print(table(["", "Seconds", "CPU seconds", "Peak MB", "Accuracy", "mIoU"], lines))
     print(f"{ours.seconds / read.seconds:.2f} times the read: {verdict(ours.seconds <= 1.5 * read.seconds)}")
     print(f"Under 1 GB: {verdict(ours.megabytes < 1000)}")
-    print(f"{seconds / ours.seconds:.0f} times as fast as the forest: {verdict(seconds >= 20 * ours.seconds)}")
+    print(
+        f"{seconds / ours.seconds:.0f} times as fast as the forest: {verdict(seconds >= 20 * ours.seconds)}"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--keep", type=Path, required=True, help="for the GeoTIFFs and models, which are reused")
+    parser.add_argument(
+        "--keep", type=Path, required=True, help="for the GeoTIFFs and models, which are reused"
+    )
     parser.add_argument("--only", nargs="+", choices=["seneca", "dubai"], default=["seneca", "dubai"])
     parser.add_argument("--size", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=3)

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from overfly.shared.errors import OverflyError
-from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.text import printable
 from overfly.station.export import ExportError, export
 from overfly.station.finished.finished_map import FinishedMap
 
 
-def export_all(zone_map: ZoneMap | FinishedMap, paths: Sequence[Path]) -> None:
+def export_all(finished: FinishedMap, paths: Sequence[Path]) -> None:
     """Write the map to each path. One that fails does not cost the others: ExportError comes at the end."""
     failures = []
     for path in paths:
         try:
-            export(zone_map, path)
+            export(finished, path)
             print(printable(f"Wrote {path}"), file=sys.stderr)
         except (OverflyError, OSError) as error:
             reason = str(getattr(error, "strerror", None) or error)

@@ -69,13 +69,16 @@ class HeaderFields(TypedDict):
 UNSENT = HeaderFields(version=1, session="", sequence=0, time=0.0)  # the publisher fills these in
 
 
-class ModelSummary(msgspec.Struct, frozen=True):
+class ModelSummary(msgspec.Struct, frozen=True, omit_defaults=True):
     """Which model the daemon is running."""
 
     classes: tuple[str, ...]
     interest: tuple[str, ...]
     tile: int
     sha256: str  # of the model file
+    colours: dict[
+        str, Annotated[str, msgspec.Meta(pattern=r"^#[0-9a-f]{6}\Z")]
+    ] = {}  # the user's own, by class
 
 
 class Status(Header, kw_only=True):

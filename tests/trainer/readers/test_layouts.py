@@ -87,7 +87,7 @@ def test_a_folder_per_class(tmp_path):
     write(tmp_path / "road" / "1.json", {"camera": "X"})
     (tmp_path / "empty").mkdir()
     (tmp_path / "results").mkdir()
-    Writer(L.CLASSES).write_mask(tmp_path / "results" / "1.png", L.TRUTH)
+    Writer(dict.fromkeys(L.CLASSES, (0, 99, 0))).write_mask(tmp_path / "results" / "1.png", L.TRUTH)
     dataset = read(tmp_path)
     assert dataset.classes == ("Grass", "road", "train")
     assert [(e.label, e.size) for e in dataset.examples] == [(k, (64, 48)) for k in (0, 1, 1, 2)]

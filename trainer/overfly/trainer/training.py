@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from overfly.shared.errors import DataError
+from overfly.shared.model.colours import read_colours
 from overfly.shared.model.learned import MIN_TILE
 from overfly.shared.model.model import MAX_TILE, Model
 from overfly.shared.recognizer import Recognizer
@@ -60,6 +61,7 @@ def train(
     method: str = "learned",
     tile: int | None = None,
     interest: Sequence[str] = (),
+    colours: Sequence[str] = (),
     seed: int = 0,
     scenes: SceneOptions | None = None,
     teacher: bool | Path = True,
@@ -68,10 +70,12 @@ def train(
     """Learn a model from labelled images, and score a trial of it on images that were held out.
 
     `method` is "learned", "paper" or "keypoints", which `scenes` tunes. Without `tile`, the size is searched
-    for. `interest` names the classes that become zones. Sparse areas get a `teacher` unless that is False;
-    a path is the folder of its weights. Raises DataError for data or options that cannot be used.
+    for. `interest` names the classes that become zones, and `colours` are such as "water=#0066cc". Sparse
+    areas get a `teacher` unless that is False; a path is the folder of its weights. Raises DataError, or
+    ModelError, for data or options that cannot be used.
     """
     zones = _classes_named(interest, dataset.classes)
+    codes = {name: code for name, code in read_colours(colours, dataset.classes).items() if code}
     if tile is not None and not MIN_TILE <= tile <= MAX_TILE:
         raise DataError(
             f"The tile is {tile} px; expected {MIN_TILE} to {MAX_TILE}. Leave it out to search for one."
@@ -97,6 +101,7 @@ def train(
             containers=fit.containers,
             image_size=(int(size[0]), int(size[1])),
             ground_resolution=resolution,
+            colours={name: code for name, code in codes.items() if name in dataset.classes},
         )
 
     # The matrices are too small to share, and one thread gives one result whatever the number of cores.

@@ -13,6 +13,7 @@ def info(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what a model recognises, and at what scale."""
+    from overfly.shared.imaging.overlay import model_colours
     from overfly.shared.model import model_file
 
     loaded, data = model_file.load(model), model.read_bytes()
@@ -20,6 +21,7 @@ def info(
     facts = {
         "classes": loaded.classes,
         "interest": loaded.interest,
+        "colours": {name: f"#{bytes(colour).hex()}" for name, colour in model_colours(loaded).items()},
         "method": loaded.method,
         "tile": loaded.tile,
         "ground_resolution": resolution,

@@ -74,6 +74,7 @@ def replay(
     from overfly.cli.exports import export_all
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
+    from overfly.shared.imaging.overlay import model_colours
     from overfly.shared.recognizer import Recognizer
     from overfly.station import export as exports
     from overfly.station.finished.boundary import read_boundary
@@ -88,6 +89,7 @@ def replay(
         min_area=min_area,
         boundary=read_boundary(boundary) if boundary else None,
         crs=None if crs is None else crs_named(crs),
+        colours=model_colours(recognizer.model),
     )
     log_to_stderr()
 

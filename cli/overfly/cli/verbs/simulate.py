@@ -24,7 +24,7 @@ def simulate(
     ] = 5759,
     publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Where the daemon publishes.")] = None,
     export: Annotated[
-        list[Path] | None, Option(help="Save the map: .geojson, .kml, .csv, .tif, .png.")
+        list[Path] | None, Option(help="Save the map: .gpkg, .geojson, .kml, .csv, .tif, .png.")
     ] = None,
     truth: Annotated[Path | None, Option(help="The GeoTIFF's mask of class numbers, to score by.")] = None,
     classes: Annotated[
@@ -57,8 +57,11 @@ def simulate(
     from overfly.cli.exports import export_all
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
+    from overfly.shared.imaging.overlay import model_colours
     from overfly.shared.recognizer import Recognizer
     from overfly.station import export as exports
+    from overfly.station.finished.cells import flight_cells
+    from overfly.station.finished.finish import FinishOptions, finish
     from overfly.station.simulator import live, photos, scenery
     from overfly.station.simulator.camera import ground_resolution
     from overfly.station.simulator.relief import hills
@@ -131,4 +134,5 @@ def simulate(
             raise OverflyError(
                 "The daemon was never heard, so there is no map. Give its endpoint as --publish."
             )
-        export_all(outcome.map, export)
+        options = FinishOptions(colours=model_colours(recognizer.model) if recognizer else None)
+        export_all(finish(flight_cells(outcome.map, as_it_stands=True), options), export)

@@ -59,6 +59,10 @@ def train(
         list[str] | None,
         Option(metavar="CLASS", help="A class to publish as zones; every class if left out."),
     ] = None,
+    colour: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=COLOUR", help="A class's colour on maps, such as water=#0066cc or road=grey."),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="The same data and seed give the same model.")] = 0,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write an HTML page of scores, mistakes and advice.")
@@ -111,6 +115,7 @@ def train(
             method=method.value,
             tile=tile,
             interest=interest or (),
+            colours=colour or (),
             seed=seed,
             scenes=scenes,
             teacher=not no_teacher and (teacher or True),

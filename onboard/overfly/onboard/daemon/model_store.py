@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def summarise(model: Model) -> ModelSummary:
     """What a status says of a model: its classes, its tile and its file's SHA-256."""
     digest = hashlib.sha256(model_file.encode(model)).hexdigest()
-    return ModelSummary(model.classes, model.interest, model.tile, digest)
+    return ModelSummary(model.classes, model.interest, model.tile, digest, model.colours)
 
 
 class ModelStore:

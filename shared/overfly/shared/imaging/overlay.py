@@ -2,8 +2,8 @@
 
 import colorsys
 import re
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import cv2
 import numpy as np
@@ -11,6 +11,9 @@ import numpy as np
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
 from overfly.shared.text import printable
+
+if TYPE_CHECKING:
+    from overfly.shared.model.model import Model
 
 Rgb: TypeAlias = tuple[int, ...]
 
@@ -36,10 +39,10 @@ TINT = 0.45
 _BAND = 1 << 17  # pixels that are painted together, while they are in cache
 
 
-def class_colours(classes: Sequence[str]) -> list[Rgb]:
+def class_colours(classes: Sequence[str], chosen: Mapping[str, str] | None = None) -> list[Rgb]:
     """Red, green and blue for each class. Adding classes at the end changes no earlier one's colour.
 
-    Past a dozen classes no palette keeps all apart for every eye.
+    `chosen` has the user's codes, by class. Past a dozen classes no palette keeps all apart for every eye.
     """
     free, colours = dict(_PALETTE), []
     for k, name in enumerate(classes):
@@ -47,8 +50,16 @@ def class_colours(classes: Sequence[str]) -> list[Rgb]:
         named = [code for code, words in free.items() if words and re.search(rf"\b({words})", plain)]
         if codes := named or [code for code in free if code not in _BLUES]:
             del free[codes[0]]
+        codes = [chosen[name][1:]] if chosen and name in chosen else codes
         colours.append(tuple(bytes.fromhex(codes[0])) if codes else _extra_colour(k))
     return colours
+
+
+def model_colours(model: "Model", classes: Sequence[str] = ()) -> dict[str, Rgb]:
+    """The colours of a model's classes, or of `classes`, in order. Those of interest match its maps'."""
+    order = list(dict.fromkeys([*model.interest, *model.classes, *classes]))
+    colours = dict(zip(order, class_colours(order, model.colours), strict=True))
+    return {name: colours[name] for name in classes or model.classes}
 
 
 def _extra_colour(k: int) -> Rgb:

@@ -74,10 +74,10 @@ class Learned(
         return CELL * cells_across(tile)
 
     def surroundings(self, tile: int) -> tuple[int, int]:
+        reach, block = FAR + 1, 2 * CELL  # a cell's features look a little way into the next
         if not self.familiarity:
-            return FAR + 1, 1  # a cell's features look a little way into the next
-        block = 2 * CELL
-        return max(FAR + 1, -(-(max(REACHES) + 1) * block // tile)), math.lcm(STRIP * block, tile) // tile
+            return reach, 1
+        return reach + math.ceil((max(REACHES) + 1) * block / tile), math.lcm(STRIP * block, tile) // tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
         """The code and the doubt of every tile of `tile` pixels in a frame."""

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from overfly.shared.errors import ModelError
+from overfly.shared.model.colours import CODE
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.kind import RecognizerKind
 from overfly.shared.model.learned import Learned
@@ -29,6 +30,7 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
     colour_order: Literal["BGR"] = "BGR"
     image_size: tuple[int, int] | None = None  # the training images' usual width and height
     ground_resolution: float | None = None  # metres a pixel of the training images
+    colours: dict[str, str] = {}  # the user's own, such as "#0066cc", by class
 
     def __post_init__(self) -> None:
         if not 2 <= len(set(self.classes)) == len(self.classes) <= MAX_CLASSES:
@@ -39,6 +41,8 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
             raise ModelError(f"a class name is empty or longer than {MAX_NAME_LENGTH} characters")
         if not set(self.interest) <= set(self.classes):
             raise ModelError("a class of interest is not one of its classes")
+        if not all(name in self.classes and CODE.fullmatch(code) for name, code in self.colours.items()):
+            raise ModelError("a colour is not a code such as #0066cc, or is for none of its classes")
         if not 1 <= self.tile <= MAX_TILE:
             raise ModelError(f"its tile is {self.tile} px; expected 1 to {MAX_TILE}")
         if self.image_size and not all(0 < side < 1 << 24 for side in self.image_size):
@@ -79,7 +83,11 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
     @property
     def version(self) -> int:
         """The oldest file format that holds it, and so the one that it is written in."""
-        return 2 if isinstance(self.description, Learned) and self.description.familiarity else 1
+        return (
+            2
+            if self.colours or (isinstance(self.description, Learned) and self.description.familiarity)
+            else 1
+        )
 
     @property
     def method(self) -> str:

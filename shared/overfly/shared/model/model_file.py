@@ -21,7 +21,10 @@ _REMEDY = "Copy it again from where it was trained, or make one with `overfly tr
 
 def encode(model: Model) -> bytes:
     """The bytes of a model's file."""
-    body = msgpack.packb(msgspec.to_builtins(model, builtin_types=(bytes,), enc_hook=store_array))
+    fields = msgspec.to_builtins(model, builtin_types=(bytes,), enc_hook=store_array)
+    if not model.colours:
+        del fields["colours"]  # version 1 has no such key
+    body = msgpack.packb(fields)
     return msgpack.packb(
         {"format": FORMAT, "version": model.version, "sha256": hashlib.sha256(body).digest(), "body": body}
     )

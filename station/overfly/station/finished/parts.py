@@ -114,12 +114,12 @@ def _join(
                 borders[values[other]] += 1
                 last = item
             item = following[item]
-        longest, taker, best = 0, NO_ZONE, (-np.inf, 0)
+        longest, taker, best = 0, NO_ZONE, (-np.inf, 0, 0)
         for other in neighbours:
             longest = max(longest, borders[values[other]])
         for other in neighbours:
             value = int(values[other])
-            claim = (lost[value] / max(found[value], 1.0), borders[value])
+            claim = (lost[value] / max(found[value], 1.0), borders[value], value)
             if borders[value] * _FAIR >= longest and claim > best:
                 taker, best = value, claim
         lost[values[sliver]] += size

@@ -81,7 +81,7 @@ class Editor(Closing):
             }
             for sheet in sheets
         ]
-        colours = ["#" + bytes(colour).hex() for colour in class_colours(classes)]
+        colours = ["#" + bytes(colour).hex() for colour in self.colours(classes)]
         return {"classes": list(zip(classes, colours, strict=True)), "pictures": pictures}
 
     def status(self) -> dict[str, Any]:
@@ -115,7 +115,9 @@ class Editor(Closing):
     def colours(self, names: Sequence[str]) -> list[Rgb]:
         """The colour in which each of these classes is painted; grey for one that has been renamed."""
         classes = self.store.classes()
-        colours = dict(zip(map(fold, classes), class_colours(classes), strict=True))
+        colours = dict(
+            zip(map(fold, classes), class_colours(classes, self.training.lesson.colours), strict=True)
+        )
         return [colours.get(fold(name), (128, 128, 128)) for name in names]
 
     def thumbnail(self, sheet: Sheet) -> bytes:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from overfly.onboard.replay import ReplayOptions, replay
 from overfly.onboard.replay.summary import Summary
+from overfly.shared.errors import ModelError
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
@@ -64,6 +65,13 @@ def _map(blob: bytes, flight: Path, options: ReplayOptions | None, progress: Pro
     yield Delivery(lines, None if finished.coverage.is_empty else finished)
 
 
+def _colours_of(earlier: Path) -> dict[str, str]:
+    try:
+        return model_file.load(earlier).colours
+    except ModelError:
+        return {}
+
+
 class LabelPage(NamedTuple):
     """Where the page is served, and the editor behind it."""
 
@@ -95,7 +103,7 @@ def label_page(
         store, notes = open_labels(supply, output, labels)
         options = None if supply.orthophoto else options or ReplayOptions()
         destination = SaveAndMap(output, supply.orthophoto or flight, options)
-        lesson = Lesson([supply.unlabelled], teacher)
+        lesson = Lesson([supply.unlabelled], teacher, colours=_colours_of(output))
         with (
             Editor(store, destination, supply.pictures, lesson, [*supply.notes, *notes]) as editor,
             WebServer(guard, EditorRoutes(editor).under(guard.root), port) as server,

@@ -1,7 +1,7 @@
 """One press of the button: the real model is trained from the label files, scored and handed over."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +48,7 @@ class Lesson:
     unlabelled: Sequence[Path] = ()  # folders of pictures for the teacher
     teacher: bool | Path = True  # as for `train`
     interest: Sequence[str] = ()
+    colours: Mapping[str, str] = field(default_factory=dict)  # the user's own codes, by class
 
 
 @dataclass(slots=True)
@@ -134,7 +135,10 @@ def _train(files: Sequence[Path], lesson: Lesson, name: str, progress: Progress)
     ]  # a card may be out
     dataset = with_unlabelled(read_datasets(files, progress), (), folders)
     dataset = with_solved_photos(dataset, progress)
-    result = train(dataset, interest=lesson.interest, teacher=lesson.teacher, progress=progress)
+    colours = [f"{name}={code}" for name, code in lesson.colours.items() if name in dataset.classes]
+    result = train(
+        dataset, interest=lesson.interest, colours=colours, teacher=lesson.teacher, progress=progress
+    )
     trial = result.trial
     scores = trial.scores if trial else evaluate(Recognizer(result.model), result.dataset, False, progress)
     facts = scores.as_dict() | {"held_out": bool(trial), "notes": result.notes}

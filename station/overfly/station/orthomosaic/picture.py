@@ -1,7 +1,6 @@
 """An orthomosaic's file: where it lies, and its pixels and gaps, read from any thread."""
 
 import math
-from contextlib import ExitStack
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -13,7 +12,7 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window
 
 from overfly.shared.closing import Closing
-from overfly.shared.geo.raster_file import RasterError, check_placed, opened
+from overfly.shared.geo.raster_file import RasterError, check_placed, driver_of, opened
 from overfly.shared.pixels import Bytes
 from overfly.station.finished.grid import CellGrid
 from overfly.trainer.readers.gis.raster import Raster
@@ -25,7 +24,7 @@ class Orthomosaic(Closing):
     """A GeoTIFF, COG or VRT. Raises RasterError, or DataError, for one that cannot be mapped."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._stack, self._idle = path, ExitStack(), SimpleQueue[Any]()
+        self._path, self._idle = path, SimpleQueue[Any]()
         with opened(path) as file:
             check_placed(file, path)
             self._raster = raster = Raster.open(path)
@@ -64,7 +63,7 @@ class Orthomosaic(Closing):
         try:
             file = self._idle.get_nowait()
         except Empty:  # a handle serves one thread at a time
-            file = self._stack.enter_context(rasterio.open(self.path.resolve()))
+            file = rasterio.open(self._path.resolve(), driver=driver_of(self._path))
         try:
             pixels = np.empty((size[1], size[0], len(self._bands)), file.dtypes[0])
             method = Resampling.average if self._raster.palette is None else Resampling.nearest
@@ -79,7 +78,8 @@ class Orthomosaic(Closing):
         return self._bgr(pixels), None if shown is None or shown.all() else shown
 
     def close(self) -> None:
-        self._stack.close()
+        while not self._idle.empty():
+            self._idle.get().close()
 
     def _bgr(self, pixels: np.ndarray) -> Bytes:
         if self._raster.palette is not None:

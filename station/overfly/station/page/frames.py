@@ -26,7 +26,8 @@ def colours_of(moment: Moment) -> dict[str, Rgb]:
     elif picture and picture.zones:
         names += [zone.name for zone in picture.zones.zones]
     order = list(dict.fromkeys([*moment.classes, *names]))
-    return {name: colour for name, colour in zip(order, class_colours(order), strict=True) if name in names}
+    colours = class_colours(order, model.colours if model else None)
+    return {name: colour for name, colour in zip(order, colours, strict=True) if name in names}
 
 
 def small_picture(jpeg: bytes) -> Bytes | None:

@@ -2,9 +2,9 @@
 
 import base64
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
-from overfly.shared.imaging.overlay import class_colours
+from overfly.shared.imaging.overlay import Rgb
 from overfly.shared.text import printable
 from overfly.trainer.scoring.scoreboard import decimal
 
@@ -24,11 +24,11 @@ def score(share: float) -> str:
     return f"{float(decimal(share)):.1%}"
 
 
-def class_tags(classes: Sequence[str]) -> list[str]:
+def class_tags(colours: Mapping[str, Rgb]) -> list[str]:
     """Each name, after the colour that it has in overlays."""
     return [
         f'<span class="class"><i style="background:#{bytes(colour).hex()}"></i><bdi>{text(name)}</bdi></span>'
-        for name, colour in zip(classes, class_colours(classes), strict=True)
+        for name, colour in colours.items()
     ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
+from overfly.shared.imaging.overlay import model_colours
 from overfly.shared.model.model import Model
 from overfly.shared.seals import ResultKind
 from overfly.trainer.data.dataset import Dataset
@@ -27,7 +28,7 @@ _MOST_NOTES = 100
 def render(training: Training, name: str, progress: Progress) -> str:
     """The whole report of a training as HTML. `name` is that of the model's file."""
     model, trial = training.model, training.trial
-    facts, tags = class_facts(training.dataset, trial), class_tags(model.classes)
+    facts, tags = class_facts(training.dataset, trial), class_tags(model_colours(model))
     parts = []
     if trial:
         parts += [
@@ -51,7 +52,7 @@ def render_evaluation(
 
     `names` are those of its file and, if there are `other` scores to compare with, of their model's.
     """
-    facts, tags = class_facts(dataset, trial), class_tags(dataset.classes)
+    facts, tags = class_facts(dataset, trial), class_tags(model_colours(trial.model, dataset.classes))
     parts = [
         headline(trial),
         '<p class="quiet">The scores hold if this ground played no part in training.</p>',

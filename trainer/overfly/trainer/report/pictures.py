@@ -1,12 +1,13 @@
 """Overlays and the worst mistakes: a model, on images that it never saw."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import PurePath
 
 import cv2
 import numpy as np
 
-from overfly.shared.imaging.overlay import draw_mask
+from overfly.shared.imaging.overlay import draw_mask, model_colours
 from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Bytes
 from overfly.shared.recognizer import Recognizer
@@ -30,6 +31,8 @@ class Pictures:
         self._trial, self._title, self._progress = trial, title, progress
         self._recognizer = Recognizer(trial.model)
         self._classes = trial.scores.classes
+        colours = list(model_colours(trial.model, self._classes).values())
+        self._tinted = partial(draw_mask, classes=self._classes, legend=False, colours=colours)
         self._tags: dict[int | None, str] = {None: "<em>unknown</em>", UNKNOWN: "<em>unknown</em>"}
         self._tags |= enumerate(tags)
 
@@ -102,9 +105,7 @@ class Pictures:
         assert example.read_mask
         photo, grid = self._classify(example)
         photo = _fitted(photo, _OVERLAY_SIDE)
-        labels, answers = (
-            draw_mask(photo, mask, self._classes, legend=False) for mask in (example.read_mask(), grid.mask())
-        )
+        labels, answers = (self._tinted(photo, mask) for mask in (example.read_mask(), grid.mask()))
         right = f"{percent(1 - scored.error)} of the labelled ground right"
         figures = (
             figure(_jpeg(labels, "The labels"), f"Labels<small>{text(short_name(example))}</small>"),
@@ -116,7 +117,7 @@ class Pictures:
         example = scored.example
         if tinted and not self._trial.model.is_scene and max(example.size) > self._trial.model.tile:
             photo, grid = self._classify(example)  # a single tile's tint would only repeat the caption
-            photo = draw_mask(_fitted(photo, CROP), grid.mask(), self._classes, legend=False)
+            photo = self._tinted(_fitted(photo, CROP), grid.mask())
         else:
             photo = _fitted(example.read_image(), CROP)
         answer = example.label

@@ -9,6 +9,7 @@ import numpy as np
 
 from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.imaging.images import SUFFIXES, ImageHeader, list_files
+from overfly.shared.imaging.overlay import model_colours
 from overfly.shared.imaging.selection import PhotoSelection, select_photos, unreadable_kind
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.recognizer import Recognizer
@@ -47,7 +48,7 @@ def classify_files(
     for folder, suffix in ((masks, ".png"), (overlays, ".jpg")):
         if folder:
             claim(folder, [stem + suffix for stem in stems], images)
-    writer = Writer(classes)
+    writer = Writer(model_colours(recognizer.model))
     scaled = recognizer.model.ground_resolution and not scale
     solved = solve([path for path, meta in selection.photos.items() if scaled and meta.pose])
 
@@ -83,9 +84,14 @@ def classify_files(
             "scale": round(factor, 4),
         }
         if masks or overlays:
-            mask = grid.mask(best_guess)
+            mask, raster = grid.mask(best_guess), None
+            if photo.header.is_geotiff:
+                from overfly.trainer.readers.gis.raster import Raster
+
+                if (raster := Raster.open(path)).has_gaps:
+                    mask[raster.gaps(None)] = UNKNOWN
         if masks:
-            writer.write_mask(target := masks / f"{stem}.png", mask)
+            writer.write_mask(target := masks / f"{stem}.png", mask, raster)
             record["mask"] = str(target)
         if overlays:
             writer.write_overlay(target := overlays / f"{stem}.jpg", bgr, mask)

@@ -1,18 +1,25 @@
 """The masks and overlays that `classify` writes, under names that destroy nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Comment, Element, SubElement, tostring
 
 import cv2
 from PIL import Image
 
 from overfly.shared.errors import OverflyError
-from overfly.shared.imaging.overlay import class_colours, draw_mask
+from overfly.shared.imaging.overlay import Rgb, draw_mask
+from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import Bytes
 from overfly.shared.results import check_outputs, write_result
-from overfly.shared.seals import ResultKind, png_result
+from overfly.shared.seals import ResultKind, png_result, written_by_overfly
+from overfly.shared.text import printable
 from overfly.trainer.data.names import fold
+
+if TYPE_CHECKING:
+    from overfly.trainer.readers.gis.raster import Raster
 
 _SEAL = ResultKind.PICTURE.seal.encode()
 # OpenCV writes no JPEG comments, and Pillow would first copy the picture at 4 bytes a pixel.
@@ -49,20 +56,35 @@ def claim(folder: Path, names: Sequence[str], inputs: Sequence[Path]) -> None:
 class Writer:
     """Writes masks and overlays in the classes' colours, marked as Overfly's own."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = classes
+    def __init__(self, colours: Mapping[str, Rgb]) -> None:
+        self._classes, self._colours = list(colours), list(colours.values())
         # All 256 entries, or Pillow would store fewer bits a pixel and lose UNKNOWN.
-        self._palette = b"".join(map(bytes, class_colours(classes))).ljust(768, b"\0")
+        self._palette = b"".join(map(bytes, self._colours)).ljust(768, b"\0")
 
-    def write_mask(self, path: Path, mask: Bytes) -> None:
-        picture = Image.fromarray(mask)
+    def write_mask(self, path: Path, mask: Bytes, raster: "Raster | None" = None) -> None:
+        """A palette PNG. If it is of a GeoTIFF, `raster`, its place goes beside it in GDAL's own way."""
+        picture, beside = Image.fromarray(mask), path.with_name(f"{path.name}.aux.xml")
         picture.putpalette(self._palette)
+        earlier = path.exists()
         write_result(path, png_result(picture, ResultKind.PICTURE), durable=False)
+        if earlier and (raster or written_by_overfly(beside)):
+            beside.unlink(missing_ok=True)  # it was about the last mask, and a GIS adds its statistics to it
+        if raster and raster.crs:
+            root = Element("PAMDataset")
+            root.append(Comment(f" {ResultKind.PICTURE.seal} "))
+            SubElement(root, "SRS").text = raster.crs.to_wkt()
+            SubElement(root, "GeoTransform").text = ", ".join(map(repr, raster.transform.to_gdal()))
+            band = SubElement(root, "PAMRasterBand", band="1")
+            SubElement(band, "NoDataValue").text = str(UNKNOWN)
+            names = SubElement(band, "CategoryNames")
+            for name in self._classes:
+                SubElement(names, "Category").text = printable(name)
+            write_result(beside, tostring(root, "utf-8"), durable=False)
 
     def write_overlay(self, path: Path, bgr: Bytes, mask: Bytes) -> None:
         """Paints over `bgr`."""
         if (factor := SMALLEST_OVERLAY // max(mask.shape)) > 1:
             bgr = cv2.resize(bgr, None, fx=factor, fy=factor)
-        picture = draw_mask(bgr, mask, self._classes, copy=False)
+        picture = draw_mask(bgr, mask, self._classes, colours=self._colours, copy=False)
         jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
         write_result(path, jpeg[:_JFIF_END] + _COMMENT + jpeg[_JFIF_END:], durable=False)

@@ -56,18 +56,19 @@ def read_geojson(path: Path) -> Features:
 
 
 def read_with_gdal(path: Path) -> list[Features]:
-    """The layers of a GeoPackage or shapefile, other than plain tables such as QGIS's styles."""
+    """The layers of a file that GDAL reads, other than plain tables such as QGIS's styles."""
     import pyogrio.raw
     from pyogrio.errors import DataLayerError, DataSourceError
 
     for suffix in (".shx", ".dbf") if path.suffix.lower() == ".shp" else ():
         if not child(path.parent, fold(path.stem + suffix)):
             raise DataError(f"{path} lacks its {path.stem}{suffix}. Copy all the files of the shapefile.")
-    layers = []
+    # GDAL would have to guess at GeoJSON from its first bytes.
+    layers, address = [], "GeoJSON:" * path.name.lower().endswith("json") + str(path.absolute())
     try:
-        names = [name for name, geometry in pyogrio.list_layers(path.absolute()) if geometry]
+        names = [name for name, geometry in pyogrio.list_layers(address) if geometry]
         for name in names:
-            meta, _, packed, columns = pyogrio.raw.read(path.absolute(), layer=name, force_2d=True)
+            meta, _, packed, columns = pyogrio.raw.read(address, layer=name, force_2d=True)
             fields = dict(zip(map(fold, meta["fields"]), map(_values, columns), strict=True))
             rows = [{field: values[k] for field, values in fields.items()} for k in range(len(packed))]
             crs = _crs(meta["crs"], path) if meta["crs"] else None
