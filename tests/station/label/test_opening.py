@@ -10,12 +10,14 @@ from rasterio.transform import Affine
 from tests.support.commands import failure_of
 from tests.support.footage import moving_frames, write_video
 from tests.support.labels import (
+    PHOTO,
     WRITERS,
     assert_is_scene,
     corners,
     read,
     save_photo,
     write,
+    write_coco,
     write_labelme,
 )
 from tests.support.recordings import record_survey
@@ -31,10 +33,10 @@ STROKE = Stroke("1", "road", corners((2, 2, 12, 12)))
 def opened(tmp_path):
     """Opens a flight as `overfly label FLIGHT -o site.ofm` does; gives the store and each picture's sheet."""
 
-    def open_flight(flight, labels=None):
+    def open_flight(flight, model=tmp_path / "site.ofm", labels=None):
         (tmp_path / "spool").mkdir(exist_ok=True)
         supply = supply_of(flight, tmp_path / "spool")
-        store, _ = open_labels(supply, tmp_path / "site.ofm", labels)
+        store, _ = open_labels(supply, model, labels)
         return store, [store.offer(picture) for picture in supply.pictures]
 
     return open_flight
@@ -82,6 +84,22 @@ def test_labels_of_other_tools_are_copied_exactly_and_only_once(opened, tmp_path
     assert len(opened(flight)[1][0].drawing().areas) == 4 and contents(flight) == before
 
 
+def test_a_model_inside_an_export_leaves_the_export_readable(opened, tmp_path):
+    flight = write_coco(tmp_path / "export")
+    store, (sheet,) = opened(flight, flight / "site.ofm")
+    store.draw(sheet, STROKE)
+    assert_is_scene(read(flight))
+
+
+def test_two_flights_share_a_named_folder_even_if_it_lies_in_one(opened, tmp_path):
+    flights, labels = [write_labelme(tmp_path / "a"), tmp_path / "b"], tmp_path / "a/labels"
+    save_photo(flights[1] / "a.png", PHOTO // 2)
+    for flight in flights * 2:
+        store, (sheet,) = opened(flight, labels=labels)
+        store.draw(sheet, STROKE)
+    assert sorted(len(sheet.drawing().areas) for sheet in store.sheets()) == [1, 4]
+
+
 @pytest.mark.parametrize("kind", ["video", "recording"])
 def test_a_frame_is_kept_as_a_still_and_found_again(opened, tmp_path, kind):
     flight = tmp_path / "flight"
@@ -127,6 +145,7 @@ def test_an_orthophoto_is_cut_into_windows_that_keep_its_scale_and_polygons(open
     [
         ("nothing -o m.ofm", "There is no"),
         ("empty -o m.ofm", "holds no photos"),
+        ("card/a.png -o m.ofm", "Give the folder"),
         ("card -o card/a.png", "not an Overfly model"),
         ("card -o nowhere/m.ofm", "there is no folder"),
         ("card -o m.ofm --labels card/a.png", "expected a folder"),

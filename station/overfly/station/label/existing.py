@@ -31,17 +31,15 @@ def open_labels(supply: Supply, model: Path, named: Path | None) -> tuple[LabelS
     pictures = supply.pictures if isinstance(supply.pictures, list) else []
     foreign = _other_format(supply)
     apart = named or model.with_name(f"{model.stem}-labels")
-    if supply.photos and named and named.resolve() == supply.photos and not foreign:
-        return LabelStore(named), []
-    if supply.photos and not (named or foreign) and _writable(pictures):
-        earlier = (
-            LabelStore(apart)
-            if apart.is_dir() and not apart.resolve().is_relative_to(supply.photos)
-            else None
+    if supply.photos and not named and apart.resolve().is_relative_to(supply.photos):
+        apart = supply.photos.parent / apart.name  # or `train` would find two sets of labels in the flight
+    if supply.photos and not foreign:
+        beside = (
+            named.resolve() == supply.photos if named else _writable(pictures) and not _holds(apart, pictures)
         )
-        if not (earlier and any(earlier.offer(picture).last.stamp for picture in pictures)):
+        if beside:
             return LabelStore(supply.photos), []
-    LabelFolder(apart)  # refuses a folder that cannot be written, or holds another layout
+    LabelFolder(apart, "--labels")  # refuses a folder that cannot be written, or holds another layout
     store = LabelStore(apart)
     if foreign:
         copied = _copy_masks(foreign, pictures, store)
@@ -54,6 +52,12 @@ def open_labels(supply: Supply, model: Path, named: Path | None) -> tuple[LabelS
 
 def _writable(pictures: list[Picture]) -> bool:
     return all(os.access(folder, os.W_OK) for folder in {each.path.parent for each in pictures if each.path})
+
+
+def _holds(folder: Path, pictures: list[Picture]) -> bool:
+    """Whether some of these pictures were labelled into the folder, as from a card that was then locked."""
+    store = LabelStore(folder) if folder.is_dir() else None
+    return bool(store and any(store.offer(picture).last.stamp for picture in pictures))
 
 
 def _other_format(supply: Supply) -> Dataset | None:

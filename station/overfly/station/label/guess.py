@@ -17,8 +17,10 @@ from overfly.trainer.data.names import fold
 
 _KEPT = 300  # cells of one class in one picture
 _FITTED, _LANDMARKS = 3000, 400  # cells of all classes together
+_BATCH = 512  # cells whose distances stay in the processor's cache
 _POINTS = 4  # along a cell's side, at which labels are sampled
-_SHRINKAGE, _WIDTH, _RIDGE = 0.3, 1.0, 0.1
+_SHRINKAGE = 0.3  # added to each variance within classes, which a single stroke understates
+_WIDTH, _RIDGE = 1.0, 0.1  # of the regression's kernel, and its penalty
 _REACH, _NEIGHBOURS = 0.5, 3  # the squared distance from a landmark past which ground is unknown
 
 
@@ -70,14 +72,13 @@ class Guess:
     def __init__(self, samples: Mapping[str, Sequence[Samples]], spread: np.ndarray) -> None:
         self.classes = list(samples)
         count = len(self.classes)
-        cells = [_most_needed(parts, _FITTED // count) / spread for parts in samples.values()]
+        cells = [_most_needed(parts, _FITTED // count) for parts in samples.values()]
         # Distances count for less along what varies within a class.
-        within = np.mean([np.cov(each.T, bias=True) for each in cells], axis=0)
+        within = np.mean([np.cov((each / spread).T, bias=True) for each in cells], axis=0)
         variances, axes = np.linalg.eigh(within)
         whiten = axes / np.sqrt((variances + _SHRINKAGE) * len(spread))
         self._whiten = (whiten / spread[:, None]).astype(np.float32)
-        self._centre = (np.concatenate(cells).mean(axis=0) * spread).astype(np.float32)
-        cells = [each * spread for each in cells]
+        self._centre = np.concatenate(cells).mean(axis=0)
         self._landmarks = self._placed(
             np.concatenate([each[: max(_LANDMARKS // count, 8)] for each in cells])
         )
@@ -94,13 +95,19 @@ class Guess:
     def memberships(self, features: np.ndarray) -> np.ndarray:
         """Rows × columns × classes, as in a TileGrid: the largest wins, if it is above 0."""
         rows, columns = features.shape[:2]
-        gaps = self._gaps(features.reshape(rows * columns, -1))
-        nearest = gaps.argmin(axis=1)
-        far = gaps[np.arange(len(gaps)), nearest] / self._reach[nearest]
-        near = 1 - cv2.blur(far.reshape(rows, columns), (3, 3))
-        scores = (self._likeness(gaps) @ self._weights).reshape(rows, columns, -1)
+        cells = features.reshape(rows * columns, -1)
+        parts = [self._judge(cells[start : start + _BATCH]) for start in range(0, len(cells), _BATCH)]
+        far, scores = (np.concatenate(each).reshape(rows, columns, -1) for each in zip(*parts, strict=True))
+        near = 1 - cv2.blur(far, (3, 3))
         scores = cv2.GaussianBlur(scores, (3, 3), 0).reshape(scores.shape)
         return scores - scores.max(axis=2, keepdims=True) + near[..., None]
+
+    def _judge(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's distance as a share of its nearest landmark's reach, and its score for each class."""
+        gaps = self._gaps(cells)
+        nearest = gaps.argmin(axis=1)
+        far = gaps[np.arange(len(gaps)), nearest] / self._reach[nearest]
+        return far, self._likeness(gaps) @ self._weights
 
     def _placed(self, features: np.ndarray) -> np.ndarray:
         return (features.astype(np.float32, copy=False) - self._centre) @ self._whiten

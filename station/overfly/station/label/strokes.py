@@ -40,7 +40,7 @@ def rings_of(stroke: Stroke, size: tuple[int, int]) -> list[np.ndarray]:
     """An outline for each piece of the stroke that lies on a picture of this size."""
     if stroke.radius:
         path = shapely.LineString([stroke.points[0], *stroke.points]).simplify(stroke.radius / 10)
-        area = path.buffer(stroke.radius, quad_segs=4)
+        area = path.buffer(stroke.radius, quad_segs=4).simplify(stroke.radius / 20)
     elif len(stroke.points) > 2:
         area = shapely.make_valid(shapely.Polygon(stroke.points))
     else:

@@ -43,7 +43,9 @@ def supply_of(flight: Path, spool: Path) -> Supply:
     source = open_flight(flight, lambda _: 1.0)
     if not isinstance(source, PhotoFolder):
         return Supply(_stills(source, flight, spool), spool)
-    folder = (flight if flight.is_dir() else flight.parent).absolute()
+    if not flight.is_dir():
+        raise DataError(f"{flight} is one photo, and no orthophoto. Give the folder that holds it.")
+    folder = flight.absolute()
     if len(source.files) == 1 and (raster := _orthophoto(*source.files)):
         return _windows(raster, spool)
     pictures = [

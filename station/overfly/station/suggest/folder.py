@@ -44,9 +44,9 @@ def add_picture(folder: Path, picture: bytes, name: str) -> Path:
 
 
 class LabelFolder:
-    """The folder that suggestions go to. It need not exist yet, and is only ever added to."""
+    """The folder that the user named with `option`. It need not exist yet, and is only ever added to."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, option: str = "-o") -> None:
         if not (path.is_dir() or (path.parent.is_dir() and not path.exists())):
             raise OverflyError(
                 f"Cannot write to {path}: expected a folder, or a new name in one that exists."
@@ -58,15 +58,15 @@ class LabelFolder:
         self.list = child(path, LABELS) or path / LABELS
         self._listed = read_text(self.list) if self.list.exists() else ""
         if not self.labelled:
-            self._refuse_other_layouts(files)
+            self._refuse_other_layouts(files, option)
         try:
             tempfile.TemporaryFile(dir=path if path.exists() else path.parent).close()
         except OSError as error:
             raise OverflyError(
-                f"Cannot write to {path}: {error.strerror}. Give -o another folder."
+                f"Cannot write to {path}: {error.strerror}. Give {option} another folder."
             ) from error
 
-    def _refuse_other_layouts(self, files: Sequence[Path]) -> None:
+    def _refuse_other_layouts(self, files: Sequence[Path], option: str) -> None:
         """`train` would not read labelme files and labels of another kind from one folder."""
         for file in files:
             nested = is_image(file.name) and file.parent != self.path
@@ -74,7 +74,7 @@ class LabelFolder:
             if nested or (suffix in _LABEL_SUFFIXES and (suffix != ".json" or _shapes(file) is None)):
                 raise OverflyError(
                     f"{self.path} holds {file.relative_to(self.path)}; expected only labelme's files. "
-                    "Give -o a new folder, and give `overfly train` both."
+                    f"Give {option} a new folder, and give `overfly train` both."
                 )
 
     def list_classes(self, classes: Sequence[str]) -> None:

@@ -80,7 +80,7 @@ function show(listed) {
 }
 
 function open(key) {
-  if (!key || key === sheet.key) return;
+  if (!/^[\da-f]{16}$/.test(key) || key === sheet.key) return;
   tools.lift();
   history.replaceState(null, "", `#${key}`);
   sheet.open(key);
@@ -157,8 +157,8 @@ for (const type of ["pointerdown", "keydown", "wheel"]) addEventListener(type, (
 addEventListener(
   "keydown",
   (event) => {
-    if ($("dialog[open]") || event.target.matches("#new-class, select")) return;
-    const [key, onControl] = [event.key.toLowerCase(), event.target.matches("button, a, input")];
+    if ($("dialog[open]") || event.target.matches("#new-class")) return;
+    const [key, onControl] = [event.key.toLowerCase(), event.target.matches("button, a, input, select")];
     if ((event.ctrlKey || event.metaKey) && !event.altKey) {
       if (key !== "z" && key !== "y") return;
       (key === "y" || event.shiftKey ? $("#redo") : $("#undo")).click();

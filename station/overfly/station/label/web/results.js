@@ -32,6 +32,7 @@ export class Results {
     say($("#train"), step ? "Training…" : action);
     $("#show-results").hidden = !outcome.number || !!step;
     $("#running").hidden = !step;
+    $("#waiting").hidden = !step || !!outcome.scores;
     if (step) {
       say($("#running span"), step[0]);
       Object.assign($("#running progress"), { max: step[2] || 1, value: step[1] });
