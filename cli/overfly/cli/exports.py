@@ -1,7 +1,8 @@
 """The `--export` option of the verbs that make a map."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from overfly.shared.errors import OverflyError
@@ -11,11 +12,16 @@ from overfly.station.finished.finished_map import FinishedMap
 
 
 def export_all(finished: FinishedMap, paths: Sequence[Path]) -> None:
-    """Write the map to each path. One that fails does not cost the others: ExportError comes at the end."""
+    """Write the map to each path, as `write_all` does."""
+    write_all(dict.fromkeys(paths, partial(export, finished)))
+
+
+def write_all(writers: Mapping[Path, Callable[[Path], None]]) -> None:
+    """Write each file in turn. One that fails does not cost the others: ExportError comes at the end."""
     failures = []
-    for path in paths:
+    for path, write in writers.items():
         try:
-            export(finished, path)
+            write(path)
             print(printable(f"Wrote {path}"), file=sys.stderr)
         except (OverflyError, OSError) as error:
             reason = str(getattr(error, "strerror", None) or error)

@@ -24,6 +24,7 @@ class ResultKind(StrEnum):
     MODEL = "model"
     TERRAIN = "terrain"
     REPORT = "report"
+    FLIGHT_REPORT = "flight report"
     PICTURE = "mask or overlay"
     MOSAIC = "mosaic"
     MAP = "map"

@@ -1,14 +1,18 @@
 """A user's GeoTIFF as a picture on any grid, whatever its bands and coordinate system."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import pyproj
 from rasterio.enums import ColorInterp, Resampling
+from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 
-from overfly.shared.geo.raster_file import placement
+from overfly.shared.geo.raster_file import opened, placement
 from overfly.shared.pixels import Bytes
+from overfly.station.finished.grid import CellGrid
 from overfly.trainer.data.bands import colour_bands
 
 
@@ -47,3 +51,19 @@ def picture(raster: Any, grid: dict[str, Any], white: float | None = None) -> Ra
         )
     image[~shown] = 0
     return RasterPicture(image, shown, white)
+
+
+def on_grid(path: Path, grid: CellGrid) -> Bytes:
+    """A georeferenced picture on a grid, as RGB that is white where it has no data. Raises RasterError."""
+    with opened(path) as raster:
+        own = CellGrid(pyproj.CRS(raster.crs), raster.transform[:6], raster.width, raster.height)
+        enough = sum(factor * max(own.cell_size) <= max(grid.cell_size) for factor in raster.overviews(1))
+    frame = {
+        "crs": grid.crs,
+        "transform": Affine(*grid.transform),
+        "width": grid.columns,
+        "height": grid.rows,
+    }
+    with opened(path, **({"overview_level": enough - 1} if enough else {})) as raster:
+        bgr, shown, _ = picture(raster, frame)
+    return np.where(shown[..., None], bgr[..., ::-1], np.uint8(255))

@@ -27,9 +27,9 @@ from overfly.trainer.fit import Curve, Fit, silent
 from overfly.trainer.report import page as page_module
 from overfly.trainer.report.advice import advise
 from overfly.trainer.report.facts import class_facts
-from overfly.trainer.report.markup import score
+from overfly.trainer.report.markup import OPENING, score
 from overfly.trainer.report.mistakes import patches, varied
-from overfly.trainer.report.page import OPENING, render
+from overfly.trainer.report.page import render
 from overfly.trainer.scoring.evaluation import evaluate
 from overfly.trainer.scoring.scoreboard import decimal
 from overfly.trainer.training import Training, Trial

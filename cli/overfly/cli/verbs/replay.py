@@ -1,4 +1,3 @@
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,8 +30,16 @@ def replay(
         list[Path] | None,
         Option(
             metavar="FILE",
-            help="Write the map: .gpkg, .geojson, .kml, .csv, .areas.csv, .tif or .png. May be repeated.",
+            help="Write the map as .gpkg, .geojson, .kml, .csv, .areas.csv, .tif or .png, or a report as "
+            ".html. May be repeated.",
         ),
+    ] = None,
+    mosaic: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the pictures as one .tif: a quick look, no orthophoto."),
+    ] = None,
+    mosaic_resolution: Annotated[
+        float | None, _number(0.001, 100, "Of a pixel; by default 0.1.", "M")
     ] = None,
     boundary: Annotated[
         Path | None, Option(metavar="FILE", help="Clip to these polygons, and give each one's areas.")
@@ -71,19 +78,18 @@ def replay(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Turn a recorded flight, or an orthomosaic, into a map."""
-    from overfly.cli.exports import export_all
+    from overfly.cli.deliverables import Deliverables
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
     from overfly.shared.imaging.overlay import model_colours
     from overfly.shared.recognizer import Recognizer
-    from overfly.station import export as exports
     from overfly.station.finished.boundary import read_boundary
     from overfly.station.finished.cells import flight_cells
     from overfly.station.finished.finish import FinishOptions, finish
     from overfly.station.finished.grid import crs_named
     from overfly.station.orthomosaic import is_orthomosaic
 
-    exports.check(export or (), [flight, boundary])
+    deliverables = Deliverables(flight, export or (), mosaic, mosaic_resolution, [boundary, gcp])
     recognizer = Recognizer.load(model)
     wanted = FinishOptions(
         min_area=min_area,
@@ -94,11 +100,7 @@ def replay(
     log_to_stderr()
 
     def deliver(source: "Summary | MappedOrthomosaic", finished: "FinishedMap") -> None:
-        facts = source.facts() | finished.facts()
-        facts["notes"] = [*finished.notes(), *facts["notes"]]
-        lines = source.lines(finished.areas.seen, [*finished.lines(), *finished.notes()])
-        print(json.dumps(facts) if as_json else "\n".join(map(printable, lines)))
-        export_all(finished, export or ())
+        deliverables.deliver(source, finished, recognizer.model, as_json)
         if source.shortfall:
             raise Exit(PARTIAL)
 

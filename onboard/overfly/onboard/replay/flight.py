@@ -144,6 +144,7 @@ def replay(
         unlocated_zones=frames.unlocated_zones(mapping),
         heading_sources=advice.headings,
         notes=source.notes + advice.notes(alignment, source.read) + [*filter(None, [pipeline.problem])],
+        start=source.start,
         control=control.fit if control else None,
         landmarks=list(tracker.landmarks.values()) if tracker else None,
     )

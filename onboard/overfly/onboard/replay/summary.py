@@ -34,6 +34,7 @@ class Summary:
     heading_sources: Counter[str]  # frames by what stated their heading, before any correction
     notes: list[str]  # assumptions made, and the options that would place more frames
     landmarks: list[Landmark] | None = None  # None without a scene model
+    start: float | None = None  # as Source.start
     control: ControlFit | None = None  # None without control points
 
     @property

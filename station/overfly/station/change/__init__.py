@@ -159,4 +159,4 @@ def _wide(mask: np.ndarray, width: float) -> np.ndarray:
 def _drop_small(values: np.ndarray, changed: np.ndarray, least: float) -> None:
     """Make each patch of under so many cells unchanged, whatever it borders."""
     _, numbers, facts, _ = cv2.connectedComponentsWithStats(changed.view(np.uint8), connectivity=4)
-    values[changed & (facts[:, cv2.CC_STAT_AREA] < least)[numbers]] = 0
+    values[changed & (facts[:, cv2.CC_STAT_AREA] < least).take(numbers.astype(np.int32, copy=False))] = 0

@@ -1,7 +1,6 @@
 """Puts the report's sections together."""
 
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 
 from overfly.shared.imaging.overlay import model_colours
 from overfly.shared.model.model import Model
@@ -11,17 +10,13 @@ from overfly.trainer.data.names import counted
 from overfly.trainer.fit import Progress
 from overfly.trainer.report.advice import Advice, advise, advise_on_test
 from overfly.trainer.report.facts import class_facts
-from overfly.trainer.report.markup import class_tags, section, text
+from overfly.trainer.report.markup import class_tags, document, section, text
 from overfly.trainer.report.pictures import Pictures
 from overfly.trainer.report.plots import plots
 from overfly.trainer.report.tables import class_table, comparison, confusion, headline
 from overfly.trainer.scoring.scores import Scores
 from overfly.trainer.training import Training, Trial
 
-OPENING = (
-    '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="Overfly">\n'
-)
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_NOTES = 100
 
 
@@ -87,16 +82,4 @@ def _page(kind: str, name: str, about: str, model: Model, parts: Sequence[str]) 
     if model.ground_resolution and not model.is_scene:
         unit += f" ({model.tile * model.ground_resolution:.3g} m)"
     about = f"{about} · {model.method} method · {unit}"
-    return "\n".join(
-        [
-            f"{OPENING}<!-- {ResultKind.REPORT.seal} -->",
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{text(name)}: {kind} report</title>",
-            f"<style>\n{files(__package__).joinpath('style.css').read_text(encoding='utf-8')}</style>",
-            "<main>",
-            f"<header><p>Overfly {kind} report</p><h1>{text(name)}</h1><p>{about}</p></header>",
-            *parts,
-            "</main>\n</html>\n",
-        ]
-    )
+    return document(kind, name, about, parts, ResultKind.REPORT)

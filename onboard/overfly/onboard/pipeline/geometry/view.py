@@ -88,6 +88,11 @@ class View:
         return self.optics.lens.ground_resolution(self.optics.stored_width, self.height, self.rotation)
 
     @property
+    def gap(self) -> float | None:
+        """Metres by which an aligned view still disagrees with its neighbours; None for any other."""
+        return None if self.heading_error else self.tilt_error * self.height
+
+    @property
     def projection(self) -> Projection:
         optics = self.optics
         lens = optics.distortion, optics.to_pixels, optics.widest, optics.size
