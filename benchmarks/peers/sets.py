@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.pixels import resized
-from overfly.trainer.data.dataset import Dataset, Example
+from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.readers import read_datasets
 
 POLYGONS = Path(__file__).parents[2] / "docs/brighton/test"
@@ -78,9 +78,22 @@ def where(dataset: Dataset, wanted: Callable[[Example], bool]) -> Dataset:
 
 
 def without_class(dataset: Dataset, label: int) -> Dataset:
-    """For images that are labelled whole."""
-    kept = (replace(e, areas=np.delete(e.areas, label)) for e in dataset.examples if e.label != label)
-    return Dataset(dataset.classes[:label] + dataset.classes[label + 1 :], tuple(kept))
+    """As if nobody had labelled it. Images that are left with no labels are left out."""
+    renumbered = np.insert(np.arange(255, dtype=np.uint8), label, UNLABELLED)
+    renumbered[UNLABELLED] = UNLABELLED
+
+    def one(example: Example) -> Example:
+        mask = example.read_mask
+        return replace(
+            example, areas=np.delete(example.areas, label), read_mask=mask and (lambda: renumbered[mask()])
+        )
+
+    return replace(
+        dataset,
+        classes=dataset.classes[:label] + dataset.classes[label + 1 :],
+        examples=tuple(e for e in map(one, dataset.examples) if e.areas.any()),
+        unlabelled=tuple(map(one, dataset.unlabelled)),
+    )
 
 
 def rescaled(dataset: Dataset, scale: float) -> Dataset:

@@ -80,6 +80,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     model: str | None = None
     source: str | None = None
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
+    best_guess: bool = False  # give unrecognised ground its likeliest class
     photo_rate: Annotated[float, Meta(ge=0.01, le=1000)] = 2.0  # photos played a second
     speed: Annotated[float, Meta(ge=0.01, le=1000)] = 1.0  # of a video or a recording
     camera: SourceOptions = SourceOptions()

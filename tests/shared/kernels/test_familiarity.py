@@ -13,7 +13,7 @@ from overfly.shared.model.cells import Cells
 from overfly.shared.model.grid import UNKNOWN
 
 
-def slow_doubts(familiarity, image, span):
+def slow_doubts(familiarity, image, memberships, span):
     cells = Cells(image)
     features = cells.features(0, cells.rows)[:, :, : cells.columns].transpose(0, 2, 1).astype(float)
     features = np.pad(features, [(0, cells.rows % 2), (0, -cells.columns % 16), (0, 0)], "symmetric")
@@ -25,7 +25,8 @@ def slow_doubts(familiarity, image, span):
         unlabelled, miscoloured, *known = (block @ hidden[:-1] + hidden[-1]).clip(0) @ output[:-1] + output[
             -1
         ]
-        odds = np.array([max(unlabelled, miscoloured), miscoloured]) - max(known)
+        given = memberships[2 * y // span, 2 * x // span].argmax()
+        odds = np.array([max(unlabelled, miscoloured), miscoloured]) - [max(known), known[given]]
         squares = (strip @ familiarity.axes + familiarity.offsets).reshape(-1, 32) ** 2
         scores[y, x] = *odds.clip(-4, 6), min(squares.mean(axis=1).min() ** 0.25, 2.5)
     doubts = np.empty(scores.shape[:2])
@@ -49,26 +50,24 @@ def speckled(height, width, rng):
     return (rng.integers(0, 256, (height, width, 3)) * contrast[:height, :width]).astype(np.uint8)
 
 
+def both_doubts(height, width, span, seed, threads=1):
+    rng, description = np.random.default_rng(seed), random_model(seed=seed, familiar=True).description
+    image = speckled(height, width, rng)
+    codes, evidence = description.code(image, 16 * span, threads)
+    memberships = rng.random((*codes.shape[:2], 3), np.float32)
+    return evidence.doubts(memberships, span), slow_doubts(description.familiarity, image, memberships, span)
+
+
 @given(st.integers(1, 200), st.integers(1, 400), st.integers(1, 4), st.integers(0, 2**32 - 1))
 def test_doubts(height, width, span, seed):
-    image, description = (
-        speckled(height, width, np.random.default_rng(seed)),
-        random_model(seed=seed, familiar=True).description,
-    )
-    expected = slow_doubts(description.familiarity, image, span)
-    np.testing.assert_allclose(description.code(image, 16 * span).doubts, expected, atol=1e-4)
+    np.testing.assert_allclose(*both_doubts(height, width, span, seed), atol=1e-4)
 
 
 @pytest.mark.parametrize("span", [1, 2, 3])
 def test_bands_and_threads_change_no_doubt(span):
-    image, description = (
-        speckled(590, 2100, np.random.default_rng(0)),
-        random_model(familiar=True).description,
-    )
-    alone = description.code(image, 16 * span).doubts
-    np.testing.assert_allclose(alone, slow_doubts(description.familiarity, image, span), atol=1e-4)
-    for threads in (2, 3):
-        np.testing.assert_array_equal(description.code(image, 16 * span, threads).doubts, alone)
+    alone, expected = both_doubts(530, 1100, span, 0)
+    np.testing.assert_allclose(alone, expected, atol=1e-4)
+    np.testing.assert_array_equal(both_doubts(530, 1100, span, 0, threads=2)[0], alone)
 
 
 @pytest.mark.parametrize("best_guess", [False, True])

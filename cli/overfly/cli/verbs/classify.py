@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import printable
+from overfly.shared.verdict import unrecognised_advice
 
 
 def classify(
@@ -42,6 +43,7 @@ def classify(
     from overfly.trainer.scoring.classifying import classify_files
 
     failed = total = 0
+    shares = []
     for record in classify_files(
         Recognizer.load(model), paths, masks, overlays, best_guess, scale, _tell, solved_resolutions
     ):
@@ -50,6 +52,10 @@ def classify(
         if "error" in record:
             failed += 1
             _tell(record["error"])
+        elif "unrecognised" in record:
+            shares.append(record["unrecognised"])
+    if shares and (advice := unrecognised_advice(share := sum(shares) / len(shares), best_guess)):
+        _tell(f"{share:.0%} of the ground is unrecognised. {advice}")
     if failed:
         raise OverflyError(f"{failed} of {total} pictures could not be classified; the reasons are above.")
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from overfly.shared.text import printable
+from overfly.shared.verdict import RETRAIN
 
 
 def info(
@@ -30,6 +31,8 @@ def info(
         "bits": int(loaded.description.bits),
         "centres": len(loaded.containers.centres),
         "radii": dict(zip(loaded.classes, loaded.containers.radii.tolist(), strict=True)),
+        "version": loaded.version,
+        "advice": RETRAIN if loaded.outdated else None,
         "bytes": len(data),
         "sha256": hashlib.sha256(data).hexdigest(),
         **loaded.kind.facts(),
@@ -44,7 +47,7 @@ def info(
         "Tile": f"{loaded.tile} px" + (f", {loaded.tile * resolution:.3g} m" if resolution else ""),
         "Resolution": f"{resolution:.3g} m a pixel" if resolution else "not known",
         "Trained on": f"images of {size[0]} x {size[1]} px" if size else "images whose size is not known",
-        "File": f"{len(data):,} bytes, SHA-256 {facts['sha256']}",
+        "File": f"{len(data):,} bytes, format {loaded.version}, SHA-256 {facts['sha256']}",
     }
     if loaded.is_scene:
         del lines["Tile"]
@@ -52,5 +55,7 @@ def info(
         lines["Method"] = f"keypoints, variant {facts['variant']}: {how}"
     if never := [name for name, r in zip(loaded.classes, loaded.containers.radii, strict=True) if not r]:
         lines["Never given"] = ", ".join(never) + " (no container; only a best guess can name these)"
+    if loaded.outdated:
+        lines["Advice"] = RETRAIN
     for title, text in lines.items():
         print(f"{title:<12} {printable(text)}")

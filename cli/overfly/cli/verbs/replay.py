@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from overfly.station.orthomosaic.mapping import MappedOrthomosaic
 
 PARTIAL = 3  # the exit status when part of the flight could not be read
-_FOR_ANY_MAP = {"flight", "model", "export", "boundary", "crs", "scale", "min_area", "as_json"}
+_FOR_ANY_MAP = {"flight", "model", "export", "boundary", "crs", "scale", "min_area", "best_guess", "as_json"}
 
 
 def _number(least: float, most: float, help: str, metavar: str) -> Any:
@@ -75,6 +75,9 @@ def replay(
         float | None, _number(0, 1e12, "Smaller zones join a neighbour; by default three tiles.", "M2")
     ] = None,
     check_heading: Annotated[bool, Option(help="Align the pictures; or believe the stated poses.")] = True,
+    best_guess: Annotated[
+        bool, Option("--best-guess", help="Map the likeliest class instead of unknown, at a low confidence.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Turn a recorded flight, or an orthomosaic, into a map."""
@@ -110,7 +113,7 @@ def replay(
         _refuse_flight_options(context)
         with progress_bar() as progress:
             mapped = map_orthomosaic(
-                flight, recognizer, scale=scale, boundary=wanted.boundary, progress=progress
+                flight, recognizer, scale=scale, boundary=wanted.boundary, best_guess=best_guess, progress=progress
             )
         deliver(mapped, finish(mapped.cells, wanted))
         return
@@ -139,6 +142,7 @@ def replay(
         time_offset=time_offset,
         system=system,
         check_heading=check_heading,
+        best_guess=best_guess,
         min_area=min_area,
         terrain=terrain_file.load(Path(terrain)) if terrain else None,
         gcp=gcp,

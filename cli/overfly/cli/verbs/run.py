@@ -27,6 +27,10 @@ def run(
     speed: Annotated[float | None, Option(help="Play a video so many times as fast.")] = None,
     scale: Annotated[float | None, Option(help="Enlarge frames by this to the model's scale.")] = None,
     threads: Annotated[int | None, Option(help="Threads that share each frame. Default: 1.")] = None,
+    best_guess: Annotated[
+        bool | None,
+        Option("--best-guess/--no-best-guess", help="Give the likeliest class instead of unknown."),
+    ] = None,
     recordings: Annotated[str | None, Option(metavar="FOLDER", help="Where flights are recorded.")] = None,
     record: Annotated[bool | None, Option("--record/--no-record", help="On by default.")] = None,
 ) -> None:
@@ -40,6 +44,7 @@ def run(
         "scenes.model": scene_model,
         "source": source,
         "threads": threads,
+        "best_guess": best_guess,
         "photo_rate": photo_rate,
         "speed": speed,
         "view.scale": scale,

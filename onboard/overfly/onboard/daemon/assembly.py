@@ -62,6 +62,7 @@ def pipeline_of(
         check_heading=options.check_heading,
         min_area=options.min_area,
         terrain=terrain,
+        best_guess=config.best_guess,
     )
 
 

@@ -126,7 +126,13 @@ class Daemon:
         parts = self._store, self._scene_store, self._scenes, self._pipeline
         problems = [part.problem for part in parts if part]
         return status.gather(
-            self.meter, self._pipeline.alignment, self._source, self._recorder, self._autopilot, problems
+            self.meter,
+            self._pipeline.alignment,
+            self._source,
+            self._recorder,
+            self._autopilot,
+            problems,
+            self._pipeline.best_guess,
         )
 
     def _record(self, message: Message) -> None:

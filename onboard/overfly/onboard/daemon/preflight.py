@@ -24,9 +24,9 @@ from overfly.shared.geo import terrain_file
 from overfly.shared.geo.pose import Pose
 from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.sockets import attach, new_socket
-from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.pixels import size_of, to_bgr
 from overfly.shared.recognizer import Recognizer
+from overfly.shared.verdict import RETRAIN, unrecognised_advice
 
 Verdict: TypeAlias = tuple[Literal["ok", "warn", "fail"], str]
 
@@ -93,7 +93,8 @@ class Preflight:
             return "warn", store.problem
         if self._config.link.uploads and not os.access(store.path.parent, os.W_OK):
             return "warn", f"`overfly push` cannot write to {store.path.parent}. Keep the model elsewhere."
-        return "ok", f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
+        finds = f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
+        return ("warn", f"{finds} {RETRAIN}") if model.outdated else ("ok", finds)
 
     def scenes(self) -> Verdict:
         """The scene model loads and runs."""
@@ -166,10 +167,10 @@ class Preflight:
             return lacking, REMEDIES[result.unlocated]
         if result.unlocated is Unlocated.HORIZON:
             return "warn", "The camera sees no ground. Check the gimbal, and mount under [view]."
-        share = (result.grid.labels == UNKNOWN).mean()
-        unknown = f"{share:.0%} of the frame is unknown"
-        if result.unlocated is not Unlocated.LOW and share > 0.5:
-            return "warn", f"{unknown}. Check the lens cap, the focus, and that the model knows this ground."
+        unknown = f"{result.grid.unrecognised:.0%} of the frame is unknown"
+        advice = unrecognised_advice(result.grid.unrecognised, self._config.best_guess)
+        if advice and result.unlocated is not Unlocated.LOW:
+            return "warn", f"{unknown}. Is the lens cap off? {advice}"
         return "ok", f"{unknown}; {result.unlocated or 'it has its place on the map'}."
 
     def terrain(self) -> Verdict:

@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-import numpy as np
-
 from overfly.onboard.pipeline.alignment.findings import SETTINGS
 from overfly.onboard.pipeline.geometry.view import Unlocated
 from overfly.onboard.pipeline.pipeline import Result
@@ -19,7 +17,7 @@ from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source
 from overfly.shared.geo.pose import Pose
 from overfly.shared.messages import UNSENT, Status
-from overfly.shared.model.grid import UNKNOWN
+from overfly.shared.verdict import unrecognised_advice
 
 WINDOW = 5.0  # seconds
 HOT = 80.0  # °C, at which a Raspberry Pi starts to slow down
@@ -61,9 +59,8 @@ class Meter:
 
     def add(self, result: Result, captured: float, published: float) -> None:
         """Count a frame, given when it was captured and when its zones had been sent."""
-        unknown = int(np.count_nonzero(result.grid.labels == UNKNOWN)) / result.grid.labels.size
         self.pose, self.unlocated, self.problem = result.pose, result.unlocated, None
-        self._samples.append(_FrameTiming(published, published - captured, unknown))
+        self._samples.append(_FrameTiming(published, published - captured, result.grid.unrecognised))
         self.frames += 1
 
     def report(self, now: float) -> Rates:
@@ -90,11 +87,13 @@ def gather(
     recorder: Recorder,
     autopilot: Autopilot | None,
     problems: list[str | None],
+    best_guess: bool,
 ) -> Status:
     """Every part's health as a status for the publisher to send. `problems` are the other parts'."""
     now = time.monotonic()
     camera, card, pilot = source.health(), recorder.health(), autopilot.health() if autopilot else None
     degrees, throttled = temperature(), throttling()
+    rates, flying = meter.report(now), meter.unlocated is not Unlocated.LOW
     problems = [
         *problems,
         meter.problem,
@@ -102,12 +101,13 @@ def gather(
         pilot.problem if pilot else None,
         REMEDIES.get(meter.unlocated) if meter.unlocated else None,
         *(note for fault, note in alignment.notes.items() if fault in SETTINGS),
+        unrecognised_advice(rates.get("unknown_share"), best_guess) if flying else None,
         card.problem,
         board_problem(degrees, throttled),
     ]
     return Status(
         **UNSENT,
-        **meter.report(now),
+        **rates,
         state="stalled" if camera.state == "stalled" else "running" if meter.frames else "starting",
         utc=round((autopilot and autopilot.utc_at(now)) or time.time(), 2),
         problems=[problem for problem in problems if problem],

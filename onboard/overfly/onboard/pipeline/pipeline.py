@@ -26,7 +26,7 @@ from overfly.shared.geo.terrain import FLAT, Terrain
 from overfly.shared.geo.terrain_file import covers
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import FrameZone, MapChanges
-from overfly.shared.model.grid import TileGrid
+from overfly.shared.model.grid import SURE, UNKNOWN, TileGrid
 from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
 
@@ -175,7 +175,9 @@ class Pipeline(Closing):
     def ballot(self, grid: TileGrid) -> Tiles:
         """What the map needs of a frame's tiles."""
         model = self.recognizer.model
-        return Tiles(grid.labels, np.full_like(grid.labels, 255), grid.tile, model.classes, model.interest)
+        # Unknown is itself the answer to doubt, so it votes in full against a stray guess.
+        certainty = np.where(grid.labels == UNKNOWN, np.uint8(SURE), grid.certainty)
+        return Tiles(grid.labels, certainty, grid.tile, model.classes, model.interest)
 
     def take_changes(self) -> MapChanges | None:
         """The map's next changes, if any are ready. In flight, several may be."""

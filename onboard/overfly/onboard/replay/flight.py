@@ -26,6 +26,7 @@ from overfly.shared.errors import OverflyError
 from overfly.shared.geo.terrain import Terrain
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.recognizer import Recognizer
+from overfly.shared.verdict import unrecognised_advice
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +38,7 @@ class ReplayOptions:
     time_offset: float | None = None
     system: int | None = None  # one aircraft of several in a .tlog
     check_heading: bool = True
+    best_guess: bool = False  # give unrecognised ground its likeliest class
     min_area: float | None = None  # square metres
     terrain: Terrain | None = None  # seeds the ground's shape
     gcp: Path | None = None  # control points, in OpenDroneMap's format
@@ -73,6 +75,7 @@ def replay(
         check_heading=options.check_heading,
         min_area=options.min_area,
         terrain=options.terrain,
+        best_guess=options.best_guess,
     )
     frames, views = FrameLog(), {}
     control = Control(options.gcp, pipeline, frames) if options.gcp else None
@@ -118,7 +121,7 @@ def replay(
         def review(solved: dict[int, View]) -> None:
             views.update(solved)
             # A folder need not be listed again, nor its photos' tags read.
-            look_again(
+            frames.unrecognised |= look_again(
                 pipeline,
                 solved,
                 lambda: copy(source) if source.kind == "photos" else open_flight(flight, scale_of),
@@ -133,6 +136,8 @@ def replay(
             "The folder holds a gcp_list.txt, which was not used. To use it, give --gcp FILE."
         )
     alignment, mapping = pipeline.alignment, pipeline.mapping
+    share = frames.unrecognised_share(views)
+    verdict = unrecognised_advice(share, options.best_guess)
     return Summary(
         map=pipeline.map,
         frames=source.read,
@@ -143,8 +148,9 @@ def replay(
         views=views,
         unlocated_zones=frames.unlocated_zones(mapping),
         heading_sources=advice.headings,
-        notes=source.notes + advice.notes(alignment, source.read) + [*filter(None, [pipeline.problem])],
         start=source.start,
         control=control.fit if control else None,
+        unrecognised=share,
+        notes=source.notes + advice.notes(alignment, source.read) + [*filter(None, [pipeline.problem, verdict])],
         landmarks=list(tracker.landmarks.values()) if tracker else None,
     )

@@ -1,6 +1,8 @@
 """What a replay remembers of each frame until the whole flight is solved."""
 
 from bisect import bisect_left
+from collections.abc import Collection
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +43,10 @@ class FrameLog:
     def __init__(self) -> None:
         self._zones: dict[int, tuple[FrameView | None, list[UnlocatedZones]]] = {}
         self._photos: dict[str, tuple[int, int, View | None]] = {}
+        self.unrecognised: dict[int, float] = {}  # by index, the share of each frame's tiles
 
     def add(self, frame: Frame, result: Result) -> None:
+        self.unrecognised[frame.index] = result.grid.unrecognised
         name = printable(frame.name or f"frame {frame.index}")
         if result.unlocated or frame.name or (result.place and result.place.exposure.lacks):
             self._zones[frame.index] = result.place, UnlocatedZones.of(name, result.zones)
@@ -52,6 +56,11 @@ class FrameLog:
     def named(self) -> dict[str, tuple[int, int]]:
         """By name, each photo's frame and reduction."""
         return {name: photo[:2] for name, photo in self._photos.items()}
+
+    def unrecognised_share(self, voted: Collection[int]) -> float:
+        """The mean over the frames that `voted`, which leaves out take-off and hovering, or else over all."""
+        return fmean([self.unrecognised[index] for index in voted or self.unrecognised] or [0])
+
 
     def unlocated_zones(self, mapping: Mapping) -> list[UnlocatedZones]:
         """A frame that was passed over shares the fate of the next that was sampled."""

@@ -9,8 +9,11 @@ from overfly.onboard.sources import Source
 _SLACK = 1.25  # training covers a scale that is out by this much
 
 
-def look_again(pipeline: Pipeline, views: dict[int, View], reopen: Callable[[], Source]) -> None:
-    """`views` are the solved ones, by frame. `reopen` gives the flight's frames again, as they were."""
+def look_again(pipeline: Pipeline, views: dict[int, View], reopen: Callable[[], Source]) -> dict[int, float]:
+    """`views` are the solved ones, by frame. `reopen` gives the flight's frames again, as they were.
+
+    Returns the unrecognised share of each frame that was classified again.
+    """
     tile, samples = pipeline.recognizer.model.tile, pipeline.mapping.samples
     ratios = {
         i: pipeline.scale_for(view.ground_resolution) * samples[i].tiles.side / tile
@@ -18,8 +21,11 @@ def look_again(pipeline: Pipeline, views: dict[int, View], reopen: Callable[[], 
     }
     wrong = {index for index, ratio in ratios.items() if not 1 / _SLACK <= ratio <= _SLACK}
     if not wrong or pipeline.camera.scale or not pipeline.recognizer.model.ground_resolution:
-        return
+        return {}
+    unrecognised = {}
     with reopen() as source:
         for frame in source.only(wrong):
             grid = pipeline.tiles_of(frame, views[frame.index].ground_resolution)
             pipeline.mapping.retile(frame.index, pipeline.ballot(grid))
+            unrecognised[frame.index] = grid.unrecognised
+    return unrecognised

@@ -32,6 +32,7 @@ class Summary:
     views: dict[int, View]  # by index, of the frames that voted, when they were aligned
     unlocated_zones: list[UnlocatedZones]  # what the frames that are off the map showed
     heading_sources: Counter[str]  # frames by what stated their heading, before any correction
+    unrecognised: float  # the share of the frames' tiles that fit no class, guessed or not
     notes: list[str]  # assumptions made, and the options that would place more frames
     landmarks: list[Landmark] | None = None  # None without a scene model
     start: float | None = None  # as Source.start
@@ -89,6 +90,7 @@ class Summary:
             "headings_supplied": self.supplied,
             "heading_sources": dict(self.heading_sources),
             "covered_m2": round(self.map.area_covered()),
+            "unrecognised_share": round(self.unrecognised, 3),
             "classes": {
                 name: {"zones": zones[name], "area_m2": round(areas[name] / 100)} for name in self.map.classes
             },
@@ -100,6 +102,7 @@ class Summary:
     def lines(self, covered: float, areas: list[str]) -> list[str]:
         """The same for people, round the finished map's square metres and its table of areas."""
         lines = [f"Located {self.located} of {self.frames} frames, covering {covered:,.0f} m².", *areas]
+        lines.append(f"{self.unrecognised:.0%} of what the camera saw is unrecognised.")
         for seen in self.landmarks or ():
             where = "at {1:.6f}, {0:.6f}".format(*seen.position) if seen.position else "unlocated"
             lines.append(f"Saw {seen.name}, best in frame {seen.frame}, {where}.")

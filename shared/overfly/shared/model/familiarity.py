@@ -7,7 +7,16 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import FEATURES
-from overfly.shared.kernels.learned.familiarity import AXES, REACHES, score_blocks
+from overfly.shared.kernels.learned.familiarity import (
+    AXES,
+    REACHES,
+    STRIP,
+    block_logits,
+    block_scores,
+    strip_distances,
+    tile_doubts,
+    window_means,
+)
 from overfly.shared.kernels.learned.mixes import WIDTH_STEP
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 
@@ -36,12 +45,33 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unkno
         if (self.limits - self.usual < _LEAST_GAP).any():
             raise ModelError("a limit of familiarity is not above its usual value")
 
-    def score(self, blocks: np.ndarray, strips: np.ndarray, scores: np.ndarray) -> None:
-        """Fill `scores` (rows × columns × 3) from what `block_means` gave for those rows of blocks."""
-        hidden, output, gaussians = self._layers
-        score_blocks(blocks, strips, hidden, output, self.output.shape[1] - 2, gaussians, scores)
-
     @cached_property
-    def _layers(self) -> list[np.ndarray]:
+    def layers(self) -> list[np.ndarray]:
+        """The hidden layer, the output layer and the Gaussians, as the kernels take them."""
         output = np.pad(self.output, [(0, 0), (0, -self.output.shape[1] % WIDTH_STEP)])
         return [as_layer(layer) for layer in (self.hidden, output, np.vstack([self.axes, self.offsets]))]
+
+
+class Evidence:
+    """What a familiarity finds in one frame of so many blocks. Threads may add different rows at once."""
+
+    def __init__(self, familiarity: Familiarity, rows: int, columns: int) -> None:
+        self._familiarity = familiarity
+        self._logits = np.empty((rows, columns, familiarity.layers[1].shape[1]), np.float32)
+        self._distances = np.empty((rows, -(-columns // STRIP)), np.float32)
+
+    def add(self, first: int, blocks: np.ndarray, strips: np.ndarray) -> None:
+        """Take what `block_means` gave for the rows of blocks from `first` on."""
+        (hidden, output, gaussians), rows = self._familiarity.layers, slice(first, first + len(blocks))
+        block_logits(blocks, hidden, output, self._logits[rows])
+        strip_distances(strips, gaussians, self._distances[rows].ravel())
+
+    def scores(self, memberships: np.ndarray, span: int) -> np.ndarray:
+        """Each block's three scores, averaged over its surroundings, given tiles of `span` cells a side."""
+        return window_means(block_scores(self._logits, self._distances, memberships, span))
+
+    def doubts(self, memberships: np.ndarray, span: int) -> np.ndarray:
+        """Each tile's doubt: 0 on usual ground, and over 1 on unfamiliar ground."""
+        doubts, known = np.empty(memberships.shape[:2], np.float32), self._familiarity
+        tile_doubts(self.scores(memberships, span), known.usual, known.limits, span, doubts)
+        return doubts

@@ -31,7 +31,7 @@ class TileGrid:
     @property
     def unrecognised(self) -> float:
         """The share of tiles that fit no class, whether or not they were given a best guess."""
-        return np.count_nonzero(self.memberships.max(axis=2) <= 0) / self.labels.size
+        return int(np.count_nonzero(self.memberships.max(axis=2) <= 0)) / self.labels.size
 
     def pooled(self) -> NDArray[np.float64]:
         """Each class's membership over the whole frame: the mean of the tiles', by area."""

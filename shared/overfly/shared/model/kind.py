@@ -7,9 +7,11 @@ import msgspec
 import numpy as np
 
 from overfly.shared.errors import FrameError
+from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import weigh
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.grid import SURE, UNKNOWN, TileGrid
+from overfly.shared.model.familiarity import Evidence
+from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Pixels, is_blank, resized, size_of
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ class Coded(NamedTuple):
     """What a tile method makes of a frame's tiles, before the containers decide."""
 
     codes: np.ndarray  # rows × columns × words
-    doubts: np.ndarray | None = None  # rows × columns, where it can tell: ground over 1 is unfamiliar
+    evidence: Evidence | None = None  # of how familiar the ground is, where the method can tell
 
 
 class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method"):
@@ -85,24 +87,20 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
             frame = resized(
                 frame, (math.ceil(size[0] * zoom - 1e-6) or 1, math.ceil(size[1] * zoom - 1e-6) or 1)
             )
-        codes, doubts = self.code(frame, tile, threads)
+        codes, evidence = self.code(frame, tile, threads)
         rows, columns, words = codes.shape
         labels, memberships = model.containers.decide(codes.reshape(-1, words), best_guess)
         if is_blank(frame):  # labelled ground can be as black, but a whole frame of it shows nothing
             memberships -= 1
             if not best_guess:
                 labels[:] = UNKNOWN
-        if doubts is None:
-            certainty = np.full(len(labels), SURE, np.uint8)
-        else:
-            certainty = weigh(doubts.ravel(), labels, memberships, best_guess)
-        return TileGrid(
-            labels.reshape(rows, columns),
-            memberships.reshape(rows, columns, -1),
-            model.tile / scale,
-            size,
-            certainty.reshape(rows, columns),
+        grid = TileGrid(
+            labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), model.tile / scale, size
         )
+        if evidence:
+            doubts = evidence.doubts(grid.memberships, tile // CELL).ravel()
+            grid.certainty.ravel()[:] = weigh(doubts, labels, memberships, best_guess)
+        return grid
 
     def unit(self, tile: int, ground_resolution: float | None = None) -> str:
         return f"tiles of {tile} px" + (f" ({tile * ground_resolution:.3g} m)" if ground_resolution else "")

@@ -9,12 +9,12 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL, FEATURES
-from overfly.shared.kernels.learned.familiarity import REACHES, STRIP, block_means, tile_doubts
+from overfly.shared.kernels.learned.familiarity import REACHES, STRIP, block_means
 from overfly.shared.kernels.learned.mixes import FAR, WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.familiarity import Familiarity
+from overfly.shared.model.familiarity import Evidence, Familiarity
 from overfly.shared.model.kind import Coded, TileKind
 from overfly.shared.pixels import Pixels, size_of
 
@@ -80,13 +80,14 @@ class Learned(
         return reach + math.ceil((max(REACHES) + 1) * block / tile), math.lcm(STRIP * block, tile) // tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
-        """The code and the doubt of every tile of `tile` pixels in a frame."""
-        cells, span, familiarity = Cells(pixels), tile // CELL, self.familiarity
+        """The code of every tile of `tile` pixels in a frame, and how familiar the ground is."""
+        cells, span = Cells(pixels), tile // CELL
         columns, rows = (-(-side // tile) for side in size_of(pixels))
         cell_layer, tile_layer, bit_layer = self._layers
         tiles = np.empty((rows, columns, cell_layer.shape[1]), np.float32)
         codes = np.empty((rows, columns, self.bits // 64), np.uint64)
-        scores = np.empty((-(-cells.rows // 2), -(-cells.columns // 2), len(REACHES)), np.float32)
+        blocks = -(-cells.rows // 2), -(-cells.columns // 2)
+        evidence = Evidence(self.familiarity, *blocks) if self.familiarity else None
         step = 1 + span % 2  # the fewest rows of tiles that are whole rows of blocks
         band = max(1, _BAND_CELLS // (cells.columns * span * step)) * step
 
@@ -95,9 +96,8 @@ class Learned(
                 bottom = min(top + band, stop * step)
                 features = cells.features(top * span, min(bottom * span, cells.rows))
                 pool_cells(features, cells.columns, cell_layer, span, tiles[top:bottom])
-                if familiarity:
-                    blocks = block_means(features, cells.columns)
-                    familiarity.score(*blocks, scores[top * span // 2 : bottom * span // 2])
+                if evidence:
+                    evidence.add(top * span // 2, *block_means(features, cells.columns))
 
         def code(first: int, stop: int) -> None:
             code_tiles(tiles, tile_layer, bit_layer, self.tolerances, first, codes[first:stop])
@@ -105,11 +105,7 @@ class Learned(
         shares = min(threads, -(-rows // band))
         _share_rows(pool, -(-rows // step), shares)
         _share_rows(code, rows, shares)
-        if not familiarity:
-            return Coded(codes)
-        doubts = np.empty((rows, columns), np.float32)
-        tile_doubts(scores, familiarity.usual, familiarity.limits, span, doubts)
-        return Coded(codes, doubts)
+        return Coded(codes, evidence)
 
     @cached_property
     def _layers(self) -> list[np.ndarray]:

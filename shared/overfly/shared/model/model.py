@@ -90,6 +90,11 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
         )
 
     @property
+    def outdated(self) -> bool:
+        """Whether training it again would let it tell unfamiliar ground."""
+        return isinstance(self.description, Learned) and not self.description.familiarity
+
+    @property
     def method(self) -> str:
         """The `--method` that trained it."""
         return str(self.description.__struct_config__.tag)

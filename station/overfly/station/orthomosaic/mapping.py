@@ -15,6 +15,7 @@ from overfly.shared.geo.raster_file import RasterError
 from overfly.shared.model.grid import SURE, UNKNOWN, TileGrid
 from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
+from overfly.shared.verdict import unrecognised_advice
 from overfly.station.finished.boundary import Boundary
 from overfly.station.finished.cells import MapCells
 from overfly.station.finished.raster import NO_ZONE, NOT_SEEN, UNRECOGNISED, ClassRaster, sheets_of
@@ -35,6 +36,7 @@ class MappedOrthomosaic:
     resolution: float  # metres a pixel
     shortfall: str | None  # a sentence, when part of the file could not be read
     notes: list[str]
+    unrecognised: float  # the share of its tiles that fit no class, guessed or not
 
     def facts(self) -> dict[str, Any]:
         """Its keys of `overfly replay --json`, in which it counts as one frame."""
@@ -47,6 +49,7 @@ class MappedOrthomosaic:
             "unlocated": {},
             "headings_corrected": 0,
             "headings_supplied": 0,
+            "unrecognised_share": round(self.unrecognised, 3),
             "orthomosaic": {"size": self.size, "resolution_m": self.resolution, "crs": crs.to_string()},
             "notes": [*self.notes, *filter(None, [self.shortfall])],
         }
@@ -58,6 +61,7 @@ class MappedOrthomosaic:
         return [
             f"Mapped an orthomosaic of {what}, covering {covered:,.0f} m².",
             *areas,
+            f"{self.unrecognised:.0%} of it is unrecognised.",
             *self.notes,
             *shortfall,
         ]
@@ -69,12 +73,14 @@ def map_orthomosaic(
     *,
     scale: float | None = None,
     boundary: Boundary | None = None,
+    best_guess: bool = False,
     progress: Callable[[str, int, int], None] = lambda task, done, total: None,
 ) -> MappedOrthomosaic:
     """Classify a GeoTIFF, COG or VRT on all cores, as if it were one picture. Raises OverflyError.
 
     `scale` enlarges it, in place of the scale that its resolution gives. Ground far from a `boundary` is not
-    read. `progress` is given a task's name, the windows done and their total.
+    read. `progress` is given a task's name, the windows done and their total. With `best_guess`,
+    unrecognised ground gets its likeliest class.
     """
     model, threads = recognizer.model, os.cpu_count() or 1
     recognizer = Recognizer(model, threads)
@@ -87,13 +93,14 @@ def map_orthomosaic(
         across, down = (list(tiling.spans(axis, *box[:, axis].tolist())) for axis in (0, 1))
         values = np.full(np.multiply(tiling.counts[::-1], tiling.split), NOT_SEEN, np.uint8)
         certainty = np.zeros_like(values)
+        counts = np.zeros(2, np.int64)  # of cells: unrecognised, and seen
         with ThreadPoolExecutor(threads, "orthomosaic") as pool:
             reader = WindowReader(picture, tiling, pool)
             for done, window in enumerate(w for columns in across for w in reader.down(columns, down)):
                 progress("Mapping", done, len(across) * len(down))
                 if window.seen.any():
                     tiles = recognizer.classify(window.bgr, scale=model.tile / tiling.side)
-                    _keep(window, tiles, model, tiling.split, values, certainty)
+                    counts += _keep(window, tiles, model, tiling.split, best_guess, values, certainty)
     damage = next(iter(reader.damaged.values()), None)
     raster = ClassRaster.of(grid, values[: grid.rows, : grid.columns])
     if not len(raster.sheets):
@@ -101,7 +108,7 @@ def map_orthomosaic(
         raise RasterError(f"{problem} Give a sound orthomosaic of the site.")
     # One look from above, as a flight's map counts it. Its place is as true as the orthomosaic's own.
     votes, doubt = np.arange(256) / SURE, max(round(5 * tiling.split * max(grid.cell_size)), 1)
-    sources = np.column_stack(np.broadcast_arrays(0, np.rint(100 * (votes + 0.5) / (votes + 1)), 1, doubt))
+    sources = np.column_stack(np.broadcast_arrays(0, np.rint(100 * (votes + 0.5) / 2), 1, doubt))
     cells = MapCells(
         raster,
         model.interest,
@@ -113,13 +120,21 @@ def map_orthomosaic(
     resolution = float(f"{np.sqrt(np.prod(pixels.cell_size)):.3g}")
     shortfall = damage and f"Part of {path} cannot be read, and counts as unseen: {damage}"
     notes = _notes(picture, model, scale)
-    return MappedOrthomosaic(cells, (pixels.columns, pixels.rows), resolution, shortfall, notes)
+    share = float(counts[0] / counts[1])
+    notes += filter(None, [unrecognised_advice(share, best_guess)])
+    return MappedOrthomosaic(cells, (pixels.columns, pixels.rows), resolution, shortfall, notes, share)
 
 
 def _keep(
-    window: OrthoWindow, tiles: TileGrid, model: Model, split: int, values: np.ndarray, certainty: np.ndarray
-) -> None:
-    """Write the cells of a window, without its margins, into the map's."""
+    window: OrthoWindow,
+    tiles: TileGrid,
+    model: Model,
+    split: int,
+    best_guess: bool,
+    values: np.ndarray,
+    certainty: np.ndarray,
+) -> tuple[int, int]:
+    """Write a window's cells, without its margins, into the map's. Counts the unrecognised and the seen."""
     table = np.full(256, NO_ZONE, np.uint8)
     table[[model.classes.index(name) for name in model.interest]] = range(len(model.interest))
     table[UNKNOWN] = UNRECOGNISED
@@ -127,7 +142,7 @@ def _keep(
     near = tuple(slice(max(s.first - 1, s.start) - s.start, min(s.last + 1, s.stop) - s.start) for s in spans)
     labels = tiles.labels[near]
     size = labels.shape[1] * split, labels.shape[0] * split
-    mask = TileGrid(labels, np.ascontiguousarray(tiles.memberships[near]), split, size).mask()
+    mask = TileGrid(labels, np.ascontiguousarray(tiles.memberships[near]), split, size).mask(best_guess)
 
     def kept(origins: list[int], unit: int = split) -> tuple[slice, ...]:
         return tuple(_between(span, origin, unit) for span, origin in zip(spans, origins, strict=True))
@@ -135,7 +150,12 @@ def _keep(
     starts = [span.start for span in spans]
     found = table[mask[kept([start + part.start for start, part in zip(starts, near, strict=True)])]]
     values[kept([0, 0])] = np.where(window.seen[kept(starts)], found, NOT_SEEN)
-    certainty[kept([0, 0])] = tiles.certainty[kept(starts, 1)].repeat(split, axis=0).repeat(split, axis=1)
+    certainty[kept([0, 0])], strange = (
+        each.repeat(split, axis=0).repeat(split, axis=1)
+        for each in (tiles.certainty[kept(starts, 1)], tiles.memberships[kept(starts, 1)].max(axis=2) <= 0)
+    )
+    seen = window.seen[kept(starts)]
+    return int((strange & seen).sum()), int(seen.sum())
 
 
 def _between(span: Span, origin: int, unit: int) -> slice:

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from overfly.shared.messages import FINAL_STATES, Status
+from overfly.shared.verdict import LARGE_SHARE
 from overfly.station.page.moment import Moment
 
 _STALE_POSE = 2.0  # seconds
-_STRANGE_GROUND = 0.5  # the share of unknown tiles at which the model is out of its depth
 
 
 class Reading(NamedTuple):
@@ -29,7 +29,7 @@ def readings(moment: Moment) -> list[Reading]:
         ("Scene", "{}", moment.scene and (moment.scene.label or "none known"), False),
         ("Frames", "{:.1f} /s", status.frame_rate if flying else None, status.state == "stalled"),
         ("Latency", "{:.0f} ms", status.latency_ms if flying else None, False),
-        ("Unknown", "{:.0%}", status.unknown_share, unknown > _STRANGE_GROUND),
+        ("Unknown", "{:.0%}", status.unknown_share, unknown >= LARGE_SHARE),
         ("Height", "{:.0f} m", pose and pose.height, False),
         ("Aligned", "{}", status.gap_m and f"{status.aligned:,} frames, to {status.gap_m:.2f} m", False),
         ("Pose age", "{:.1f} s", status.pose_age if flying else None, (status.pose_age or 0) > _STALE_POSE),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from overfly.shared.kernels.cells import CELL
@@ -15,7 +16,7 @@ from overfly.shared.recognizer import Recognizer
 from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.data.split import chosen, hold_out
 from overfly.trainer.fit import Curve, Fit, Progress, silent
-from overfly.trainer.learned import sizes
+from overfly.trainer.learned import familiarity, sizes
 from overfly.trainer.learned.batches import Batch, Batches
 from overfly.trainer.learned.centres import place_centres
 from overfly.trainer.learned.code import Code, Tiles, fit_code
@@ -53,7 +54,8 @@ def fits(
     early, late = (
         (teacher.for_trial(chosen(examples, ~held & ~tuning)), teacher.for_model()) if teacher else ([], [])
     )
-    pool = gather(examples, CELL * cells_across(tiles[0]) / tiles[0], rng, progress, (early, late))
+    zoom = CELL * cells_across(tiles[0]) / tiles[0]
+    pool = gather(examples, zoom, rng, progress, (early, late))
     surroundings = any(example.read_mask for example in examples)
     steps = int(
         np.clip(labelled_cells(examples) / CELLS_A_STEP, TAUGHT_STEPS if late else FEWEST_STEPS, MOST_STEPS)
@@ -98,7 +100,15 @@ def fits(
     best.learn("Learning from every image", everything, steps)
     code, centres, owners = best.settle(everything)
     containers = Containers(centres, owners, radii.containers.radii)
-    return trial, replace(trial, description=best.description(code), containers=containers)
+    first, last = familiarity.fits(examples, held, (early, late), trial, zoom, rng, progress)
+    return (
+        replace(trial, description=msgspec.structs.replace(description, familiarity=first)),
+        replace(
+            trial,
+            description=msgspec.structs.replace(best.description(code), familiarity=last),
+            containers=containers,
+        ),
+    )
 
 
 @dataclass

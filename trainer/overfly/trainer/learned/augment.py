@@ -13,6 +13,9 @@ _ZOOM = math.log(1.55)
 _EXPOSURE = math.log(2.3)  # over one stop, even where no tone curve compresses it
 _TINT = 0.2
 _SHIFT = 8
+_RICHNESS, _CONTRAST = 0.3, (-0.55, 0.35)  # logarithms of factors
+_VEIL = 0.3  # of the ground's own light
+_LUMA, _WARMTH = np.array([0.114, 0.587, 0.299]), np.array([-1, 0, 1])  # of blue, green and red
 
 
 def window(
@@ -75,18 +78,50 @@ def relit(image: Bytes, chance: float, rng: np.random.Generator) -> Bytes:
         tint = np.array([-warmth, green, warmth]) * (rng.random() < 0.5)
         gains = np.exp(rng.uniform(-_EXPOSURE, _EXPOSURE) + tint)
         image = cv2.LUT(image, np.minimum(np.arange(256)[:, None, None] * gains + 0.5, 255).astype(np.uint8))
-    if rng.random() < chance / 2:
-        kind = rng.integers(4)
-        if kind < 2:
-            image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.6))
-        elif kind == 2:
-            levels = int(rng.integers(3, 10))
-            image = cv2.addWeighted(
-                image, 1, rng.integers(0, levels, image.shape, np.uint8), 1, (1 - levels) / 2
-            )
+    return _degraded(image, rng) if rng.random() < chance / 2 else image
+
+
+def _degraded(image: Bytes, rng: np.random.Generator) -> Bytes:
+    kind = rng.integers(4)
+    if kind < 2:
+        return cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.6))
+    if kind == 2:
+        levels = int(rng.integers(3, 10))
+        return cv2.addWeighted(image, 1, rng.integers(0, levels, image.shape, np.uint8), 1, (1 - levels) / 2)
+    return _compressed(image, rng)
+
+
+def weathered(image: Bytes, rng: np.random.Generator) -> Bytes:
+    """Always at another exposure and white balance, and half the time under another sky."""
+    # From a disc, mostly near its rim: at both extremes at once, one kind of ground passes for another.
+    light = rng.random() ** 0.3 * np.exp(2j * np.pi * rng.random())
+    exposure, levels = light.real * _EXPOSURE, np.arange(256)[:, None, None] / 255
+    if rng.random() < 0.5:
+        richness = math.exp(rng.uniform(-_RICHNESS, _RICHNESS))
+        image = cv2.transform(image, np.eye(3) * richness + (1 - richness) * _LUMA)
+        exposure, middle = exposure / 2, image[::8, ::8].mean() / 255
+        if rng.random() < 0.4:  # haze, or clouds mirrored in water and wet ground, adds bluish light
+            veil = rng.uniform(0, _VEIL) * middle**2.2 * np.exp(-_WARMTH * rng.uniform(0, 0.3))
+            levels = (levels**2.2 * 0.8 + veil) ** (1 / 2.2)
         else:
-            image = _compressed(image, rng)
-    return image
+            contrast = math.exp(rng.uniform(*_CONTRAST))
+            levels = middle + (levels ** math.exp(rng.uniform(-0.2, 0.2)) - middle) * contrast
+    gains = np.exp(exposure + _TINT * (light.imag * _WARMTH + rng.normal(0, 1 / 8, 3)))
+    return cv2.LUT(image, (levels * gains * 255 + 0.5).clip(0, 255).astype(np.uint8))
+
+
+def refilmed(image: Bytes, rng: np.random.Generator) -> Bytes:
+    """Nearly half the time as another camera gives it: softer, noisier, sharpened, or as JPEG or video."""
+    luck = rng.random()
+    if luck < 0.08:  # WebP is one frame of a video codec
+        return _compressed(image, rng, ".webp", cv2.IMWRITE_WEBP_QUALITY)
+    if luck < 0.14:
+        amount = rng.uniform(0.2, 0.8)
+        return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (0, 0), 1), -amount, 0)
+    if luck < 0.22:  # a dull day raises the sensor's gain
+        grain = rng.standard_normal((*image.shape[:2], 1), np.float32) * rng.uniform(1, 4)
+        return (image + (grain + 0.5)).clip(0, 255).astype(np.uint8)
+    return _degraded(image, rng) if luck < 0.45 else image
 
 
 def no_ground(rng: np.random.Generator) -> Bytes:
@@ -106,6 +141,8 @@ def no_ground(rng: np.random.Generator) -> Bytes:
     return _compressed(image, rng) if rng.random() < 0.5 else image
 
 
-def _compressed(image: Bytes, rng: np.random.Generator) -> Bytes:
-    packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 96))])[1]
+def _compressed(
+    image: Bytes, rng: np.random.Generator, suffix: str = ".jpg", quality: int = cv2.IMWRITE_JPEG_QUALITY
+) -> Bytes:
+    packed = cv2.imencode(suffix, image, [quality, int(rng.integers(35, 96))])[1]
     return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))

@@ -22,6 +22,25 @@ class DescentSchedule(NamedTuple):
 AREAS, WHOLE_IMAGES = DescentSchedule(0.01, 0.05), DescentSchedule(0.02, 0.02)
 
 
+class Adam:
+    """Moves `values` in place over so many `steps`. Those whose `decays` is 1 are drawn toward 0."""
+
+    def __init__(self, values: np.ndarray, decays: np.ndarray, pace: DescentSchedule, steps: int) -> None:
+        self._values, self._decays, self._pace, self._steps = values, decays, pace, steps
+        self._mean, self._square = np.zeros((2, len(values)), np.float32)
+        self._taken = 0
+
+    def step(self, gradient: np.ndarray) -> None:
+        """One move, at a rate that rises over the first twentieth and then falls as a cosine."""
+        self._taken = step = self._taken + 1
+        done, pace = step / self._steps, self._pace
+        self._mean += 0.1 * (gradient - self._mean)
+        self._square += 0.01 * (gradient**2 + 1e-20 - self._square)
+        move = self._mean / np.sqrt(self._square) * (math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
+        rate = pace.rate * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
+        self._values -= rate * (move + pace.decay * self._decays * self._values)
+
+
 def descend(
     network: Network,
     batches: Iterator[Batch],
@@ -31,14 +50,9 @@ def descend(
 ) -> None:
     """Train the network in place on `steps` batches, calling `report(step, steps)` now and then."""
     pace = AREAS if network.surroundings else WHOLE_IMAGES
-    mean, square = np.zeros((2, len(network.values)), np.float32)
+    adam = Adam(network.values, network.decays, pace, steps)
     for step in range(1, steps + 1):
-        done = step / steps
-        network.learn(next(batches), SHARPEST**done, rng)
-        mean += 0.1 * (network.gradient - mean)
-        square += 0.01 * (network.gradient**2 + 1e-20 - square)
-        move = mean / np.sqrt(square) * (math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-        rate = pace.rate * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
-        network.values -= rate * (move + pace.decay * network.decays * network.values)
+        network.learn(next(batches), SHARPEST ** (step / steps), rng)
+        adam.step(network.gradient)
         if step % 25 == 0 or step == steps:
             report(step, steps)

@@ -85,10 +85,7 @@ class Network:
 
     def _whiten_by(self, sample: np.ndarray, rng: np.random.Generator) -> None:
         self._mean = sample.mean(axis=0).astype(np.float32)
-        spread = sample.std(axis=0) + 0.01 * FIXED_POINT
-        standard = (sample - self._mean) / spread
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
-        whiten = (axes / np.sqrt(variances + 0.03)) @ axes.T / spread[:, None]
+        whiten = whitening(sample, self._mean, 0.01 * FIXED_POINT)
         self._whiten = whiten.astype(np.float32)
         noise = NOISE * rng.standard_normal((4096, FEATURES)) @ np.linalg.inv(whiten)
         self._noise = noise.astype(np.float32)
@@ -151,6 +148,14 @@ class Network:
         cell_layer = np.vstack([weights * FIXED_POINT, self.now.cell_layer[-1] - self._mean @ weights])
         tile_layer = self.now.tile_layer.astype(np.float16)
         return Learned(cell_layer.astype(np.float32), tile_layer, bit_layer, tolerances)
+
+
+def whitening(sample: np.ndarray, mean: np.ndarray, floor: float) -> np.ndarray:
+    """The matrix that nearly decorrelates these features. `floor` is added to each one's spread."""
+    spread = sample.std(axis=0) + floor
+    standard = (sample - mean) / spread
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
+    return (axes / np.sqrt(variances + 0.03)) @ axes.T / spread[:, None]
 
 
 def _parts(active: np.ndarray, batch: Batch) -> list[np.ndarray]:

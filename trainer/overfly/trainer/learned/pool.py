@@ -87,14 +87,18 @@ def _views(
             return
         image = example.read_image()
         mask = example.read_mask() if example.read_mask else np.full(image.shape[:2], example.label, np.uint8)
-        for centre in _centres(mask, rarity, count, WINDOW / zoom, rng):
+        for centre in window_centres(mask, rarity, count, WINDOW / zoom, rng):
             view, labels = augment.window(image, mask, centre, WINDOW, zoom, chance, rng)
-            yield augment.relit(view, chance, rng), labels
+            changed = augment.relit(view, chance, rng)
+            # Areas are labelled on one day's flight, where whole images come from many.
+            if changed is view and example.read_mask and rng.random() < chance / 2:
+                changed = augment.weathered(view, rng)
+            yield changed, labels
 
     return map(views_of, examples, counts)
 
 
-def _centres(
+def window_centres(
     mask: Bytes, rarity: np.ndarray, count: int, side: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Places round which to cut windows: near labelled ground, that of rare classes more often."""

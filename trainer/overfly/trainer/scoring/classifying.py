@@ -80,6 +80,7 @@ def classify_files(
             "label": None if label is None else classes[label],
             "cover": dict(zip(classes, shares[: len(classes)].tolist(), strict=True)),
             "unknown": float(shares[UNKNOWN]),
+            "unrecognised": round(grid.unrecognised, 4),
             "size": photo.header.size,
             "scale": round(factor, 4),
         }

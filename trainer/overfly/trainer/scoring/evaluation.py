@@ -42,10 +42,10 @@ def evaluate_ways(
     classes, rows = match_classes(known, dataset.classes)
     by_pixel = any(example.read_mask for example in dataset.examples)
 
-    def score_ways(example: Example) -> list[tuple[np.ndarray, ImageScore]]:
+    def score_ways(example: Example) -> tuple[float, list[tuple[np.ndarray, ImageScore]]]:
         grid = _classify(recognizer, example)
         mask = example.read_mask() if example.read_mask else None
-        return [score(example, mask, grid, best_guess) for best_guess in best_guesses]
+        return grid.unrecognised, [score(example, mask, grid, best_guess) for best_guess in best_guesses]
 
     def score(
         example: Example, mask: Bytes | None, grid: TileGrid, best_guess: bool
@@ -67,7 +67,9 @@ def evaluate_ways(
 
     confusions = np.zeros((len(best_guesses), len(classes), len(classes) + 1), np.int64)
     images: list[list[ImageScore]] = []
-    for ways in in_order(score_ways, dataset.examples, lambda e: e.size[0] * e.size[1]):
+    unrecognised = 0.0
+    for share, ways in in_order(score_ways, dataset.examples, lambda e: e.size[0] * e.size[1]):
+        unrecognised += share / len(dataset.examples)
         confusions += [counts for counts, _ in ways]
         images.append([image for _, image in ways])
         progress("Scoring", len(images), len(dataset.examples))
@@ -80,6 +82,7 @@ def evaluate_ways(
             "pixels" if by_pixel else "images",
             best_guess,
             tuple(image[way] for image in images),
+            unrecognised,
         )
         for way, best_guess in enumerate(best_guesses)
     ]

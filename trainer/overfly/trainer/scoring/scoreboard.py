@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from overfly.shared.text import printable
+from overfly.shared.verdict import unrecognised_advice
 from overfly.trainer.data.names import counted, fold
 from overfly.trainer.scoring.scores import Scores
 
@@ -85,6 +86,8 @@ def _confusion(scores: Scores) -> str:
 
 def _remarks(scores: Scores, model: str) -> list[str]:
     remarks = []
+    if advice := unrecognised_advice(scores.unrecognised, scores.best_guess):
+        remarks.append(f"{model} leaves {scores.unrecognised:.0%} of these images unrecognised. {advice}")
     if scores.missing:
         remarks.append(f"{model} lacks these classes, which score 0: {', '.join(scores.missing)}.")
     if unseen := [name for name, n in zip(scores.classes, scores.support, strict=True) if not n]:

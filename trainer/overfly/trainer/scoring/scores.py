@@ -29,6 +29,7 @@ class Scores:
     unit: Literal["images", "pixels"]
     best_guess: bool
     images: tuple[ImageScore, ...] = ()
+    unrecognised: float = 0.0  # the share of all tiles, labelled or not, that fit no class, guessed or not
 
     @property
     def support(self) -> np.ndarray:
@@ -74,6 +75,7 @@ class Scores:
             "mean_recall": self.mean_recall,
             "miou": self.miou,
             "unknown": self.unknown,
+            "unrecognised": self.unrecognised,
             "classes": list(self.classes),
             "missing": list(self.missing),
             "recall": self.by_name(self.recall),

@@ -49,8 +49,8 @@ def block_means(features: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndar
 
 
 @kernel
-def _nearest(strips: np.ndarray, gaussians: np.ndarray) -> np.ndarray:
-    """For each strip, the fourth root of its mean square along the axes of the nearest Gaussian."""
+def strip_distances(strips: np.ndarray, gaussians: np.ndarray, distances: np.ndarray) -> None:
+    """Fill in, for each strip, the fourth root of its mean square along the axes of the nearest Gaussian."""
     offsets = np.empty((len(strips), gaussians.shape[1]), np.float32)
     mix(strips, gaussians, -np.inf, np.inf, offsets)
     for strip in range(len(strips)):
@@ -59,46 +59,49 @@ def _nearest(strips: np.ndarray, gaussians: np.ndarray) -> np.ndarray:
             for i in range(first + 4, first + AXES, 4):
                 squares = fma(load(offsets, strip, i, 4), load(offsets, strip, i, 4), squares)
             store(offsets, strip, first, squares)
-    distances = np.empty(len(strips), np.float32)
     for strip in range(len(strips)):
         least = np.float32(AXES * MOST_DISTANCE**4)
         for i in range(0, offsets.shape[1], AXES):
             pairs = offsets[strip, i] + offsets[strip, i + 1], offsets[strip, i + 2] + offsets[strip, i + 3]
             least = min(least, pairs[0] + pairs[1])
         distances[strip] = np.sqrt(np.sqrt(least * np.float32(1 / AXES)))
-    return distances
 
 
 @kernel
-def score_blocks(
-    blocks: np.ndarray,
-    strips: np.ndarray,
-    hidden: np.ndarray,
-    output: np.ndarray,
-    classes: int,
-    gaussians: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Fill scores[row, column]: the log odds of unlabelled and of miscoloured ground, and the distance.
-
-    The first two columns of `output` are for those kinds of ground, and the next are for the classes.
-    """
-    rows, columns, _ = scores.shape
-    distances = _nearest(strips, gaussians).reshape(rows, -1)
+def block_logits(blocks: np.ndarray, hidden: np.ndarray, output: np.ndarray, logits: np.ndarray) -> None:
+    """Fill logits[row, column] for unlabelled ground, miscoloured ground and then each class."""
+    columns = logits.shape[1]
     active = np.empty((columns, hidden.shape[1]), np.float32)
-    logits = np.empty((columns, output.shape[1]), np.float32)
-    least, most = np.float32(LEAST_ODDS), np.float32(MOST_ODDS)
-    for row in range(rows):
+    for row in range(len(logits)):
         mix(blocks[row, :, :columns].T, hidden, 0.0, np.inf, active)
-        mix(active, output, -np.inf, np.inf, logits)
+        mix(active, output, -np.inf, np.inf, logits[row])
+
+
+@kernel
+def block_scores(logits: np.ndarray, distances: np.ndarray, memberships: np.ndarray, span: int) -> np.ndarray:
+    """Rows × columns × 3, given the memberships of tiles of `span` cells.
+
+    The log odds are of any other ground against the likeliest class, and of a wrong colour against the class
+    that the block's tile was given.
+    """
+    rows, columns, _ = logits.shape
+    scores = np.empty((rows, columns, len(REACHES)), np.float32)
+    least, most = np.float32(LEAST_ODDS), np.float32(MOST_ODDS)
+    across = np.arange(columns) * 2 // span
+    for row in range(rows):
+        tiles = memberships[2 * row // span]
         for column in range(columns):
-            known = logits[column, 2]
-            for i in range(3, 2 + classes):
-                known = max(known, logits[column, i])
-            miscoloured = logits[column, 1]
-            scores[row, column, KIND] = min(max(max(logits[column, 0], miscoloured) - known, least), most)
-            scores[row, column, COLOUR] = min(max(miscoloured - known, least), most)
+            likeliest = given = logits[row, column, 2]
+            best = tiles[across[column], 0]
+            for c in range(1, tiles.shape[1]):
+                logit, membership = logits[row, column, 2 + c], tiles[across[column], c]
+                given = logit if membership > best else given
+                likeliest, best = max(likeliest, logit), max(best, membership)
+            unlabelled, miscoloured = logits[row, column, 0], logits[row, column, 1]
+            scores[row, column, KIND] = min(max(max(unlabelled, miscoloured) - likeliest, least), most)
+            scores[row, column, COLOUR] = min(max(miscoloured - given, least), most)
             scores[row, column, TEXTURE] = distances[row, column // STRIP]
+    return scores
 
 
 @kernel
@@ -124,12 +127,10 @@ def window_means(scores: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def tile_doubts(
-    scores: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: int, out: np.ndarray
-) -> None:
+def tile_doubts(means: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: int, out: np.ndarray) -> None:
     """Fill `out` for tiles of `span` cells, by the worst score: 0 where it is usual, and 1 at its limit."""
-    means, scales = window_means(scores), np.float32(1) / (limits - usual)
-    rows, columns, count = scores.shape
+    scales = np.float32(1) / (limits - usual)
+    rows, columns, count = means.shape
     for row in range(out.shape[0]):
         top, bottom = row * span // 2, min(((row + 1) * span + 1) // 2, rows)
         for column in range(out.shape[1]):
