@@ -113,7 +113,12 @@ def replay(
         _refuse_flight_options(context)
         with progress_bar() as progress:
             mapped = map_orthomosaic(
-                flight, recognizer, scale=scale, boundary=wanted.boundary, best_guess=best_guess, progress=progress
+                flight,
+                recognizer,
+                scale=scale,
+                boundary=wanted.boundary,
+                best_guess=best_guess,
+                progress=progress,
             )
         deliver(mapped, finish(mapped.cells, wanted))
         return

@@ -151,6 +151,8 @@ def replay(
         start=source.start,
         control=control.fit if control else None,
         unrecognised=share,
-        notes=source.notes + advice.notes(alignment, source.read) + [*filter(None, [pipeline.problem, verdict])],
+        notes=source.notes
+        + advice.notes(alignment, source.read)
+        + [*filter(None, [pipeline.problem, verdict])],
         landmarks=list(tracker.landmarks.values()) if tracker else None,
     )

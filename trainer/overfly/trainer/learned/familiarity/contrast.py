@@ -8,7 +8,6 @@ import numpy as np
 
 from overfly.shared.kernels.cells import FEATURES
 from overfly.trainer.data.dataset import UNLABELLED
-from overfly.trainer.learned.batches import BALANCE
 from overfly.trainer.learned.descent import AREAS, Adam
 from overfly.trainer.learned.network import whitening
 
@@ -25,7 +24,8 @@ def fit_contrast(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Familiarity.hidden` and `.output`, from blocks × FEATURES and each block's class or UNLABELLED."""
     labelled, unlabelled = np.flatnonzero(labels != UNLABELLED), np.flatnonzero(labels == UNLABELLED)
-    weights = np.bincount(labels[labelled])[labels[labelled]] ** -BALANCE
+    # Classes are drawn equally, or one that was labelled little would pass for unlabelled ground.
+    weights = 1 / np.bincount(labels[labelled])[labels[labelled]]
     others = int(_UNLABELLED * min(len(unlabelled) / len(labels) / _SPARSE, 1))
     drawn = np.hstack(
         [

@@ -18,7 +18,7 @@ _MOST_VIEWS, _VIEWS_OF_ONE_PLACE = 6000, 40
 _MOST_PIXELS = 150_000_000  # of images to decode once more
 _MOVED = 0.4  # the chance of another heading, and of another height
 _POINTS = 2 * CELL // augment.LABEL_STEP  # labels a block, each way
-_LABELLED = 0.4  # the share of a block that one class must cover
+_LABELLED = 0.25  # the share of a block that one class must cover
 
 
 class BlockView(NamedTuple):
