@@ -7,7 +7,6 @@ never sees. The exit status is 1 if a target is missed.
 """
 
 import argparse
-import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +14,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from benchmarks.peers.sets import CHANGES, without_class
+from benchmarks.teacher import flight
 from benchmarks.timing import table, verdict
 
 from overfly.shared import Recognizer
 from overfly.shared.model import model_file
 from overfly.trainer.data.dataset import Dataset
-from overfly.trainer.readers import read_datasets
-from overfly.trainer.readers.unlabelled import with_unlabelled
 from overfly.trainer.scoring.evaluation import evaluate
 from overfly.trainer.training import train
 
@@ -29,20 +27,13 @@ SITES = {"brighton": "brighton", "seneca": "flights/seneca", "caliterra": "fligh
 LIGHTS = ("as taken", "light ×2", "light ×½", "values ×2", "values ×½", "warm", "cool")
 MOST_WRONG, MOST_UNKNOWN, LEAST_CAUGHT = 0.08, 0.05, 0.5
 _SAME = {"forest": "trees", "beach": "bare"}
-_DOCS = Path(__file__).parents[1] / "docs"
 
 
 def site(data: Path, name: str, scratch: Path) -> tuple[Dataset, Dataset]:
     """The given labels with the flight's other photos, and the test labels, under the sites' common names."""
-    folder, tests = data / SITES[name], scratch / name
-    shutil.copytree(_DOCS / name / "test", tests)
-    for labels in list(tests.iterdir()):
-        shutil.copy(next(folder.glob(f"{labels.stem}.[jJ][pP][gG]")), tests)
-    training = with_unlabelled(read_datasets([folder]), [folder])
-    others = tuple(e for e in training.unlabelled if not (tests / Path(e.name).name).exists())
     training, test = (
-        replace(each, classes=tuple(_SAME.get(name, name) for name in each.classes))
-        for each in (replace(training, unlabelled=others), read_datasets([tests]))
+        replace(each, classes=tuple(_SAME.get(cover, cover) for cover in each.classes))
+        for each in flight(data / SITES[name], scratch)
     )
     return training, test
 

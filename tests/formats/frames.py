@@ -37,5 +37,5 @@ def questions():
 
 def answers(recognizer):
     grids = {name: recognizer.classify(frame, scale=scale) for name, (frame, scale) in questions().items()}
-    parts = ("labels", "memberships")
+    parts = ("labels", "memberships", "certainty")
     return {f"{name} {part}": getattr(grid, part) for name, grid in grids.items() for part in parts}

@@ -1,6 +1,7 @@
 """Write the synthetic fixtures of a new format version: python -m tests.formats.make tests/formats/vN
 
-Files that exist are kept: later releases must read them as they are. Copy and edit the config.
+Files that exist are kept: later releases must read them as they are. Copy and edit the config. Delete those
+whose own format has not changed, such as models that are still written in an older version.
 """
 
 import json
@@ -44,8 +45,10 @@ def scene_model(variant):
 
 # Random weights lean on every feature, as trained ones need not.
 MODELS = {
-    "learned": lambda: random_model(32, image_size=(WIDTH, HEIGHT), ground_resolution=0.25),
-    "learned-chips": lambda: random_model(20, surroundings=False, seed=1),
+    "learned": lambda: random_model(
+        32, familiar=True, image_size=(WIDTH, HEIGHT), ground_resolution=0.25, colours={"b": "#336699"}
+    ),
+    "learned-chips": lambda: random_model(20, surroundings=False, seed=1, familiar=True),
     "paper": paper_model,
     "keypoints-places": lambda: scene_model("places"),
     "keypoints-kinds": lambda: scene_model("kinds"),

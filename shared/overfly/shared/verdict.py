@@ -3,8 +3,8 @@
 LARGE_SHARE = 0.3  # of the tiles; at home a few per cent are unrecognised, and at another site nearly all
 
 RETRAIN = (
-    "This model is of format 1, which gives unfamiliar ground a class as if it knew it. "
-    "Train it again from the same labels."
+    "This model was trained before Overfly could tell unfamiliar ground, and gives it a class as if it knew "
+    "it. Retrain it from the same labels."
 )
 
 

@@ -2,7 +2,6 @@
 
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from overfly.onboard.daemon import status
@@ -13,9 +12,7 @@ from overfly.station.client.lines import as_json_line, as_text
 
 def test_the_meter_reports_the_last_seconds_and_a_stall():
     meter = Meter()
-    result = SimpleNamespace(
-        grid=SimpleNamespace(labels=np.array([[0, 1, 2, 255]])), pose=None, unlocated=None
-    )
+    result = SimpleNamespace(grid=SimpleNamespace(unrecognised=0.25), pose=None, unlocated=None)
     for tenth in range(200):
         meter.add(result, tenth / 10 - (0.009 if tenth == 190 else 0.002), tenth / 10)
     assert meter.report(19.95) == {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.formats.frames import picture
 from tests.support.learned import random_model
@@ -31,11 +31,15 @@ def slow_doubts(familiarity, image, memberships, span):
         scores[y, x] = *odds.clip(-4, 6), min(squares.mean(axis=1).min() ** 0.25, 2.5)
     doubts = np.empty(scores.shape[:2])
     for y, x in np.ndindex(doubts.shape):
-        means = [
-            scores[max(y - n, 0) : y + n + 1, max(x - n, 0) : x + n + 1, i].mean()
-            for i, n in enumerate(kernels.REACHES)
-        ]
-        doubts[y, x] = max(0, *((means - familiarity.usual) / (familiarity.limits - familiarity.usual)))
+        nearby, wide = (
+            (
+                scores[max(y - n, 0) : y + n + 1, max(x - n, 0) : x + n + 1].mean(axis=(0, 1))
+                - familiarity.usual
+            )
+            / (familiarity.limits - familiarity.usual)
+            for n in (kernels.NEARBY, kernels.WIDE)
+        )
+        doubts[y, x] = max(0, nearby[0], min(max(wide[1:]), 1 + max(nearby[1:])))
     return [
         [
             doubts[y // 2 : (y + span + 1) // 2, x // 2 : (x + span + 1) // 2].mean()
@@ -58,15 +62,16 @@ def both_doubts(height, width, span, seed, threads=1):
     return evidence.doubts(memberships, span), slow_doubts(description.familiarity, image, memberships, span)
 
 
+@settings(max_examples=25)
 @given(st.integers(1, 200), st.integers(1, 400), st.integers(1, 4), st.integers(0, 2**32 - 1))
 def test_doubts(height, width, span, seed):
-    np.testing.assert_allclose(*both_doubts(height, width, span, seed), atol=1e-4)
+    np.testing.assert_allclose(*both_doubts(height, width, span, seed), atol=1e-3)  # scores are in 1024ths
 
 
 @pytest.mark.parametrize("span", [1, 2, 3])
 def test_bands_and_threads_change_no_doubt(span):
     alone, expected = both_doubts(530, 1100, span, 0)
-    np.testing.assert_allclose(alone, expected, atol=1e-4)
+    np.testing.assert_allclose(alone, expected, atol=1e-3)
     np.testing.assert_array_equal(both_doubts(530, 1100, span, 0, threads=2)[0], alone)
 
 

@@ -37,7 +37,7 @@ def textured(height, width):
     return patches + rng.integers(1, 40, patches.shape, np.uint8)
 
 
-def swayed(tile=32, familiar=True, usual=0.9, limit=1.05):
+def swayed(tile=32, familiar=True, usual=2.0, limit=2.15):
     """A recogniser whose certainty follows the wide surroundings alone."""
     model = random_model(tile, familiar=familiar, interest=("a", "b", "c"))
     if familiar:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from benchmarks.peers.sets import without_class
 
 from overfly.shared import Recognizer
 from overfly.shared.errors import DataError
@@ -199,3 +200,17 @@ def test_another_tile_size_must_be_clearly_better():
 def test_bad_options_are_named(options, told):
     with pytest.raises(DataError, match=told):
         train(chips(1), **options)
+
+
+def test_a_cover_that_was_seen_but_never_labelled_is_unknown():
+    recognizer = Recognizer(train(without_class(sparse_photos(rare=False), 1), tile=32).model)
+    rng = np.random.default_rng(1)
+    shares = [recognizer.classify(cover(label, rng, 0.5)).unrecognised for label in range(3)]
+    assert shares[1] >= 0.9 and max(shares[0], shares[2]) <= 0.1
+
+
+def test_a_known_texture_in_another_sites_colour_is_unknown_and_spares_the_ground_beside_it(well_labelled):
+    rng, recognizer = np.random.default_rng(1), Recognizer(well_labelled.model)
+    home, away = cover(0, rng, side=480), cover(0, rng, side=480)[..., [2, 0, 1]] + np.uint8([0, 0, 30])
+    grid = recognizer.classify(np.hstack([home, away]))
+    assert (grid.labels[:, :8] == 0).mean() >= 0.9 and (grid.labels[:, 18:] == UNKNOWN).all()

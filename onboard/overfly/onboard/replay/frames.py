@@ -61,7 +61,6 @@ class FrameLog:
         """The mean over the frames that `voted`, which leaves out take-off and hovering, or else over all."""
         return fmean([self.unrecognised[index] for index in voted or self.unrecognised] or [0])
 
-
     def unlocated_zones(self, mapping: Mapping) -> list[UnlocatedZones]:
         """A frame that was passed over shares the fate of the next that was sampled."""
         sampled, zones = sorted(mapping.placements), []

@@ -9,10 +9,13 @@ from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import FEATURES
 from overfly.shared.kernels.learned.familiarity import (
     AXES,
-    REACHES,
+    KIND,
+    NEARBY,
+    SCORES,
     STRIP,
+    WIDE,
     block_logits,
-    block_scores,
+    score_sums,
     strip_distances,
     tile_doubts,
     window_means,
@@ -40,8 +43,8 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unkno
         check_array("output", self.output, np.float16, (self.hidden.shape[1] + 1, classes + 2), WEIGHT_BOUNDS)
         check_array("axes", self.axes, np.float16, (FEATURES, range(AXES, 513, AXES)), WEIGHT_BOUNDS)
         check_array("offsets", self.offsets, np.float32, (self.axes.shape[1],), WEIGHT_BOUNDS)
-        check_array("usual", self.usual, np.float32, (len(REACHES),), WEIGHT_BOUNDS)
-        check_array("limits", self.limits, np.float32, (len(REACHES),), WEIGHT_BOUNDS)
+        check_array("usual", self.usual, np.float32, (SCORES,), WEIGHT_BOUNDS)
+        check_array("limits", self.limits, np.float32, (SCORES,), WEIGHT_BOUNDS)
         if (self.limits - self.usual < _LEAST_GAP).any():
             raise ModelError("a limit of familiarity is not above its usual value")
 
@@ -67,11 +70,15 @@ class Evidence:
         strip_distances(strips, gaussians, self._distances[rows].ravel())
 
     def scores(self, memberships: np.ndarray, span: int) -> np.ndarray:
-        """Each block's three scores, averaged over its surroundings, given tiles of `span` cells a side."""
-        return window_means(block_scores(self._logits, self._distances, memberships, span))
+        """Each block's three scores as their limits meet them, given tiles of `span` cells a side."""
+        sums = score_sums(self._logits, self._distances, memberships, span)
+        means = window_means(sums, WIDE)[..., :SCORES]
+        means[..., KIND] = window_means(sums, NEARBY)[..., KIND]
+        return means
 
     def doubts(self, memberships: np.ndarray, span: int) -> np.ndarray:
         """Each tile's doubt: 0 on usual ground, and over 1 on unfamiliar ground."""
         doubts, known = np.empty(memberships.shape[:2], np.float32), self._familiarity
-        tile_doubts(self.scores(memberships, span), known.usual, known.limits, span, doubts)
+        sums = score_sums(self._logits, self._distances, memberships, span)
+        tile_doubts(sums, known.usual, known.limits, span, doubts)
         return doubts

@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL, FEATURES
-from overfly.shared.kernels.learned.familiarity import REACHES, STRIP, block_means
+from overfly.shared.kernels.learned.familiarity import STRIP, WIDE, block_means
 from overfly.shared.kernels.learned.mixes import FAR, WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 from overfly.shared.model.cells import Cells
@@ -77,7 +77,7 @@ class Learned(
         reach, block = FAR + 1, 2 * CELL  # a cell's features look a little way into the next
         if not self.familiarity:
             return reach, 1
-        return reach + math.ceil((max(REACHES) + 1) * block / tile), math.lcm(STRIP * block, tile) // tile
+        return reach + math.ceil((WIDE + 1) * block / tile), math.lcm(STRIP * block, tile) // tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
         """The code of every tile of `tile` pixels in a frame, and how familiar the ground is."""

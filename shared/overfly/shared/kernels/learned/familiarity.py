@@ -10,12 +10,14 @@ from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.cells import FEATURES, mirror
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.learned.mixes import mix
-from overfly.shared.kernels.simd import every, fma, load, store
+from overfly.shared.kernels.simd import cast, every, fma, load, store
 
 STRIP = 8  # blocks
 AXES = 32  # along which a Gaussian measures distance
-KIND, COLOUR, TEXTURE = range(3)  # the scores
-REACHES = (2, 30, 30)  # how many blocks each is averaged over, to each side
+SCORES = 3
+KIND, COLOUR, TEXTURE = range(SCORES)
+NEARBY, WIDE = 2, 30  # how many blocks to each side the scores are averaged over
+_PARTS = 1024  # scores are summed as whole numbers of these, so that no sum depends on where the frame starts
 # One odd object must not outweigh all the ground round it.
 LEAST_ODDS, MOST_ODDS, MOST_DISTANCE = -4.0, 6.0, 2.5
 
@@ -78,15 +80,15 @@ def block_logits(blocks: np.ndarray, hidden: np.ndarray, output: np.ndarray, log
 
 
 @kernel
-def block_scores(logits: np.ndarray, distances: np.ndarray, memberships: np.ndarray, span: int) -> np.ndarray:
-    """Rows × columns × 3, given the memberships of tiles of `span` cells.
+def score_sums(logits: np.ndarray, distances: np.ndarray, memberships: np.ndarray, span: int) -> np.ndarray:
+    """The summed-area table of the blocks' scores, in four lanes a block, given tiles of `span` cells.
 
     The log odds are of any other ground against the likeliest class, and of a wrong colour against the class
-    that the block's tile was given.
+    that the block's tile was given. A large frame's sums wrap round, which their differences undo.
     """
     rows, columns, _ = logits.shape
-    scores = np.empty((rows, columns, len(REACHES)), np.float32)
-    least, most = np.float32(LEAST_ODDS), np.float32(MOST_ODDS)
+    sums, scores = np.zeros((rows + 1, 4 * columns + 4), np.int32), np.zeros((columns, 4), np.int32)
+    least, most, parts = np.float32(LEAST_ODDS), np.float32(MOST_ODDS), np.float32(_PARTS)
     across = np.arange(columns) * 2 // span
     for row in range(rows):
         tiles = memberships[2 * row // span]
@@ -98,39 +100,50 @@ def block_scores(logits: np.ndarray, distances: np.ndarray, memberships: np.ndar
                 given = logit if membership > best else given
                 likeliest, best = max(likeliest, logit), max(best, membership)
             unlabelled, miscoloured = logits[row, column, 0], logits[row, column, 1]
-            scores[row, column, KIND] = min(max(max(unlabelled, miscoloured) - likeliest, least), most)
-            scores[row, column, COLOUR] = min(max(miscoloured - given, least), most)
-            scores[row, column, TEXTURE] = distances[row, column // STRIP]
-    return scores
+            scores[column, KIND] = parts * min(max(max(unlabelled, miscoloured) - likeliest, least), most)
+            scores[column, COLOUR] = parts * min(max(miscoloured - given, least), most)
+            scores[column, TEXTURE] = parts * distances[row, column // STRIP]
+        running = load(sums, 0, 0, 4)
+        for column in range(columns):
+            running = running + load(scores, column, 0, 4)
+            store(sums, row + 1, 4 * column + 4, running + load(sums, row, 4 * column + 4, 4))
+    return sums
 
 
 @kernel
-def window_means(scores: np.ndarray) -> np.ndarray:
-    """Each score's mean over the frame's blocks within its reach."""
-    rows, columns, count = scores.shape
-    sums = np.zeros((rows + 1, columns + 1), np.float64)
-    means = np.empty_like(scores)
-    for i in range(count):
-        reach = REACHES[i]
-        for row in range(rows):
-            running = 0.0
-            for column in range(columns):
-                running += scores[row, column, i]
-                sums[row + 1, column + 1] = sums[row, column + 1] + running
-        for row in range(rows):
-            top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
-            for column in range(columns):
-                left, right = max(column - reach, 0), min(column + reach + 1, columns)
-                total = (sums[bottom, right] - sums[bottom, left]) - (sums[top, right] - sums[top, left])
-                means[row, column, i] = total / ((bottom - top) * (right - left))
-    return means
+def window_means(sums: np.ndarray, reach: int) -> np.ndarray:
+    """Rows × columns × 4: each score's mean over the frame's blocks within `reach`, from `score_sums`."""
+    rows, columns = len(sums) - 1, sums.shape[1] // 4 - 1
+    means = np.empty((rows, 4 * columns), np.float32)
+    for row in range(rows):
+        top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
+        for column in range(columns):
+            left, right = max(column - reach, 0), min(column + reach + 1, columns)
+            below = load(sums, bottom, 4 * right, 4) - load(sums, bottom, 4 * left, 4)
+            above = load(sums, top, 4 * right, 4) - load(sums, top, 4 * left, 4)
+            count = _PARTS * (bottom - top) * (right - left)
+            store(means, row, 4 * column, cast(below - above, np.float32) / count)
+    return means.reshape(rows, columns, 4)
 
 
 @kernel
-def tile_doubts(means: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: int, out: np.ndarray) -> None:
+def tile_doubts(sums: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: int, out: np.ndarray) -> None:
     """Fill `out` for tiles of `span` cells, by the worst score: 0 where it is usual, and 1 at its limit."""
-    scales = np.float32(1) / (limits - usual)
-    rows, columns, count = means.shape
+    nearby, wide = window_means(sums, NEARBY), window_means(sums, WIDE)
+    (rows, columns, _), one = nearby.shape, np.float32(1)
+    doubts = np.empty((rows, columns), np.float32)
+    kind, colour, texture = usual
+    per_kind, per_colour, per_texture = one / (limits - usual)
+    for y in range(rows):
+        for x in range(columns):
+            site = max(
+                (wide[y, x, COLOUR] - colour) * per_colour, (wide[y, x, TEXTURE] - texture) * per_texture
+            )
+            here = max(
+                (nearby[y, x, COLOUR] - colour) * per_colour, (nearby[y, x, TEXTURE] - texture) * per_texture
+            )
+            # Ground that is itself as usual stays known, however strange the rest of the frame.
+            doubts[y, x] = max((nearby[y, x, KIND] - kind) * per_kind, min(site, one + here), np.float32(0))
     for row in range(out.shape[0]):
         top, bottom = row * span // 2, min(((row + 1) * span + 1) // 2, rows)
         for column in range(out.shape[1]):
@@ -138,10 +151,7 @@ def tile_doubts(means: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: 
             total = np.float32(0)
             for y in range(top, bottom):
                 for x in range(left, right):
-                    worst = np.float32(0)
-                    for i in range(count):
-                        worst = max(worst, (means[y, x, i] - usual[i]) * scales[i])
-                    total += worst
+                    total += doubts[y, x]
             out[row, column] = total / np.float32((bottom - top) * (right - left))
 
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from overfly.shared.kernels.cells import CELL
-from overfly.shared.kernels.learned.familiarity import REACHES
+from overfly.shared.kernels.learned.familiarity import SCORES
 from overfly.shared.model.familiarity import Evidence, Familiarity
 from overfly.shared.model.learned import Learned, cells_across
 from overfly.shared.pixels import Bytes
@@ -90,7 +90,7 @@ class _Scorer(NamedTuple):
         labels = np.concatenate([view.labels.ravel() for view in views])
         network = fit_contrast(features, labels, classes, steps, rng)
         gaussians = fit_gaussians(np.vstack([view.strips for view in views]), rng)
-        unset = np.zeros(len(REACHES), np.float32)
+        unset = np.zeros(SCORES, np.float32)
         return cls(Familiarity(*network, *gaussians, unset, unset), np.bincount(labels, minlength=256), span)
 
     def scores(self, views: list[BlockView]) -> np.ndarray:
@@ -98,7 +98,7 @@ class _Scorer(NamedTuple):
         shown = sum(np.bincount(view.labels.ravel(), minlength=256) for view in views)
         known = self.seen > _SEEN_ENOUGH * (self.seen + shown)
         known[UNLABELLED] = True
-        means = [np.empty((0, len(REACHES)), np.float32)]
+        means = [np.empty((0, SCORES), np.float32)]
         for view in views:
             if known[view.labels].all():
                 evidence = Evidence(self.familiarity, *view.labels.shape)
