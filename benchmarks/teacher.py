@@ -2,14 +2,16 @@
 
     python -m benchmarks.teacher DATA [seneca caliterra dubai] [--draws 5]
 
-The test images are kept from training altogether, even as unlabelled photos. The token cache starts empty
-for each training on a flight, and for the first on Dubai.
+The test images are kept from training altogether, even as unlabelled photos. The token cache is empty for
+each set's first draw.
 """
 
 import argparse
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +20,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from overfly.shared import Recognizer
+from overfly.station.solved_photos import with_solved_photos
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.readers import read_datasets
 from overfly.trainer.readers.photos import count_areas
@@ -36,7 +39,9 @@ def flight(folder: Path, scratch: Path) -> tuple[Dataset, Dataset]:
         shutil.copy(folder / json.loads(labels.read_bytes())["imagePath"], tests)
     training = with_unlabelled(read_datasets([folder]), [folder])
     others = tuple(e for e in training.unlabelled if not (tests / Path(e.name).name).exists())
-    return replace(training, unlabelled=others), read_datasets([tests])
+    return with_solved_photos(replace(training, unlabelled=others)), with_solved_photos(
+        read_datasets([tests])
+    )
 
 
 def dubai(data: Path) -> tuple[Dataset, Dataset]:
@@ -84,6 +89,15 @@ def measure(training: Dataset, test: Dataset, teacher: bool, seed: int = 0) -> n
     return np.array([scores.miou, guessed.miou, scores.unknown, seconds])
 
 
+def command_seconds(folder: Path) -> float:
+    """The CPU time of `overfly train` on a whole flight, aligning included, with no tokens cached."""
+    with TemporaryDirectory() as scratch:
+        command = [Path(sys.executable).with_name("overfly"), "train", folder, "-o", Path(scratch, "m.ofm")]
+        before = os.times()
+        subprocess.run(command, env=os.environ | {"XDG_CACHE_HOME": scratch}, check=True, capture_output=True)
+        return sum(os.times()[2:4]) - sum(before[2:4])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -93,6 +107,7 @@ def main() -> None:
     print(f"{'':16}{'labels alone':32}taught\n{'':16}" + "mIoU    guess   unknown CPU s   " * 2)
     for name in options.sets:
         with TemporaryDirectory() as scratch:
+            os.environ["XDG_CACHE_HOME"] = scratch
             is_dubai, rows = name == "dubai", []
             training, test = (
                 dubai(options.data) if is_dubai else flight(options.data / "flights" / name, Path(scratch))
@@ -100,10 +115,11 @@ def main() -> None:
             for draw in range(options.draws):
                 labels = patches(training, draw) if is_dubai else training
                 alone = measure(labels, test, False, draw)
-                os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache" if is_dubai else f"cache{draw}"))
                 rows.append(np.append(alone, measure(labels, test, True, draw)))
                 print(f"{name:11}{draw:<5}" + "".join(f"{v:<8.3f}" for v in rows[-1]), flush=True)
             print(f"{name:11}mean " + "".join(f"{v:<8.3f}" for v in np.mean(rows, axis=0)))
+        if not is_dubai:
+            print(f"{name:11}overfly train: {command_seconds(options.data / 'flights' / name):.0f} CPU s")
 
 
 if __name__ == "__main__":
