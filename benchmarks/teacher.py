@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from huggingface_hub.constants import HF_HOME
 
 from overfly.shared import Recognizer
 from overfly.station.solved_photos import with_solved_photos
@@ -104,6 +105,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=["seneca", "caliterra", "dubai"])
     parser.add_argument("--draws", type=int, default=5, help="of Dubai's patches, and of the flights' seeds")
     options = parser.parse_args()
+    os.environ.setdefault("HF_HOME", HF_HOME)  # so that the weights stay when the cache is moved
     print(f"{'':16}{'labels alone':32}taught\n{'':16}" + "mIoU    guess   unknown CPU s   " * 2)
     for name in options.sets:
         with TemporaryDirectory() as scratch:

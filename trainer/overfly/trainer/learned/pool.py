@@ -13,7 +13,7 @@ from overfly.trainer.fit import Progress
 from overfly.trainer.learned import augment
 
 USUAL_CELLS, MAX_CELLS = 1_500_000, 3_000_000  # at 138 bytes each, however many images there are
-TAUGHT_CELLS = 600_000  # more, for each set that the teacher labelled
+TAUGHT_CELLS = 500_000  # more, for each set that the teacher labelled
 # Of one piece of ground. Fewer are learned by heart, and more would teach nothing new.
 ENOUGH_VIEWS, MAX_VIEWS = 15, 100
 WINDOW = 512
@@ -104,7 +104,7 @@ def window_centres(
     """Places round which to cut windows: near labelled ground, that of rare classes more often."""
     if max(mask.shape) <= side / 2:
         return np.zeros((count, 2))
-    step = max(1, round((mask.size / 1e6) ** 0.5))
+    step = max(1 + (mask.size > WINDOW**2), round((mask.size / 1e6) ** 0.5))
     sparse = mask[::step, ::step]
     weights = np.pad(rarity, (0, 256 - len(rarity)))[sparse].ravel() + 1e-30
     rows, columns = np.divmod(rng.choice(len(weights), count, p=weights / weights.sum()), sparse.shape[1])

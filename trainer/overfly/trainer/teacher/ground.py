@@ -17,7 +17,7 @@ from overfly.trainer.teacher.encoder import PATCH
 from overfly.trainer.teacher.windows import Window, cell_features, cell_labels, mask_of
 from overfly.trainer.workers import in_order
 
-_CHANGED_TOKENS = 20_000  # seen a second time, turned and in other light
+_CHANGED_TOKENS = 15_000  # seen a second time, turned and in other light
 _FITTED = 2000  # labelled cells a class
 _SAMPLE = 40_000  # cells that the means and spreads are taken from
 

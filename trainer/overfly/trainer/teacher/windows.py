@@ -15,7 +15,7 @@ from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.fit import Progress
 from overfly.trainer.workers import in_order
 
-LABELLED_TOKENS, TOKENS = 30_000, 90_000  # for the labelled ground at most, and in all
+LABELLED_TOKENS, TOKENS = 25_000, 70_000  # for the labelled ground at most, and in all
 _SIDE = 26  # tokens, at most
 _LABELLED_PIXELS, _UNLABELLED_PIXELS = 200e6, 350e6  # that are looked through
 _LOOKS = 128  # kinds of ground told apart
