@@ -13,6 +13,9 @@ from overfly.shared.kernels.jit import kernel
 _SLIDE = 0.4  # cells, at most
 _SMOOTHINGS, _BALANCINGS = 9, 4
 _STRAIGHT = 32  # a straight border keeps a corner every so many cells, to bend with a projection
+# Corners are left out while the border passes within so many cells of them, and short of the cells' middles.
+_SHORTCUT, _FARTHEST = 0.15, 0.45
+_DRIFT = 0.002  # cells of area, for each cell of its length, that a border may gain or lose by that
 
 
 def borders(sides: np.ndarray, columns: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,9 +69,10 @@ def _draw(points: np.ndarray, onward: np.ndarray) -> tuple[np.ndarray, np.ndarra
                 for i in range(2):
                     path[length, i] = points[end ^ 1, i] - points[start, i]
                 end = onward[end ^ 1]
-            smooth = _smooth(path[: length + 1], closed)
+            smooth, slides = _smooth(path[: length + 1], closed)
+            needed = _needed(path, smooth, slides)
             for k in range(int(closed), length + 2):
-                if 1 < k <= length and k % _STRAIGHT and not _turns(smooth, k):
+                if not needed[k]:
                     continue
                 corners[used, 0] = smooth[k, 0] + points[start, 0]
                 corners[used, 1] = smooth[k, 1] + points[start, 1]
@@ -80,14 +84,38 @@ def _draw(points: np.ndarray, onward: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def _turns(line: np.ndarray, k: int) -> bool:
-    before = line[k, 0] - line[k - 1, 0], line[k, 1] - line[k - 1, 1]
-    return abs(before[0] * (line[k + 1, 1] - line[k, 1]) - before[1] * (line[k + 1, 0] - line[k, 0])) > 1e-9
+def _needed(path: np.ndarray, line: np.ndarray, slides: np.ndarray) -> np.ndarray:
+    """Which of a line's corners to keep. A shortcut is as if those left out had slid onto it."""
+    needed, last, drift = np.ones(len(line), np.bool_), 1, 0.0
+    for k in range(2, len(slides)):
+        ax, ay = line[last, 0] - line[k, 0], line[last, 1] - line[k, 1]
+        change = (ax * (line[k + 1, 1] - line[k, 1]) - ay * (line[k + 1, 0] - line[k, 0])) / 2
+        spare = k - last < _STRAIGHT and abs(drift + change) <= _DRIFT * len(slides)
+        for corner in range(k, last if spare else k, -1):
+            slide = _to_chord(path, line, corner, last, k + 1)
+            spare = spare and abs(slide) < _SHORTCUT and abs(slides[corner - 1] + slide) < _FARTHEST
+        if spare:
+            needed[k], drift = False, drift + change
+        else:
+            last = k
+    return needed
 
 
 @kernel
-def _smooth(path: np.ndarray, closed: bool) -> np.ndarray:
-    """A corner for each side of a path, between its two ends; or, if closed, between its last and first."""
+def _to_chord(path: np.ndarray, line: np.ndarray, corner: int, first: int, last: int) -> float:
+    """How far a corner must slide to lie in line with two others."""
+    dx, dy = path[corner, 0] - path[corner - 1, 0], path[corner, 1] - path[corner - 1, 1]
+    ax, ay = line[first, 0] - line[corner, 0], line[first, 1] - line[corner, 1]
+    bx, by = line[last, 0] - line[corner, 0], line[last, 1] - line[corner, 1]
+    return (ax * by - ay * bx) / ((ax - bx) * dx + (ay - by) * dy)
+
+
+@kernel
+def _smooth(path: np.ndarray, closed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A corner for each side of a path, and how far each has slid.
+
+    Before and after the corners come the path's two ends or, if it is closed, the last corner and the first.
+    """
     length = len(path) - 1
     line, slides, wanted = np.empty((length + 2, 2)), np.zeros(length), 0.0
     for i in range(2):
@@ -99,10 +127,7 @@ def _smooth(path: np.ndarray, closed: bool) -> np.ndarray:
         if turn < _SMOOTHINGS:  # toward the chord between its neighbours, then back, as in Taubin's filter
             pull = -0.4 if turn % 2 else 0.6
             for k in range(length):
-                dx, dy = path[k + 1, 0] - path[k, 0], path[k + 1, 1] - path[k, 1]
-                ax, ay = line[k, 0] - line[k + 1, 0], line[k, 1] - line[k + 1, 1]
-                bx, by = line[k + 2, 0] - line[k + 1, 0], line[k + 2, 1] - line[k + 1, 1]
-                slides[k] += (ax * by - ay * bx) / ((ax - bx) * dx + (ay - by) * dy) * pull
+                slides[k] += pull * _to_chord(path, line, k + 1, k, k + 2)
             _place(path, slides, 0.0, closed, line)
         excess, weight = -wanted, 1e-9  # twice the area, and its change with a slide of every free corner
         for k in range(int(closed), length + 1):
@@ -112,7 +137,7 @@ def _smooth(path: np.ndarray, closed: bool) -> np.ndarray:
                 dx, dy = path[k + 1, 0] - path[k, 0], path[k + 1, 1] - path[k, 1]
                 weight += (line[k + 2, 0] - line[k, 0]) * dx + (line[k + 2, 1] - line[k, 1]) * dy
         _place(path, slides, excess / weight, closed, line)
-    return line
+    return line, slides
 
 
 @kernel

@@ -87,8 +87,7 @@ class CellGrid:
     def areas(self, shapes: Any) -> np.ndarray:
         """The square metres, on the ellipsoid, of each of some shapes in cell coordinates."""
         areas = shapely.area(shapes := np.asarray(shapes, object))
-        middles = shapely.get_coordinates(shapely.centroid(shapes[areas > 0]))
-        (across, down), turn = self._sides(middles)
+        (across, down), turn = self._sides(shapely.bounds(shapes[areas > 0]).reshape(-1, 2, 2).mean(axis=1))
         areas[areas > 0] *= across * down * np.abs(np.sin(turn))
         return areas
 

@@ -1,11 +1,9 @@
 """An orthomosaic's file: where it lies, and its pixels and gaps, read from any thread."""
 
-import math
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import cv2
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
@@ -49,11 +47,9 @@ class Orthomosaic(Closing):
             kinds, flags = file.colorinterp, file.mask_flag_enums[0]
             self._alpha = [kinds.index(ColorInterp.alpha) + 1] if ColorInterp.alpha in kinds else []
             self._masked = flags == [MaskFlags.per_dataset]
-            # Bands in the file's own order are read fastest.
-            self._bands = [*dict.fromkeys(raster.bands[::-1]), *self._alpha]
+            self._bands = [*dict.fromkeys(raster.bands), *self._alpha]
             self.margin = None if raster.has_gaps or self._alpha else self._margin(file)
-            self._nodata = file.nodata if self.margin is None else self.margin
-        self.has_gaps = bool(self._alpha or self._masked or self._nodata is not None)
+            self._nodata = int(file.nodata) if flags == [MaskFlags.nodata] else self.margin
 
     def read(self, window: Window, size: tuple[int, int]) -> tuple[Bytes, Bytes | None]:
         """A window's BGR pixels averaged down to `size`, and if some have no data, 0 for those and else 255.
@@ -65,29 +61,22 @@ class Orthomosaic(Closing):
         except Empty:  # a handle serves one thread at a time
             file = rasterio.open(self._path.resolve(), driver=driver_of(self._path))
         try:
-            pixels = np.empty((size[1], size[0], len(self._bands)), file.dtypes[0])
             method = Resampling.average if self._raster.palette is None else Resampling.nearest
-            file.read(self._bands, window=window, out=pixels.transpose(2, 0, 1), resampling=method)
+            planes = file.read(self._bands, window=window, out_shape=size[::-1], resampling=method)
             shown = file.read_masks(1, window=window, out_shape=size[::-1]) if self._masked else None
         finally:
             self._idle.put(file)
         if self._alpha:
-            shown = (cv2.extractChannel(pixels, len(self._bands) - 1) > 0) * np.uint8(255)
-        elif self._nodata is not None and not math.isnan(self._nodata):
-            shown = cv2.bitwise_not(cv2.inRange(pixels, (self._nodata,) * 4, (self._nodata,) * 4))
-        return self._bgr(pixels), None if shown is None or shown.all() else shown
+            shown = (planes[-1] > 0) * np.uint8(255)
+        elif self._nodata is not None:
+            shown = (planes != self._nodata).any(axis=0) * np.uint8(255)
+        return self._raster.to_bgr(
+            planes[[0, 0, 0]] if self.grey else planes[:3]
+        ), None if shown is None or shown.all() else shown
 
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()
-
-    def _bgr(self, pixels: np.ndarray) -> Bytes:
-        if self._raster.palette is not None:
-            return self._raster.palette[pixels[..., 0]]
-        pixels = (pixels >> 8).astype(np.uint8) if self._raster.bits == 16 else pixels
-        if self.grey:
-            return cv2.cvtColor(cv2.extractChannel(pixels, 0), cv2.COLOR_GRAY2BGR)
-        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2BGR if self._alpha else cv2.COLOR_RGB2BGR)
 
     def _margin(self, file: Any) -> int | None:
         """The value of a pure black or white margin that the file does not declare."""

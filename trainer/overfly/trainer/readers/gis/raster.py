@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import pyproj
 import rasterio
@@ -83,10 +84,13 @@ class Raster:
 
     def read(self, window: Window) -> Bytes:
         with _opened(self.path) as file:
-            planes = file.read(self.bands, window=window)
+            return self.to_bgr(file.read(self.bands, window=window))
+
+    def to_bgr(self, planes: np.ndarray) -> Bytes:
+        """A picture from what was read of `bands`."""
         if self.palette is not None:
             return self.palette[planes[0]]
-        return np.dstack(planes >> 8 if self.bits == 16 else planes).astype(np.uint8, copy=False)
+        return cv2.merge(list((planes >> 8 if self.bits == 16 else planes).astype(np.uint8, copy=False)))
 
     def gaps(self, window: Window) -> np.ndarray:
         with _opened(self.path) as file:
