@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import msgpack
 import numpy as np
 import pyogrio.raw
@@ -72,3 +73,16 @@ def test_a_mask_keeps_its_place_and_its_gaps():
             assert (mask.crs, mask.transform) == (ortho.crs, ortho.transform)
             np.testing.assert_array_equal(mask.dataset_mask(), ortho.dataset_mask())
             mask.stats()  # as a GIS does, which rewrites the file beside it
+
+
+def test_training_takes_colours():
+    for name in "water", "grass":
+        Path("chips", name).mkdir(parents=True)
+        for number in range(4):
+            cv2.imwrite(f"chips/{name}/{number}.png", scene(32, 32, name) + number)
+    train = "train", "chips", "-o", "new.ofm", "--method", "paper", "--tile", 8, "--colour"
+    assert "names no class" in failure_of(*train, "navy")
+    assert failure_of(*train, "water=navy", "--report", "r.html") is None
+    assert (
+        model_file.load("new.ofm").colours == {"water": "#000080"} and "#000080" in Path("r.html").read_text()
+    )

@@ -18,6 +18,7 @@ from overfly.station.export import ExportError, export
 from overfly.station.finished.cells import flight_cells
 from overfly.station.finished.finish import FinishOptions, finish
 from overfly.station.finished.grid import PlacementError, crs_named
+from overfly.trainer.readers.gis.layers import read_layers
 from overfly.trainer.readers.label_files import label_kind
 
 NAMES = "water", "<forêt> 'x\""
@@ -78,6 +79,7 @@ def test_it_is_ours_and_no_labels_until_it_is_edited(tmp_path):
     with closing(sqlite3.connect(path)) as database:  # as QGIS does to look at it
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_mode = DELETE")
     assert label_kind(path) is None and label_kind(path, named=True) == "layer"
+    assert [set(layer.names) for layer in read_layers([path], True, [])] == [set(NAMES)]
     export(finished(), path)
     with closing(sqlite3.connect(path)) as database:
         database.executescript("PRAGMA journal_mode = WAL; UPDATE areas SET class = 'lake'")

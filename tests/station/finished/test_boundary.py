@@ -102,6 +102,13 @@ def test_a_boundary_that_crosses_itself_or_another(tmp_path):
     assert totals == pytest.approx([1000, 2000, 2000], abs=0.1)
 
 
+def test_a_boundary_along_a_border_takes_nothing_from_beyond_it(tmp_path):
+    finished = clipped(
+        saved(tmp_path / "b.gpkg", [shapely.box(WEST + 24.99999, NORTH - 9, WEST + 50, NORTH)])
+    )
+    assert [zone.name for zone in finished.zones] == ["b"] and finished.gaps.is_empty
+
+
 def test_what_is_refused(tmp_path):
     saved(tmp_path / "bare.shp").with_suffix(".prj").unlink()
     saved(saved(tmp_path / "two.gpkg", layer="farm"), layer="lakes")

@@ -216,7 +216,12 @@ def test_backgrounds_gestures_and_every_export_on_a_tablet(browser, tmp_path):
             until(lambda: inside(page, "map.view.scale") == pytest.approx(2 * scale))
             assert page.evaluate("() => document.documentElement.scrollWidth") == 820
 
-            for suffix, start in (("kml", b"<?xml"), ("tif", b"II*"), ("png", b"\x89PNG")):
+            for suffix, start in (
+                ("gpkg", b"SQLite"),
+                ("kml", b"<?xml"),
+                ("tif", b"II*"),
+                ("png", b"\x89PNG"),
+            ):
                 assert download(page, suffix).startswith(start)
 
 

@@ -33,7 +33,6 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
     """A GeoPackage's bytes, in the CRS that was asked for, or else a projected one. Raises ExportError."""
     require_ground(finished)
     grid, gaps = finished.raster.grid, shapely.get_parts(finished.gaps)
-    gaps = gaps[grid.areas(gaps) >= 0.01]
     crs = finished.crs or grid.metric_crs()
     types = np.int64, object, float, float, float, float, np.int64, float
     values = list(zip(*(zone.properties().values() for zone in finished.zones), strict=True)) or [()] * len(

@@ -1,5 +1,6 @@
 """Cells to a finished map: slivers joined, borders drawn, clipped to the boundary and measured."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ from overfly.shared.geo.zones import MAX_CLASSES, PATCH, GroundZone, UnlocatedZo
 from overfly.shared.imaging.overlay import Rgb, class_colours
 from overfly.station.finished.areas import Areas
 from overfly.station.finished.borders import borders, faces
-from overfly.station.finished.boundary import Boundary, valid
+from overfly.station.finished.boundary import Boundary
 from overfly.station.finished.cells import MapCells
 from overfly.station.finished.finished_map import FinishedMap
 from overfly.station.finished.grid import DEGREES
@@ -20,6 +21,8 @@ from overfly.station.finished.parts import Parts
 from overfly.station.finished.raster import NOT_SEEN, UNRECOGNISED, ClassRaster
 
 TITLE = "Overfly map"
+_HAIR = 0.01  # cells
+_SPARE = 1.005  # so that no zone falls below the least area when its borders are drawn
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,7 +41,7 @@ def finish(
 ) -> FinishedMap:
     """The finished map of a flight's or an orthomosaic's cells. Raises DataError if a boundary misses it."""
     options, grid, parts = options or FinishOptions(), cells.raster.grid, Parts.of(cells)
-    least = cells.least if options.min_area is None else options.min_area / float(np.prod(grid.cell_size))
+    least = cells.least if options.min_area is None else _SPARE * options.min_area / math.prod(grid.cell_size)
     regions, part_values = parts.joined(least)
     raster = replace(cells.raster, sheets=part_values[parts.numbers])
     polygons, names, coverage, holes = _outlines(raster, parts, regions)
@@ -46,7 +49,7 @@ def finish(
     if cells.size:
         frame = shapely.box(0, 0, *cells.size)
         polygons, (coverage,) = _clipped(polygons, frame), _clipped(np.array([coverage]), frame)
-    gaps, fields, boundary, values = shapely.multipolygons(holes), [], np.empty(0, object), part_values[names]
+    gaps, fields, boundary, values = _one(holes), [], np.empty(0, object), part_values[names]
     if options.boundary and len(polygons):
         boundary, tree = options.boundary.on(grid), shapely.STRtree(polygons)
         for name, shape, total in zip(options.boundary.names, boundary, grid.areas(boundary), strict=True):
@@ -55,7 +58,7 @@ def finish(
             fields.append(Areas.of(name, cells.classes, values[near], inside, float(total)))
         site = shapely.union_all(boundary)
         polygons, raster = _clipped(polygons, site), _masked(raster, site)
-        coverage, gaps = valid(np.array([coverage & site, site - coverage]))
+        coverage, gaps = _without_hairs(coverage & site), _without_hairs(site - coverage)
     areas = grid.areas(polygons)
     total = float(areas.sum() + grid.areas(shapely.get_parts(gaps)).sum())
     listed = (areas > 0) & (values < MAX_CLASSES)
@@ -144,7 +147,7 @@ def _zones(
 
 
 def _one(polygons: np.ndarray) -> shapely.Geometry:
-    return polygons[0] if len(polygons) == 1 else shapely.multipolygons(shapely.get_parts(polygons))
+    return polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(list(shapely.get_parts(polygons)))
 
 
 def _clipped(polygons: np.ndarray, outline: shapely.Geometry) -> np.ndarray:
@@ -153,8 +156,15 @@ def _clipped(polygons: np.ndarray, outline: shapely.Geometry) -> np.ndarray:
     crossing = touching & ~shapely.covers(outline, shapely.envelope(polygons))
     crossing[crossing] = ~shapely.covers(outline, polygons[crossing])
     clipped = np.where(touching, polygons, np.array([shapely.Polygon()]))
-    clipped[crossing] = valid(shapely.intersection(polygons[crossing], outline))
+    for index in np.flatnonzero(crossing):
+        clipped[index] = _without_hairs(polygons[index] & outline)
     return clipped
+
+
+def _without_hairs(shape: shapely.Geometry) -> shapely.Geometry:
+    """A cut that runs along a border leaves lines, and polygons as thin."""
+    parts = shapely.get_parts(shape)
+    return _one(parts[shapely.area(parts) >= _HAIR])
 
 
 def _masked(raster: ClassRaster, outline: shapely.Geometry) -> ClassRaster:

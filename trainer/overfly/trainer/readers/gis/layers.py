@@ -44,6 +44,8 @@ def read_layers(files: Sequence[Path], named: bool, notes: list[Job]) -> list[La
     for file in files:
         by_gdal = file.suffix.lower() in GDAL_SUFFIXES
         inside = read_with_gdal(file) if by_gdal else [read_geojson(file)]
+        if any(_has_field(each, {PROPERTIES[-1]}) for each in inside):  # our map's other layers are no labels
+            inside = [each for each in inside if _has_field(each, _SURE_FIELDS)]
         found += inside
         for each in inside if len(inside) > 1 or not named else ():
             if _has_field(each, {PROPERTIES[-1], PROPERTIES[-1][:10]}):  # a shapefile cuts names short
