@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from pymavlink.dialects.v20 import common as mavlink
 from tests.support import flights
@@ -169,8 +170,11 @@ def test_a_video_with_subtitles(replay):
     )
     assert "give --field-of-view" in replay("flight.mp4", "--no-check-heading")[1]
     assert "give --pitch" in replay("flight.mp4", *VIEW, "--heading", 30, "--no-check-heading")[1]
-    failure, output = replay("flight.mp4")
+    failure, output = replay("flight.mp4", "--mosaic", "mosaic.tif", "--crs", "EPSG:4326")
     assert failure is None and "Worked out the lens of 5 frames" in output
+    with rasterio.open("mosaic.tif") as file:
+        pond, grass = file.sample([flights.to_degrees(10, 20), flights.to_degrees(-10, 20)])
+    assert (pond.argmax(), grass.argmax()) == (2, 1)
     assert_the_pond(1.5)
 
 

@@ -79,6 +79,7 @@ def test_one_command_gives_a_map_a_mosaic_and_a_report_that_agree(job, replay):
     assert not re.search(r'<script|(src|href)="(?!data:)', page) and str(job) not in page
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_the_report_fits_a_phone_and_prints_on_a_few_pages(job, replay):
     assert replay("--boundary", job / "fields.geojson", "--export", "r.html")[0] is None

@@ -1,3 +1,4 @@
+import io
 import shutil
 import time
 from dataclasses import replace
@@ -14,12 +15,15 @@ from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.recorder import Recorder, RecorderOptions
-from overfly.onboard.replay import replay
+from overfly.onboard.replay import ReplayOptions, replay
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.terrain import FLAT
+from overfly.shared.model import model_file
 from overfly.shared.recognizer import Recognizer
 from overfly.shared.results import OutputError
 from overfly.shared.seals import ResultKind, kind_of
+from overfly.station.export import encode
+from overfly.station.label.page import _map
 from overfly.station.mosaic import MosaicError, write_mosaic
 from overfly.station.mosaic.placed import PlacedPicture
 from overfly.station.simulator.photos import write_flight
@@ -140,3 +144,10 @@ def test_a_footprint_places_a_picture_as_its_view_does(flight):
     assert by_corners.spots_of(places)[0] == pytest.approx(by_view.spots_of(places)[0], abs=0.003)
     for unsound in [(0, 0)] * 4, by_view.outline[:3], by_view.outline[[0, 8, 4, 12]], [(np.nan, 0)] * 4:
         assert PlacedPicture.of_footprint(unsound) is None
+
+
+@pytest.mark.slow
+def test_the_labelling_pages_map_lies_over_the_mosaic(flight, recognizer, tmp_path):
+    given = model_file.encode(recognizer.model), flight[1], ReplayOptions(), tmp_path / "m.tif"
+    plain, over = (Image.open(io.BytesIO(encode(each.map, ".png"))) for each in _map(*given, lambda *_: None))
+    assert len(over.getcolors(1 << 24)) > 10 * len(plain.getcolors(1 << 24))

@@ -22,6 +22,7 @@ def station(
     republish: Republish = None,
     pictures: Annotated[bool, Option(help="Ask for frames and thumbnails. Off saves mobile data.")] = True,
     background: Annotated[Path | None, Option(metavar="GEOTIFF", help="Draw the map over this.")] = None,
+    mosaic: Annotated[bool, Option(help="With no --background, draw it over the flight's pictures.")] = True,
     tiles: Annotated[
         str | None, Option(metavar="osm|URL", help="Online tiles. Their server learns where you look.")
     ] = None,
@@ -74,7 +75,9 @@ def station(
         else:
             flight = stack.enter_context(RecordedFlight(Path(source)))
             note = f"Playing {flight.name}."
-        page = stack.enter_context(Page(flight, host=host, port=port, background=background, tiles=online))
+        page = stack.enter_context(
+            Page(flight, host=host, port=port, background=background, tiles=online, mosaic=mosaic)
+        )
         serve(page.url, f"{note} Ctrl-C stops the station.", open_page)
 
 

@@ -16,6 +16,7 @@ from rasterio.transform import Affine
 from overfly.shared.errors import DataError
 from overfly.shared.geo.earth import metres_between, metres_per_degree
 from overfly.shared.geo.zones import MAX_CLASSES
+from overfly.shared.imaging.overlay import class_colours
 from overfly.shared.text import listed
 from overfly.station.change.comparison import Comparison, Transition
 from overfly.station.change.registration import register
@@ -30,6 +31,7 @@ __all__ = ["ChangeOptions", "Comparison", "compare"]
 
 UNCHANGED, _OTHER = "unchanged", "other"
 _FINEST, _MOST_CELLS = 0.25, 16e6  # metres, and the cells of the grid on which the maps are compared
+_PALE = 236, 236, 232
 _ELSEWHERE = 100_000.0  # metres between the middles of two maps
 _SUSPECT = 0.3  # of the ground; more change than this is more often a poor map
 
@@ -75,7 +77,8 @@ def compare(before: Path, after: Path, options: ChangeOptions | None = None) -> 
     _drop_small(values, changed, options.min_area / side**2)
     raster, labels = ClassRaster.of(grid, values), (UNCHANGED, *(f"{a} → {b}" for a, b in pairs))
     cells = MapCells(raster, labels, np.zeros(raster.sheets.shape, np.uint8), np.zeros((1, 4), np.int64), 0)
-    title, colours = f"From {before.name} to {after.name}", {UNCHANGED: (236, 236, 232)}
+    hues = class_colours([f"{now} {number}" for number, (_, now) in enumerate(pairs)])  # of what it became
+    title, colours = f"From {before.name} to {after.name}", dict(zip(labels, [_PALE, *hues], strict=True))
     wanted = FinishOptions(min_area=options.min_area, crs=options.crs, colours=colours, title=title)
     finished = finish(cells, replace(wanted, boundary=options.boundary))
 

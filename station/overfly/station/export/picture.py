@@ -23,6 +23,7 @@ from overfly.station.finished.raster import NOT_SEEN, legend_of, palette
 _LONGEST = 1400  # pixels of map
 _NUMBERED = 30  # the largest zones carry their ids
 _ROOM = 1 / 40  # of the map's longer side, which an id needs to itself
+_TINT = 0.45  # of a class's colour over a backdrop
 _FONT = "DejaVu Sans"  # comes with matplotlib
 
 
@@ -35,11 +36,16 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
     west, south, east, north = shapely.total_bounds(shapes)
     side = max(east - west, north - south) / _LONGEST
     size = math.ceil((east - west) / side), math.ceil((north - south) / side)
-    raster = finished.raster.on(CellGrid(local, (side, 0, west, 0, -side, north), *size))
+    raster = finished.raster.on(grid := CellGrid(local, (side, 0, west, 0, -side, north), *size))
     colours, figure = palette(finished.colours), Figure((11, 8), dpi=120, layout="constrained")
     axes = figure.subplots()
     bounds = west, west + size[0] * side, north - size[1] * side, north
-    axes.imshow(colours[raster], extent=bounds, interpolation="nearest")
+    painted = colours[raster]
+    if finished.backdrop:
+        from overfly.station.rasters import on_grid  # GDAL is slow to load
+
+        painted = (_TINT * painted + (1 - _TINT) * on_grid(finished.backdrop, grid)).round().astype(np.uint8)
+    axes.imshow(painted, extent=bounds, interpolation="nearest")
     for ring in shapely.get_rings(shapely.get_parts(shapes[1:])):
         axes.plot(*shapely.get_coordinates(ring).T, color="black", linewidth=1)
     axes.set_xlabel(f"metres east of {longitude:.6f}°")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ class FinishedMap:
     crs: pyproj.CRS | None  # the one that was asked for
     title: str
     unlocated: Sequence[UnlocatedZones]
+    backdrop: Path | None = None  # a georeferenced picture, which a PNG shows under the classes
 
     def placed(self, shapes: Any, crs: pyproj.CRS = DEGREES) -> np.ndarray:
         """Some of its shapes in a coordinate system, with no needless digits.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -22,19 +23,29 @@ from overfly.station.label.existing import open_labels
 from overfly.station.label.routes import EditorRoutes
 from overfly.station.label.supply import supply_of
 from overfly.station.label.training import Delivery, Lesson
+from overfly.station.mosaic import write_mosaic
+from overfly.station.mosaic.cog import CAVEAT
 from overfly.station.orthomosaic.mapping import MappedOrthomosaic, map_orthomosaic
 from overfly.station.web.guard import Guard
 from overfly.station.web.server import WebServer
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.teacher.weights import find_weights
 
+_MOSAIC_PIXELS = 2e6
+
 
 class SaveAndMap:
-    """Writes each model to `output`, and maps `flight` with it; with no `options`, as an orthophoto."""
+    """Writes each model to `output`, and maps `flight` with it; with no `options`, as an orthophoto.
+
+    A flight's mosaic is kept at `mosaic`, and shown under its map.
+    """
 
     action = "Train"
 
-    def __init__(self, output: Path, flight: Path, options: ReplayOptions | None) -> None:
+    def __init__(
+        self, output: Path, flight: Path, options: ReplayOptions | None, mosaic: Path | None = None
+    ) -> None:
+        self._mosaic = mosaic
         self.name, self._output, self._flight, self._options = output.name, output, flight, options
 
     def objection(self, classes: Sequence[str]) -> None:
@@ -44,10 +55,14 @@ class SaveAndMap:
         """Yields once the model is saved, and again with the map."""
         model_file.save(model, self._output)
         yield Delivery([f"Wrote {self._output}."])
-        yield from run_apart(_map, model_file.encode(model), self._flight, self._options, progress=progress)
+        yield from run_apart(
+            _map, model_file.encode(model), self._flight, self._options, self._mosaic, progress=progress
+        )
 
 
-def _map(blob: bytes, flight: Path, options: ReplayOptions | None, progress: Progress) -> Iterator[Delivery]:
+def _map(
+    blob: bytes, flight: Path, options: ReplayOptions | None, mosaic: Path | None, progress: Progress
+) -> Iterator[Delivery]:
     """What `overfly replay` gives."""
     recognizer = Recognizer(model_file.decode(blob))
 
@@ -63,6 +78,12 @@ def _map(blob: bytes, flight: Path, options: ReplayOptions | None, progress: Pro
         finished = finish(source.cells)
     lines = source.lines(finished.areas.seen, [*finished.lines(), *finished.notes()])
     yield Delivery(lines, None if finished.coverage.is_empty else finished)
+    if mosaic and isinstance(source, Summary) and source.views:
+        if not mosaic.exists():  # the pictures lie where they did, whatever the model
+            write_mosaic(flight, source, mosaic, most_pixels=_MOSAIC_PIXELS, progress=progress)
+        yield Delivery(
+            [f"The map is drawn over the flight's mosaic. {CAVEAT}"], replace(finished, backdrop=mosaic)
+        )
 
 
 def _colours_of(earlier: Path) -> dict[str, str]:
@@ -102,7 +123,7 @@ def label_page(
         supply = supply_of(flight, Path(spool))
         store, notes = open_labels(supply, output, labels)
         options = None if supply.orthophoto else options or ReplayOptions()
-        destination = SaveAndMap(output, supply.orthophoto or flight, options)
+        destination = SaveAndMap(output, supply.orthophoto or flight, options, Path(spool, ".mosaic.tif"))
         lesson = Lesson([supply.unlabelled], teacher, colours=_colours_of(output))
         with (
             Editor(store, destination, supply.pictures, lesson, [*supply.notes, *notes]) as editor,

@@ -39,7 +39,7 @@ class RecordedFlight(Closing):
     """
 
     def __init__(self, path: Path) -> None:
-        self._recording = recording = Recording(path)
+        self.recording = recording = Recording(path)
         self.name = recording.path.resolve().name
         self.duration: float | None = recording.end - recording.start
         last = recording.last_segment
@@ -59,7 +59,7 @@ class RecordedFlight(Closing):
         return self.overview.thumbnails.get(zone)
 
     def at(self, seconds: float) -> Moment:
-        recording, overview = self._recording, self.overview
+        recording, overview = self.recording, self.overview
         now = recording.start + max(0.0, seconds)
         now = recording.end if now > recording.end - 1e-3 else now  # a slider rounds
         timeline = overview.timeline
@@ -104,7 +104,7 @@ class RecordedFlight(Closing):
 
     @cached_property
     def _marks(self) -> SliderMarks:
-        start, timeline = self._recording.start, self.overview.timeline
+        start, timeline = self.recording.start, self.overview.timeline
         return SliderMarks(
             frames=sorted({time - start for time in timeline.pictures or timeline.zones}),
             gaps=[(first - start, last - start) for first, last in timeline.gaps],
@@ -114,17 +114,17 @@ class RecordedFlight(Closing):
 
     def _missing(self) -> list[str]:
         """What the recording lacks, and when."""
-        start, gaps = self._recording.start, self.overview.timeline.gaps
+        start, gaps = self.recording.start, self.overview.timeline.gaps
         spans = [f"from {_clock(first - start)} to {_clock(last - start)}" for first, last in gaps]
-        sentences = [*self._recording.gaps]
+        sentences = [*self.recording.gaps]
         if spans:
             sentences.append(f"Nothing was recorded {listed(spans, 3)}.")
         if self._cut:
-            sentences.append(f"It ends at {_clock(self._recording.end - start)}, before the flight did.")
+            sentences.append(f"It ends at {_clock(self.recording.end - start)}, before the flight did.")
         return [" ".join(sentences)] if sentences else []
 
     def _number(self, time: float) -> int:
-        return int((time - self._recording.start) // _CHAPTER)
+        return int((time - self.recording.start) // _CHAPTER)
 
     def _holding(self, times: list[float], now: float) -> "_Chapter | None":
         """The chapter with the last of these times by `now`."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from overfly.station.page.backgrounds.flight_mosaic import FlightMosaic
 from overfly.station.page.backgrounds.online import OnlineTiles
 from overfly.station.page.moment import ShownFlight
 from overfly.station.page.routes import Routes
@@ -24,6 +25,7 @@ class Page(WebServer):
         port: int | None = None,
         background: Path | None = None,
         tiles: OnlineTiles | None = None,
+        mosaic: bool = False,
     ) -> None:
         guard = Guard(host, tiles.origin if tiles else None)
         backdrop = None
@@ -31,4 +33,10 @@ class Page(WebServer):
             from overfly.station.page.backgrounds.geotiff import Background  # GDAL is slow to load
 
             backdrop = Background(background)
-        super().__init__(guard, Routes(flight, backdrop, tiles).under(guard.root), port)
+        self._mosaic = FlightMosaic(flight if mosaic and not background else None)
+        routes = Routes(flight, backdrop, tiles).under(guard.root)
+        super().__init__(guard, [*routes, *self._mosaic.under(guard.root)], port)
+
+    def close(self) -> None:
+        super().close()
+        self._mosaic.close()

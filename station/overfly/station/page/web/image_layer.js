@@ -7,6 +7,7 @@ const RETRY = 10000; // milliseconds
 
 export class ImageLayer {
   #loading = 0;
+  #renewals = 0;
 
   constructor(view, url, finest, sharpness, onLoad) {
     Object.assign(this, { view, url, finest, sharpness, onLoad });
@@ -14,6 +15,16 @@ export class ImageLayer {
       ...view.screen(x / 2 ** zoom, y / 2 ** zoom),
       ...view.screen((x + 1) / 2 ** zoom, (y + 1) / 2 ** zoom),
     ]);
+  }
+
+  /** Load the tiles again. Each stays in view until its successor comes. */
+  renew(finest) {
+    this.finest = finest;
+    this.#renewals++;
+    for (const [key, tile] of this.pyramid.tiles) {
+      if (tile.zoom > finest) this.pyramid.tiles.delete(key);
+      tile.stale = true;
+    }
   }
 
   draw(context) {
@@ -30,7 +41,7 @@ export class ImageLayer {
   async #load(tile) {
     const [image, across] = [new Image(), 2 ** tile.zoom];
     const x = ((tile.x % across) + across) % across;
-    image.src = this.url.replaceAll("{z}", tile.zoom).replaceAll("{x}", x).replaceAll("{y}", tile.y);
+    image.src = this.url.replaceAll("{z}", tile.zoom).replaceAll("{x}", x).replaceAll("{y}", tile.y).replace("{n}", this.#renewals);
     tile.stale = false;
     this.#loading++;
     try {

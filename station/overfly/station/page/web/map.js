@@ -5,6 +5,7 @@ import { ImageLayer } from "./image_layer.js";
 import { drawAircraft, drawLabels, drawLandmarks, drawPin, drawTrack } from "./marks.js";
 import { $, count, say } from "./shared/text.js";
 import { MapView } from "./map_view.js";
+import { followMosaic } from "./mosaic.js";
 import { Surface } from "./shared/surface.js";
 import { ZoneLayer } from "./zone_layer.js";
 
@@ -62,9 +63,19 @@ export class FlightMap {
       background && layer("background/{z}/{x}/{y}", background.finest, Math.min(devicePixelRatio, 2)),
     ].filter(Boolean);
     this.#home = background ? [background.bounds.slice(0, 2), background.bounds.slice(2)] : [];
-    this.zones.overBackground = this.#backgrounds.length > 0;
-    $("#tint").hidden = !this.zones.overBackground;
-    say($("#credit"), tiles?.credit ?? "");
+    const [given, mosaic] = [this.#backgrounds, layer("mosaic/{z}/{x}/{y}?{n}", 0, Math.min(devicePixelRatio, 2))];
+    const show = (finest) => {
+      const was = this.zones.overBackground;
+      finest === null ? mosaic.pyramid.tiles.clear() : mosaic.renew(finest);
+      this.#backgrounds = finest === null ? given : [...given, mosaic];
+      this.zones.overBackground = this.#backgrounds.length > 0;
+      $("#tint").hidden = !this.zones.overBackground;
+      say($("#credit"), [finest !== null && "Photo mosaic: a quick look", tiles?.credit].filter(Boolean).join(" · "));
+      if (was !== this.zones.overBackground) this.zones.repaint("all");
+      this.#surface.redraw();
+    };
+    show(null);
+    followMosaic(show);
   }
 
   /** After the store has changed: `patches` look different, and the aircraft's position may be stale. */
