@@ -10,6 +10,7 @@ from overfly.shared.kernels.cells import FEATURES
 from overfly.shared.kernels.learned.familiarity import (
     AXES,
     KIND,
+    LOGIT_STEP,
     NEARBY,
     SCORES,
     STRIP,
@@ -60,7 +61,8 @@ class Evidence:
 
     def __init__(self, familiarity: Familiarity, rows: int, columns: int) -> None:
         self._familiarity = familiarity
-        self._logits = np.empty((rows, columns, familiarity.layers[1].shape[1]), np.float32)
+        width = -(-familiarity.output.shape[1] // LOGIT_STEP) * LOGIT_STEP
+        self._logits = np.empty((rows, columns, width), np.float32)
         self._distances = np.empty((rows, -(-columns // STRIP)), np.float32)
 
     def add(self, first: int, blocks: np.ndarray, strips: np.ndarray) -> None:

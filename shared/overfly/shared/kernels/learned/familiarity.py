@@ -13,6 +13,7 @@ from overfly.shared.kernels.learned.mixes import mix
 from overfly.shared.kernels.simd import cast, every, fma, load, store
 
 STRIP = 8  # blocks
+LOGIT_STEP = 4  # logits are kept in multiples of this
 AXES = 32  # along which a Gaussian measures distance
 SCORES = 3
 KIND, COLOUR, TEXTURE = range(SCORES)
@@ -32,18 +33,18 @@ def block_means(features: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndar
     rows, across = (cell_rows + 1) // 2, padded // (2 * STRIP)
     blocks = np.empty((rows, FEATURES, padded // 2), np.float32)
     strips = np.empty((rows * across, FEATURES), np.float32)
-    for x in range(columns, padded):
-        source = mirror(x, columns)
-        for row in range(cell_rows):
-            for i in range(FEATURES):
-                features[row, i, x] = features[row, i, source]
+    sources = np.array([mirror(x, columns) for x in range(columns, padded)], np.uint64)
+    cells, means = features.reshape(-1, padded), blocks.reshape(-1, padded // 2)
+    for line in range(len(cells)):
+        for x, source in enumerate(sources):
+            cells[line, np.uint64(columns + x)] = cells[line, source]
     for row in range(rows):
-        upper, lower, means = features[2 * row], features[min(2 * row + 1, cell_rows - 1)], blocks[row]
+        upper, lower = 2 * row * FEATURES, min(2 * row + 1, cell_rows - 1) * FEATURES
         for i in range(FEATURES):
             for strip in range(across):
-                cells = load(upper, i, 16 * strip, 16) + load(lower, i, 16 * strip, 16)
-                eight = (every(cells, 0, 2) + every(cells, 1, 2)) * 0.25
-                store(means, i, STRIP * strip, eight)
+                pairs = load(cells, upper + i, 16 * strip, 16) + load(cells, lower + i, 16 * strip, 16)
+                eight = (every(pairs, 0, 2) + every(pairs, 1, 2)) * 0.25
+                store(means, row * FEATURES + i, STRIP * strip, eight)
                 four = every(eight, 0, 2) + every(eight, 1, 2)
                 two = every(four, 0, 2) + every(four, 1, 2)
                 store(strips, row * across + strip, i, (every(two, 0, 2) + every(two, 1, 2)) * (1 / STRIP))
@@ -74,9 +75,14 @@ def block_logits(blocks: np.ndarray, hidden: np.ndarray, output: np.ndarray, log
     """Fill logits[row, column] for unlabelled ground, miscoloured ground and then each class."""
     columns = logits.shape[1]
     active = np.empty((columns, hidden.shape[1]), np.float32)
+    wide = np.empty((columns, output.shape[1]), np.float32)  # stays in cache, as the frame's would not
     for row in range(len(logits)):
         mix(blocks[row, :, :columns].T, hidden, 0.0, np.inf, active)
-        mix(active, output, -np.inf, np.inf, logits[row])
+        mix(active, output, -np.inf, np.inf, wide)
+        kept = logits[row]
+        for i in range(0, logits.shape[2], LOGIT_STEP):
+            for column in range(columns):
+                store(kept, column, i, load(wide, column, i, LOGIT_STEP))
 
 
 @kernel

@@ -1,0 +1,44 @@
+"""The aims of benchmarks/familiarity.py on the three real flights, without the teacher to save time."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+from benchmarks import familiarity as bench
+from benchmarks.peers.sets import without_class
+
+from overfly.shared import Recognizer
+from overfly.trainer.training import train
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def sites(data, tmp_path_factory):
+    return {name: bench.site(data, name, tmp_path_factory.mktemp(name)) for name in bench.SITES}
+
+
+@pytest.fixture(scope="module")
+def models(sites):
+    return {name: Recognizer(train(labels, teacher=False).model) for name, (labels, _) in sites.items()}
+
+
+@pytest.mark.parametrize(("home", "other"), list(permutations(bench.SITES, 2)))
+def test_another_site_gets_no_wrong_class(sites, models, home, other):
+    assert bench.wrongly_known(models[home], sites[other][1]) <= bench.MOST_WRONG
+
+
+@pytest.mark.parametrize("home", bench.SITES)
+def test_home_is_recognised_in_other_light(sites, models, home):
+    # The other two sites miss the aim at values ×2 (docs/benchmarks.md).
+    for light in (each for each in bench.LIGHTS if home == "brighton" or each != "values ×2"):
+        assert bench.unknown_under(models[home], sites[home][1], light) <= bench.MOST_UNKNOWN, light
+
+
+def test_a_class_left_out_is_unknown(sites):
+    shares = []
+    for name, cover in (("brighton", "water"), ("seneca", "road"), ("caliterra", "trees")):
+        labels, test = sites[name]
+        model = train(without_class(labels, labels.classes.index(cover)), teacher=False, tile=32).model
+        shares.append(bench.caught(Recognizer(model), test, cover))
+    assert np.mean(shares) >= bench.LEAST_CAUGHT
