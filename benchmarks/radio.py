@@ -5,14 +5,13 @@ python -m benchmarks.radio RECORDING [--loss 0.1] [--outage 30] [--telemetry 250
 
 import argparse
 import json
-import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 from tests.support.radio import TELEMETRY
-from tests.support.radio_flight import RadioFlight
+from tests.support.radio_flight import RadioFlight, summary
 
 from overfly.onboard.recorder import Recording
 from overfly.shared.geo.zone_map import ZoneMap
@@ -61,14 +60,13 @@ def _published(recording: Recording) -> Iterator[tuple[float, object]]:
 
 def _score(flight: RadioFlight) -> dict:
     behind = flight.catch_up(limit=3600)
-    clear, held_up = flight.delays()
     sent = {way: sum(len(p) for _, p in packets) for way, packets in flight.radio.tunnelled.items()}
     return {
         "zones": len(flight.state.map.zones),
         "equal_after_s": behind and round(behind),
-        "median_delay_s": round(statistics.median(clear), 1),
-        "worst_delay_s": round(clear[-1], 1),
-        "worst_after_outage_s": round(max(held_up, default=0), 1),
+        "zones_ever": len(flight.born),
+        "listed_s": summary(*flight.delays(flight.listed)),
+        "drawn_s": summary(*flight.delays(flight.shown)),
         "telemetry_share": round(flight.telemetry_share(), 3),
         **{f"{way}_bytes_a_second": round(size / flight.now) for way, size in sent.items()},
     }

@@ -1,13 +1,12 @@
 """The real daemon, heard only across a modelled telemetry radio that loses packets and then goes out."""
 
-import statistics
 import time
 
 import msgspec
 from benchmarks.faults.rig import Rig
 from tests.support.proxy import free_port
 from tests.support.radio import RadioLine, telemetry_alone
-from tests.support.radio_flight import delays, drawn
+from tests.support.radio_flight import delays, drawn, summary
 from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
@@ -56,9 +55,7 @@ def run(rig: Rig, seconds: float, speed: float, timed: bool) -> dict:
         "zones": len(aircraft.zones),
         "new_zones_a_second": round(len(born) / seconds, 1),
         "maps_equal": ground == aircraft,
-        "median_delay_s": round(statistics.median(clear), 1),
-        "worst_delay_s": round(clear[-1], 1),
-        "worst_after_outage_s": round(max(held_up, default=0), 1),
+        "drawn_s": summary(clear, held_up),
         "telemetry_share": round(share, 3),
         "failures": failures,
     }

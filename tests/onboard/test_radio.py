@@ -45,7 +45,7 @@ def test_the_map_crosses_a_lossy_radio_and_an_outage_and_leaves_the_telemetry_al
     flight = RadioFlight(folder, outages=[(50, 80)], loss=0.1)
     flight.fly(140, survey(140, rewritten))
     assert flight.catch_up(limit=40) is not None
-    clear, held_up = flight.delays()
+    clear, held_up = flight.delays(flight.shown)
     assert len(clear) > 45 and max(clear) <= 15 and max(held_up) <= 15
     assert flight.telemetry_share() >= 0.95
     assert sum(len(packet) for _, packet in flight.radio.tunnelled["down"]) <= 1000 * flight.now

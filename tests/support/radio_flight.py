@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import statistics
 
 from tests.support.radio import ModelledRadio, telemetry_alone
 from tests.support.scripted_autopilot import heartbeat, packed
@@ -47,7 +48,8 @@ class RadioFlight:
         self.state, self.mirror = SharedState("flight"), Mirror()
         self.station = keys.load(folder, "ground")
         self.connection, self.heard = None, []
-        self.born, self.shown = {}, {}  # when each zone came to be on the aircraft's map, and on the ground's
+        # When each zone entered the aircraft's map, was listed on the ground, and had cells there too.
+        self.born, self.listed, self.shown = {}, {}, {}
         self._folder, self._budget = folder, budget
         self.start_daemon()
 
@@ -80,8 +82,8 @@ class RadioFlight:
             self.fly(self.now + 1)
         return self.now - start
 
-    def delays(self):
-        return delays(self.born, self.shown, self.state.map.zones, self.outages)
+    def delays(self, arrived):
+        return delays(self.born, arrived, self.state.map.zones, self.outages)
 
     def telemetry_share(self):
         return self.radio.telemetry_heard / telemetry_alone(self.now, self.outages, **self._options)
@@ -114,6 +116,7 @@ class RadioFlight:
             self.heard.append((self.now, message))
             if isinstance(message, Update):
                 self.mirror.apply(message)
+                self.listed = dict.fromkeys(self.mirror.map.zones, self.now) | self.listed
                 self.shown = dict.fromkeys(drawn(self.mirror.map), self.now) | self.shown
 
 
@@ -133,3 +136,14 @@ def delays(born, shown, lasting, outages):
         mended = [stop for begin, stop in outages if begin < end and stop > start and stop <= end]
         (held_up if mended else clear).append(end - max([start, *mended]))
     return sorted(clear), sorted(held_up)
+
+
+def summary(clear, held_up):
+    """The two lists from `delays`, in a few figures."""
+    figures = {
+        "median": statistics.median(clear),
+        "worst": clear[-1],
+        "after_outage": max(held_up, default=0),
+    }
+    within = sum(delay <= 15 for delay in clear) / len(clear)
+    return {name: round(value, 1) for name, value in figures.items()} | {"within_15": round(within, 3)}

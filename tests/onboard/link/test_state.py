@@ -39,7 +39,7 @@ def test_a_reader_that_comes_and_goes_ends_with_the_same_items(steps):
 
 
 def play(steps):
-    urgent, sent = [[("item", 3), ("item", 4)], [("item", 9), ("item", 4)]], {}
+    urgent, sent = [{("new", 3): ("item", 3), ("new", 9): ("item", 9)}, {("seen", 9): ("item", 4)}], {}
     log, truth, held, cursor = SyncLog("a", lambda: urgent), {}, {}, None
     for step, number, value in steps:
         if step == "put":
@@ -92,3 +92,18 @@ def test_the_ground_keeps_thumbnails_that_the_aircraft_has_no_room_for():
     late.apply(decode(compose(log.page(None, 10**6, {}))))
     assert list(early.thumbnails) == [zone.id for zone in zones]
     assert list(late.thumbnails) == [zone.id for zone in zones[5:]]
+
+
+def test_a_withdrawal_and_an_urgent_item_overtake_a_backlog_once():
+    log, held, sent = SyncLog("a", lambda: [{("new", 0): ("item", 99)}]), {}, {}
+    log.put(("item", "gone"), 1)
+    cursor = read(log, held, None, 100, sent).cursor
+    for number in range(100):
+        log.put(("item", number), bytes(40))
+    log.put(("item", "gone"), None)
+    sent.clear()
+    cursor = read(log, held, cursor, 100, sent).cursor
+    assert [key[1] for key in held] == [0, 99, 1]
+    log.put(("item", 99), b"changed")
+    read(log, held, cursor, 100, sent)
+    assert held["item", 99] == bytes(40)

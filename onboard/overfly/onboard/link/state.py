@@ -15,6 +15,8 @@ from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import VERSION, Cursor, Leg, Map, Thumbnail, Thumbnails, Track, encode
 
 Key: TypeAlias = tuple[str, Hashable]  # the kind of item, and which one
+Queue: TypeAlias = dict[Key, Key]  # items by the reason to send them, the most urgent first
+_ITEM_BYTES = 50  # a page takes one item from each queue for so much of its size
 MAX_WITHDRAWALS = 10_000
 TRACK_STEP = 5.0  # metres between the track's points
 LEG_POINTS = 16
@@ -45,10 +47,10 @@ Compose: TypeAlias = Callable[[SyncPage], bytes]  # makes a page into an encoded
 class SyncLog:
     """Holds only each item's newest value, so a reader who was away gets each change once.
 
-    `urgent` lists the items that a reader should have soonest, in groups that are named by their first.
+    `urgent` gives queues of items that a reader should have soon, once for each reason.
     """
 
-    def __init__(self, session: str, urgent: Callable[[], list[list[Key]]] = list) -> None:
+    def __init__(self, session: str, urgent: Callable[[], list[Queue]] = list) -> None:
         self._session, self._urgent = session, urgent
         self._revision = 0
         self._horizon = 0  # withdrawals up to this revision have been forgotten
@@ -85,9 +87,9 @@ class SyncLog:
     def page(self, cursor: Cursor | None, size: int, sent: dict[Key, int]) -> SyncPage:
         """The changes that follow `cursor`, up to about `size` bytes of them.
 
-        They go from the oldest on, so what is still changing waits until it has settled; but urgent items
-        that the reader has never had follow the first, which moves the cursor. `sent` starts empty for each
-        reader; in it are kept the revisions that it has of items that are urgent, or ahead of its cursor.
+        They go from the oldest on, so what is still changing waits until it has settled. But some withdrawals
+        and urgent items go ahead of all but the first, which moves the cursor. `sent` starts empty for each
+        reader; in it are kept the revisions that it has ahead of its cursor, and the reasons that were met.
         """
         start = cursor.revision if cursor and self._continues(cursor) else None
         if start is None:
@@ -98,20 +100,22 @@ class SyncLog:
                 break
             if sent.get(key) != revision:
                 owed[key] = revision
-        urgent = self._urgent()
-        news = [group for group in urgent if group[0] in owed and group[0] not in sent]
+        queues, in_order = self._urgent(), list(reversed(owed))
+        ahead = [[key for key in owed if self._entries[key][1] is None]]
+        ahead += [[key for why, key in queue.items() if why not in sent and key in owed] for queue in queues]
+        most = max(1, size // _ITEM_BYTES)
         entries: list[tuple[Key, msgspec.Raw | None]] = []
-        in_order = ([key] for key in reversed(list(owed)))
-        for group in itertools.chain(itertools.islice(in_order, 1), news, in_order):
+        for key in itertools.chain(in_order[:1], *(keys[:most] for keys in ahead), in_order):
             if size <= 0:
                 break
-            for key in filter(owed.__contains__, group):
+            if key in owed:
                 sent[key], value = owed.pop(key), self._entries[key][1]
                 encoded = msgspec.msgpack.encode(value)
                 entries.append((key, None if value is None else msgspec.Raw(encoded)))
                 size -= len(encoded)
+        sent |= {why: 0 for queue in queues for why, key in queue.items() if key not in owed}
         reached = next(reversed(owed.values())) - 1 if owed else self._revision
-        for key in {key for key in sent if sent[key] <= reached} - {group[0] for group in urgent}:
+        for key in {key for key in sent if sent[key] <= reached}.difference(*queues):
             del sent[key]
         return SyncPage(start, entries, Cursor(self._session, reached, self._horizon), not owed)
 
@@ -206,11 +210,13 @@ class SharedState:
             del self.pictured[oldest]
             self._thumbnails.drop(("zone", oldest))
 
-    def _newest_zones(self) -> list[list[Key]]:
-        """Each with one of its patches, without which it could not be drawn."""
+    def _newest_zones(self) -> list[Queue]:
+        """The zones, and apart from them, since it is several times the size, a patch to draw each by."""
+        zones = list(itertools.islice(reversed(self.map.zones), NEWEST_ZONES))
+        places = {zone: next(self.map.places(zone), None) for zone in zones}
         return [
-            [("zone", zone), *(("patch", place) for place in itertools.islice(self.map.places(zone), 1))]
-            for zone in itertools.islice(reversed(self.map.zones), NEWEST_ZONES)
+            {("listed", zone): ("zone", zone) for zone in zones},
+            {("drawn", zone): ("patch", place) for zone, place in places.items() if place},
         ]
 
     def _add_leg(self, leg: Leg) -> None:
