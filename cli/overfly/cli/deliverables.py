@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -40,6 +41,8 @@ class Deliverables:
         self._reports = [path for path in dict.fromkeys(exports) if path.suffix.lower() in (".html", ".htm")]
         self._maps = [path for path in dict.fromkeys(exports) if path not in self._reports]
         export.check(self._maps)
+        if mosaic or self._reports:
+            import_module("overfly.station.mosaic")  # a missing library is named before the work
         outputs = [(path, ResultKind.MAP) for path in self._maps]
         outputs += [(path, ResultKind.FLIGHT_REPORT) for path in self._reports]
         check_outputs([*outputs, (mosaic, ResultKind.MOSAIC)] if mosaic else outputs, [flight, *inputs])

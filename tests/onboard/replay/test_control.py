@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import Base
 from tests.support.commands import failure_of
+from tests.support.daemons import ANY_PORT
 from tests.support.models import save_flat_model
 from tests.support.surveys import check_points, small_survey
 
@@ -50,14 +51,15 @@ def displaced(point, east):
     return point._replace(longitude=moved_by(np.array(point[1:3]), np.array([east, 0]))[0])
 
 
-def test_control_points_remove_a_bias_and_the_uncertainty_follows(flight, untied):
+@pytest.mark.parametrize("options", [{}, {"publish": ANY_PORT, "speed": 1e6}], ids=["alone", "publishing"])
+def test_control_points_remove_a_bias_and_the_uncertainty_follows(flight, untied, options):
     survey, folder, recognizer = flight
-    summary = replay(folder, recognizer, ReplayOptions(gcp=folder / "gcp_list.txt"))
+    summary = replay(folder, recognizer, ReplayOptions(gcp=folder / "gcp_list.txt", **options))
     (before, _), (after, stated) = check_points(survey, untied), check_points(survey, summary)
     assert np.median(before) > 3 and after.max() < 0.3
     assert (after <= stated).mean() >= 0.9 and stated.max() < 0.6
     assert summary.control.before > 3 and summary.control.error < 0.3 and not summary.control.warnings()
-    assert any("give --gcp" in note for note in untied.notes) and summary.notes == []
+    assert "give --gcp" in " ".join(untied.notes) and "give --gcp" not in " ".join(summary.notes)
     old, new = ([zone.uncertainty_dm for zone in each.map.zones.values()] for each in (untied, summary))
     assert np.median(new) < np.median(old)
 

@@ -56,10 +56,11 @@ def write_flight_report(
     if source.shortfall:
         parts.insert(0, f'<p class="partial"><b>The result is partial.</b> {text(source.shortfall)}</p>')
         notes.insert(0, source.shortfall)
-    parts += [ground.familiarity(model.version > 1), flying.left_out(summary, notes)]
+    unfamiliar = source.unrecognised if model.version > 1 else None
+    parts += [ground.familiarity(unfamiliar), flying.left_out(summary, notes)]
     style = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
     kind, about = "flight" if summary else "map", _about(summary, finished, model)
-    parts.insert(0, _headline(summary, finished, model))
+    parts.insert(0, _headline(summary, finished, unfamiliar))
     page = document(kind, flight.resolve().name, about, parts, ResultKind.FLIGHT_REPORT, style)
     write_result(path, page.encode())
 
@@ -74,17 +75,17 @@ def _about(summary: Summary | None, finished: FinishedMap, model: Model) -> str:
     return " · ".join(facts)
 
 
-def _headline(summary: Summary | None, finished: FinishedMap, model: Model) -> str:
+def _headline(summary: Summary | None, finished: FinishedMap, unfamiliar: float | None) -> str:
     areas = finished.areas
     seen = f"{percent(areas.seen / areas.total)} of the boundary" if finished.fields else "seen from above"
     cards = [("Ground", f"{hectares(areas.seen)} ha", seen)]
-    if model.version > 1 or areas.unrecognised:
-        cards.append(("Unrecognised", percent(areas.unrecognised / areas.seen), "of the ground seen"))
+    if unfamiliar is not None:
+        cards.append(("Unfamiliar", percent(unfamiliar), "of what the pictures show"))
     if summary:
         cards.append(("Frames mapped", f"{summary.located:,}", f"of {summary.frames + summary.failed:,}"))
         if summary.control and summary.control.error is not None:
             cards.append(("Control error", f"{summary.control.error:.2f} m", "each left out in turn"))
         elif summary.alignment.gap is not None:
             cards.append(("Frames agree to", f"{summary.alignment.gap:.2f} m", "with each other"))
-    items = (f"<div><dt>{a}</dt><dd><b>{b}</b><small>{text(c)}</small></dd></div>" for a, b, c in cards)
+    items = (f"<div><dt>{a}</dt><dd><b>{text(b)}</b><small>{text(c)}</small></dd></div>" for a, b, c in cards)
     return f'<dl class="cards">{"".join(items)}</dl>'

@@ -40,7 +40,7 @@ def coverage(ground: GroundSections, summary: Summary | None) -> str:
         names = "1 frame", "2", "3", "4", "5 or more"
         tags = [tag(name, colour) for name, colour in zip(names, _BLUES[1:], strict=True)]
         once = float((counts == 1).sum() / (np.count_nonzero(counts) or 1))
-        lead += f" Only one frame showed {percent(once)} of the ground, which is therefore less sure."
+        lead += f" Only one frame showed {text(percent(once))} of the ground, which is therefore less sure."
     elif not largest:
         return section("Coverage", lead)
     rows, listed_gaps = [], largest[:_MOST_GAPS]

@@ -71,16 +71,19 @@ class GroundSections:
         )
         return section("Areas", lead, parts[0], f'<div class="fields">{"".join(parts[1:])}</div>')
 
-    def familiarity(self, knows_doubt: bool) -> str:
-        """Only a learned model of format 2 or later `knows_doubt`."""
+    def familiarity(self, unfamiliar: float | None) -> str:
+        """`unfamiliar` is the share of the pictures that fitted no class; None if the model cannot tell."""
         areas, colours = self.finished.areas, np.array([(0, 0, 0, 0), (*_UNFAMILIAR, 200)], np.uint8)
-        share = areas.unrecognised / areas.seen
-        lead = (
-            f"The model did not recognise {hectares(areas.unrecognised)} ha, or {percent(share)} of the "
-            "ground seen. That ground counts towards no class."
+        lead = "This model cannot tell unfamiliar ground, and gives most of it a class."
+        if unfamiliar is not None:
+            lead = (
+                f"{text(percent(unfamiliar))} of what the pictures show is unlike anything that the model "
+                "learned. Such ground has a class only if another picture of it was familiar, or best "
+                "guesses were asked for."
+            )
+        lead += (
+            f" On the map, {hectares(areas.unrecognised)} ha is unrecognised, and counts towards no class."
         )
-        if not knows_doubt:
-            lead += " But this model cannot tell unfamiliar ground, and gives most of it a class."
         marked = self.plan.picture((self.cells == UNRECOGNISED).view(np.uint8), colours)
         picture = self.plan.drawn("Unrecognised ground", self.faded, marked)
         shown = figure(picture, legend([tag("unrecognised", _UNFAMILIAR)])) if areas.unrecognised else ""

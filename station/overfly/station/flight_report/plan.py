@@ -36,7 +36,7 @@ class Plan:
         )
         left, top = (west + east - columns * side) / 2, (south + north + rows * side) / 2
         self.grid = CellGrid(local, (side, 0, left, 0, -side, top), columns, rows)
-        self._boundary = self.outlines(finished.boundary, "boundary")
+        self._boundary = self.outlines(finished.boundary, "halo") + self.outlines(finished.boundary, "line")
 
     def points(self, places: np.ndarray) -> np.ndarray:
         """Where these longitudes and latitudes lie on it."""
@@ -69,9 +69,10 @@ class Plan:
         power = 10 ** math.floor(math.log10(longest))
         metres = power * next(step for step in (5, 2, 1) if step * power <= longest * 1.001)
         bar, words = metres / self.resolution, f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+        ruler = f'd="M30,{rows - 50}v20h{bar:.1f}v-20"'
         return (
             f'<svg class="plan" role="img" aria-label="{text(title)}" viewBox="0 0 {columns} {rows}">'
-            f'{"".join(layers)}{self._boundary}<path class="bar" d="M30,{rows - 50}v20h{bar:.1f}v-20"/>'
+            f'{"".join(layers)}{self._boundary}<path class="halo" {ruler}/><path {ruler}/>'
             f'<text x="{bar + 50:.0f}" y="{rows - 26}">{words}</text>'
             f'<path class="north" d="M{columns - 40},20l-16,56 16,-14 16,14Z"/>'
             f'<text x="{columns - 66}" y="68" text-anchor="end">N</text></svg>'
