@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Makes a card image from stock Raspberry Pi OS Lite (64-bit). Runs on Debian or Ubuntu, with internet.
 #
-#   sudo deploy/card.sh STOCK.img[.xz] -o CARD.img --model MODEL --keys FOLDER [OPTIONS]
+#   sudo deploy/card.sh STOCK.img[.xz] -o CARD.img --keys FOLDER [OPTIONS]
 #
 #   --keys FOLDER        from `overfly pair`, or its aircraft.key
+#   --model MODEL        without one, the aircraft waits to be taught
 #   --config FILE        in place of deploy/overfly.toml
 #   --calibration FILE   the lens calibration that the config names
 #   --hotspot NAME       make a Wi-Fi network, with a new random password
@@ -24,7 +25,7 @@ read_options() {
     local name
     while (($#)); do
         case $1 in
-            -h | --help) sed -n '2,14s/^# \?//p' "$0"; exit ;;
+            -h | --help) sed -n '2,15s/^# \?//p' "$0"; exit ;;
             -o) set -- --output "${@:2}" ;;
             --output | --model | --keys | --config | --calibration | --hotspot | --wifi | --country | \
                 --ssh-key | --hostname | --wheelhouse)
@@ -40,15 +41,16 @@ read_options() {
 
 check_options() {
     local file
-    [[ $stock && $output && $model && $keys ]] || fail "Give a stock image, -o, --model and --keys. See --help."
+    [[ $stock && $output && $keys ]] || fail "Give a stock image, -o and --keys. See --help."
     [[ ! -d $keys ]] || keys=$keys/aircraft.key
-    for file in "$stock" "$model" "$keys" "$config" ${calibration:+"$calibration"} ${ssh_key:+"$ssh_key"}; do
+    for file in "$stock" ${model:+"$model"} "$keys" "$config" ${calibration:+"$calibration"} ${ssh_key:+"$ssh_key"}; do
         [[ -f $file ]] || fail "$file is not a file."
     done
     [[ ! -e $output && ! -L $output && $(realpath -m "$output") != /dev/* ]] ||
         fail "$output exists or is a device; expected the name of a new file. Write that with Raspberry Pi Imager."
     [[ -d $(dirname "$output") ]] || fail "There is no folder $(dirname "$output")."
-    grep -qa overfly-model <(head -c 32 "$model") || fail "$model is not a model. Make one with \`overfly train\`."
+    [[ ! $model ]] || grep -qa overfly-model <(head -c 32 "$model") ||
+        fail "$model is not a model. Make one with \`overfly train\`."
     grep -q '^role = "aircraft"' "$keys" || fail "$keys is not an aircraft's key. Make one with \`overfly pair\`."
     [[ ! $ssh_key ]] || { grep -qE '^(ssh|ecdsa|sk)-' "$ssh_key" && ! grep -q PRIVATE "$ssh_key"; } ||
         fail "$ssh_key is not a public SSH key; expected a file such as ~/.ssh/id_ed25519.pub."
@@ -109,7 +111,7 @@ install_overfly() {
     say "Installing. Under emulation this takes some minutes."
     inside "$root" /mnt/deploy/install.sh --wheelhouse /mnt/wheels
     local folder=$work/boot/overfly
-    cp "$model" "$folder/model.ofm"
+    [[ ! $model ]] || cp "$model" "$folder/model.ofm"
     cp "$keys" "$folder/aircraft.key"
     cp "$config" "$folder/overfly.toml"
     [[ ! $calibration ]] || cp "$calibration" "$folder/"

@@ -100,5 +100,5 @@ install_user
 find $home -mindepth 1 -maxdepth 1 -type d ! -path "$release" -exec rm -rf {} +
 sync -f $home
 say "Done."
-[[ $container || -e $state/model.ofm ]] ||
-    say "Copy a model and aircraft.key to $boot/overfly/, then: sudo systemctl start overfly"
+[[ $container || -e $state/aircraft.key ]] ||
+    say "Copy aircraft.key and any model to $boot/overfly/, then: sudo systemctl start overfly"

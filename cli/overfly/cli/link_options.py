@@ -12,6 +12,10 @@ ConfigFile = Annotated[Path | None, Option("--config", help="The daemon's TOML f
 ModelFile = Annotated[
     str | None, Option("--model", metavar="FILE", help="A model that `overfly train` wrote.")
 ]
+Untaught = Annotated[
+    bool,
+    Option("--untaught", help="If the model's file does not exist, fly until one is pushed."),
+]
 SceneModelFile = Annotated[
     str | None,
     Option("--scene-model", metavar="FILE", help="A model of `--method keypoints`, to run beside it."),

@@ -78,6 +78,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     version: Annotated[int, Meta(ge=1, le=1)] = 1
     model: str | None = None
+    untaught: bool = False  # whether to fly while `model` does not exist yet
     source: str | None = None
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
     best_guess: bool = False  # give unrecognised ground its likeliest class
@@ -95,7 +96,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """The value of "model" or "source". Raises ConfigError if it is not given."""
         if not (value := getattr(self, key)):
             example = {
-                "model": "a file that `overfly train` wrote",
+                "model": "a file that `overfly train` wrote, or with --untaught the name for a pushed one",
                 "source": "picamera2, a folder or a video",
             }
             raise ConfigError(

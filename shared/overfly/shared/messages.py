@@ -102,6 +102,7 @@ class Status(Header, kw_only=True):
     unlocated: str | None = None  # why the latest frame has no place on the map
     aligned: Count = 0  # frames of this flight whose pose the pictures gave
     gap_m: float | None = None  # by which overlapping frames still disagree: the median
+    remapping: float | None = None  # the share of the recording that a pushed model has mapped again so far
     recorder: str = "off"
     disk_free_mb: float | None = None
     temperature: float | None = None  # of the processor, in °C

@@ -11,6 +11,7 @@ from overfly.cli.link_options import (
     SceneModelFile,
     SourceSpec,
     TerrainFile,
+    Untaught,
 )
 from overfly.shared.text import printable
 
@@ -18,6 +19,7 @@ from overfly.shared.text import printable
 def check(
     config: ConfigFile = None,
     model: ModelFile = None,
+    untaught: Untaught = False,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
     terrain: TerrainFile = None,
@@ -30,7 +32,9 @@ def check(
     from overfly.onboard.config import load
 
     files = {"model": model, "scenes.model": scene_model, "source": source, "map.terrain": terrain}
-    settings = load(config, files | {"link.publish": publish, "link.keys": keys})
+    settings = load(
+        config, files | {"link.publish": publish, "link.keys": keys, "untaught": untaught or None}
+    )
     from overfly.onboard.daemon.preflight import Preflight
 
     failed = False

@@ -10,12 +10,14 @@ from overfly.cli.link_options import (
     SceneModelFile,
     SourceSpec,
     TerrainFile,
+    Untaught,
 )
 
 
 def run(
     config: ConfigFile = None,
     model: ModelFile = None,
+    untaught: Untaught = False,
     scene_model: SceneModelFile = None,
     source: SourceSpec = None,
     terrain: TerrainFile = None,
@@ -41,6 +43,7 @@ def run(
     log_to_stderr()
     overrides = {
         "model": model,
+        "untaught": untaught or None,
         "scenes.model": scene_model,
         "source": source,
         "threads": threads,

@@ -50,7 +50,7 @@ def terrain_of(config: Config) -> Terrain | None:
 
 
 def pipeline_of(
-    config: Config, recognizer: Recognizer, poses: PoseSource | None, terrain: Terrain | None = None
+    config: Config, recognizer: Recognizer | None, poses: PoseSource | None, terrain: Terrain | None = None
 ) -> Pipeline:
     """A live pipeline with an empty map. Without `poses`, it takes those of the frames."""
     camera, options = camera_of(config.view), config.map

@@ -136,7 +136,13 @@ class BootImport:
 
         config = load(path)
         config.required("source")
-        needed = (config.required("model"), config.scenes.model, config.link.keys, config.view.calibration)
+        model = config.required("model")
+        needed = (
+            None if config.untaught else model,
+            config.scenes.model,
+            config.link.keys,
+            config.view.calibration,
+        )
         for named in filter(None, (*needed, config.map.terrain)):
             file = Path(named)
             if not (self.state / file.relative_to(self.boot) if self.boot in file.parents else file).exists():

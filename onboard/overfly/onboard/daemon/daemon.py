@@ -13,6 +13,7 @@ from overfly.onboard.daemon import status, systemd
 from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of, terrain_of
 from overfly.onboard.daemon.map_outputs import MapOutputs
 from overfly.onboard.daemon.model_store import ModelStore, summarise
+from overfly.onboard.daemon.precompile import ready_for_teaching
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.frame import Frame
 from overfly.onboard.link.publisher import STATUS_INTERVAL, Publisher
@@ -24,8 +25,11 @@ from overfly.onboard.playback import Playback
 from overfly.onboard.radio import RadioTransport
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source, open_source
+from overfly.onboard.teaching.full_frames import FullFrames
+from overfly.onboard.teaching.remapping import Remapping
 from overfly.shared.errors import FrameError, OverflyError
 from overfly.shared.imaging.photo_meta import PhotoMeta
+from overfly.shared.link.packets import FullFrame
 from overfly.shared.messages import Message, Scene, State, Status, topic_of
 from overfly.shared.model import model_file
 from overfly.shared.text import printable
@@ -33,9 +37,7 @@ from overfly.shared.text import printable
 _TICK = 0.1
 _VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
 _IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
-_AUTOPILOT_WAIT = (
-    3.0  # seconds in which to learn whether a flight is under wayfrom overfly.shared.text import printable
-)
+_AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,7 @@ class Daemon:
         self._scene_store = ModelStore(config.scenes.model, scenes=True) if config.scenes.model else None
         self._terrain = terrain_of(config)
         self._scenes: SceneThread | None = None
+        self._remapping: Remapping | None = None
         self._between_frames = threading.Lock()  # guards the pipeline
         self._ready = False  # for a pushed model
         self._failure: BaseException | None = None
@@ -68,7 +71,8 @@ class Daemon:
 
         Raises OverflyError if a part cannot start, or if a file was not read in full.
         """
-        model, scene_model = self._store.load(), self._scene_store and self._scene_store.load()
+        model = self._store.load_if_any(self.config.untaught)
+        scene_model = self._scene_store and self._scene_store.load()
         with ExitStack() as parts:
             self._source = parts.enter_context(
                 self._given_source
@@ -78,7 +82,10 @@ class Daemon:
                 log.warning("%s", printable(note))
             link = self.config.link
             radio = RadioTransport.of(link) if self.config.autopilot.connection else None
-            self.publisher = Publisher(ZmqTransport(link), link, summarise(model), self._install, radio)
+            summary = summarise(model) if model else None
+            self.publisher = Publisher(
+                ZmqTransport(link), link, summary, self._install, radio, self._find_frame
+            )
             parts.enter_context(self.publisher)
             log.info("%s %s", "Dialling" if link.dial else "Publishing on", self.publisher.address)
             if radio:
@@ -86,7 +93,10 @@ class Daemon:
             self._autopilot = None
             if self.config.autopilot.connection:
                 self._autopilot = parts.enter_context(autopilot_of(self.config, radio))
-            self._recognizer = ready_recognizer(model, self.config.threads)
+            self._recognizer = ready_recognizer(model, self.config.threads) if model else None
+            if not model:
+                log.warning("%s", self._store.problem)
+                ready_for_teaching()
             if scene_model:
                 tracker = LandmarkTracker(ready_recognizer(scene_model, 1), self.config.scenes.rate)
                 self._scenes = parts.enter_context(SceneThread(tracker, self._publish_scene))
@@ -117,23 +127,30 @@ class Daemon:
             log.info("Recording in %s", config.recorder.path)
         self._on_ground = bool(flight and not flight.armed)
         self._map_outputs = MapOutputs(self.publisher, recorder, autopilot)
-        self._map_outputs.begin(self._pipeline, recorder.carried_state)
+        self._full_frames, self._began = FullFrames(recorder), recorder.time()
+        parts.callback(self._stop_remapping)
+        if self._map_outputs.begin(self._pipeline, recorder.carried_state):
+            self._remap()
         self._playback = Playback(source, config.photo_rate, config.speed, self._prepare)
         self._ready = True
         self.publisher.settle()
 
     def _health(self) -> Status:
-        parts = self._store, self._scene_store, self._scenes, self._pipeline
+        parts = self._store, self._scene_store, self._scenes, self._pipeline, self._remapping
         problems = [part.problem for part in parts if part]
         return status.gather(
             self.meter,
-            self._pipeline.alignment,
+            self._pipeline,
             self._source,
             self._recorder,
             self._autopilot,
             problems,
-            self._pipeline.best_guess,
+            self._remapped(),
         )
+
+    def _remapped(self) -> float | None:
+        share = remapping.share if (remapping := self._remapping) else None
+        return share and round(share, 2)
 
     def _record(self, message: Message) -> None:
         self._recorder.message(topic_of(message), message)
@@ -163,6 +180,7 @@ class Daemon:
             self._keep_map(last=False)
         ended = not frames.is_alive()
         self._playback.stop()
+        self._stop_remapping()
         frames.join(2.0)
         self._keep_map(last=True)
         return "failed" if self._failure else "ended" if ended else "stopped"
@@ -198,14 +216,15 @@ class Daemon:
         finally:
             self.meter.offered = frame.index + 1
             self._expect_next(captured)
-        self._map_outputs.enter(result.changes, result.solved, result.notes)
+        self._map_outputs.enter(result.changes, result.solved, result.fixed, result.notes)
         self.publisher.follow_up(frame, result, captured)
         if self._scenes:
             self._scenes.offer(replace(frame, utc=utc), result, captured)
         self._recorder.pose(result.pose)
         lens, scale = self._pipeline.camera.lens or frame.lens, self._pipeline.camera.scale or frame.scale
         as_flown = replace(frame, pose=result.pose, lens=lens, utc=utc, scale=scale)
-        self._recorder.frame(as_flown, idle=self._on_ground)
+        recorded = self._recorder.frame(as_flown, self._on_ground, result.votes)
+        self._full_frames.offer(as_flown, result, recorded)
 
     def _expect_next(self, captured: float) -> None:
         """When frames stop, the map's last changes must still go out; but not between two slow frames."""
@@ -231,7 +250,8 @@ class Daemon:
             if new_flight:
                 self._begin_flight(number)
                 return
-            saved = self._map_outputs.snapshot(self._pipeline) if last or self._map_outputs.due(now) else None
+            due, remapping = last or self._map_outputs.due(now), self._remapped() is not None
+            saved = self._map_outputs.snapshot(self._pipeline, remapping) if due else None
         finally:
             self._between_frames.release()
         if saved:
@@ -240,6 +260,9 @@ class Daemon:
     def _begin_flight(self, number: int) -> None:
         log.info("A new flight: starting a fresh map.")
         self._flight_number = number
+        self._stop_remapping()
+        self._remapping = None
+        self._full_frames.new_flight()
         self._pipeline.close()
         self._pipeline = pipeline_of(self.config, self._recognizer, self._autopilot, self._terrain)
         self._recorder.new_flight()
@@ -259,19 +282,41 @@ class Daemon:
             return f"scene model {summarise(model).sha256[:12]}: {', '.join(model.classes)}"
         model.require_tiles("The pushed model")
         recognizer, summary = ready_recognizer(model, self.config.threads), summarise(model)
-        self._store.replace(self._recognizer.model, model)
+        self._store.replace(self._recognizer.model if self._recognizer else None, model)
         with self._between_frames:
-            self._recognizer = self._pipeline.recognizer = recognizer
+            if summary != self.publisher.model:
+                self._stop_remapping()
+                self._recognizer = self._pipeline.recognizer = recognizer
+                self._remap()
             self.publisher.model = summary
         running = f"model {summary.sha256[:12]}: {', '.join(model.classes)}"
         log.info("Now running %s", running)
         return running
 
+    def _remap(self) -> None:
+        """Call it between frames."""
+        if self._recognizer and self._recorder.keeps_frames:
+            self._remapping = Remapping(self._pipeline, self._recorder, self._began, self._hand_on)
+
+    def _stop_remapping(self) -> None:
+        if self._remapping:
+            self._remapping.close()
+
+    def _hand_on(self) -> None:
+        with self._between_frames:
+            self._map_outputs.catch_up(self._pipeline)
+
+    def _find_frame(self, place: tuple[float, float] | None) -> FullFrame:
+        if not self._ready:
+            raise OverflyError("The daemon is still starting. Try again in a moment.")
+        return self._full_frames.find(place)
+
     def _scale(self, meta: PhotoMeta) -> float:
         camera = self._pipeline.camera
         in_full = camera.height or camera.lens or self._autopilot or self._scenes
-        return 1.0 if in_full else photo_scale(self._recognizer, camera, meta)
+        return 1.0 if in_full or not self._recognizer else photo_scale(self._recognizer, camera, meta)
 
     def _prepare(self, frame: Frame) -> None:
         with suppress(OverflyError):  # it is counted when the frame's turn comes
-            self._recognizer.classify(frame.pixels)
+            if self._recognizer:
+                self._recognizer.classify(frame.pixels)

@@ -8,11 +8,13 @@ import msgspec
 
 from overfly.onboard.link.publisher import Publisher
 from overfly.onboard.pipeline.geometry.view import View
+from overfly.onboard.pipeline.mapping import Vote
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.pose.autopilot.flight import Flight
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.recorder.channels import SOLVED, Solved, SolvedFrame
+from overfly.onboard.teaching.recorded_votes import fixed_frame
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.zones import GroundZone, MapChanges
 from overfly.shared.messages import MALFORMED, Leg
@@ -28,6 +30,7 @@ class Saved(msgspec.Struct, frozen=True):
     version: Literal[1]
     map: MapChanges
     track: list[Leg]
+    remapping: bool = False  # whether some of the map was still an earlier model's
 
 
 class MapOutputs:
@@ -39,14 +42,14 @@ class MapOutputs:
         self._unsaved = False
         self._saved_at = self._save_from = -math.inf
 
-    def begin(self, pipeline: Pipeline, state: bytes | None = None) -> None:
-        """Start a fresh map, or carry on with a saved one."""
-        track = []
+    def begin(self, pipeline: Pipeline, state: bytes | None = None) -> bool:
+        """Start a fresh map, or carry on with a saved one. Returns whether that one was being remapped."""
+        track, remapping = [], False
         if state:
             try:
                 saved = msgspec.msgpack.decode(state, type=Saved)
                 pipeline.restore(saved.map)
-                track = saved.track
+                track, remapping = saved.track, saved.remapping
                 log.info("Carrying on with this flight's map of %d zones.", len(saved.map.zones))
             except (*MALFORMED, OverflyError) as error:
                 log.warning("Starting a fresh map, since the saved one cannot be used: %s", error)
@@ -54,22 +57,29 @@ class MapOutputs:
         self._noted = {zone.id for zone in snapshot.zones}
         self._publisher.track = track
         self.enter(snapshot)
+        return remapping
 
     def catch_up(self, pipeline: Pipeline) -> None:
         """Pass on all that the pipeline has ready."""
         while changes := pipeline.take_changes():
             self.enter(changes)
-        self.enter(None, pipeline.take_solved(), pipeline.take_notes())
+        self.enter(None, pipeline.take_solved(), pipeline.take_fixed(), pipeline.take_notes())
 
     def enter(
-        self, changes: MapChanges | None, solved: dict[int, View] | None = None, notes: tuple[str, ...] = ()
+        self,
+        changes: MapChanges | None,
+        solved: dict[int, View] | None = None,
+        fixed: dict[int, Vote] | None = None,
+        notes: tuple[str, ...] = (),
     ) -> None:
         """Publish and record the map's changes, record solved poses, and log the notes."""
         for note in notes:
             log.info("%s", note)
-        if solved:
-            frames = [SolvedFrame(index, view.pose(), view.optics.lens) for index, view in solved.items()]
-            self._recorder.message(SOLVED, Solved(frames))
+        if solved or fixed:
+            frames = [SolvedFrame(i, view.pose(), view.optics.lens) for i, view in (solved or {}).items()]
+            self._recorder.message(
+                SOLVED, Solved(frames, [fixed_frame(*each) for each in (fixed or {}).items()])
+            )
         if changes is None:
             return
         self._publisher.map(changes)
@@ -85,10 +95,10 @@ class MapOutputs:
         """Whether it is time to save the map."""
         return now >= (self._save_from if self._unsaved else self._saved_at + _SAVE_UNCHANGED)
 
-    def snapshot(self, pipeline: Pipeline) -> Saved:
+    def snapshot(self, pipeline: Pipeline, remapping: bool) -> Saved:
         """Quick, and to be called between frames."""
         self._unsaved = False
-        return Saved(1, pipeline.snapshot(), self._publisher.track)
+        return Saved(1, pipeline.snapshot(), self._publisher.track, remapping)
 
     def save(self, saved: Saved, flight: Flight | None, now: float) -> None:
         """Hand a snapshot to the recorder, tied to `flight`."""

@@ -10,6 +10,10 @@ from overfly.shared.messages import ModelSummary
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
 
+UNTAUGHT = (
+    "There is no model yet, so no ground is recognised. "
+    "Teach one from `overfly station --labels FOLDER`, or send one with `overfly push`."
+)
 log = logging.getLogger(__name__)
 
 
@@ -43,17 +47,26 @@ class ModelStore:
         (model.require_scenes if self._scenes else model.require_tiles)(str(self.path))
         return model
 
+    def load_if_any(self, untaught: bool) -> Model | None:
+        """As `load`; but None if there is no file and the aircraft may fly `untaught`."""
+        if self.path.exists() or not untaught:
+            return self.load()
+        if not self.path.parent.is_dir():
+            raise ModelError(f"There is no folder {self.path.parent} to keep a pushed model in. Make it.")
+        self.problem = UNTAUGHT
+        return None
+
     def load_previous(self) -> Model:
         """The model that ran before the last push. Raises ModelError if there is none."""
         if not self.previous.exists():
             raise ModelError("There is no previous model: none has been pushed yet.")
         return model_file.load(self.previous)
 
-    def replace(self, running: Model, new: Model) -> None:
+    def replace(self, running: Model | None, new: Model) -> None:
         """Store `new`, and keep `running` as the previous model."""
-        old, data = model_file.encode(running), model_file.encode(new)
+        old, data = running and model_file.encode(running), model_file.encode(new)
         try:
-            if data != old:  # pushing one model twice must not cost the one before it
+            if old and data != old:  # pushing one model twice must not cost the one before it
                 write_atomically(self.previous, old)
             write_atomically(self.path, data)
         except OSError as error:

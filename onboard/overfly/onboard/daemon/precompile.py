@@ -52,6 +52,11 @@ def _model_of(description: Description) -> Model:
     return model_file.decode(model_file.encode(model))  # arrays as a file gives them
 
 
+def ready_for_teaching() -> None:
+    """Load the kernels of a model that is yet to be taught, so that none compiles in the air."""
+    ready_recognizer(blank_models()[0], threads=1)
+
+
 def prepare() -> None:
     """Fill the kernel cache, and leave bytecode for all that flies: the service cannot write any."""
     for model in blank_models():

@@ -11,7 +11,8 @@ import zmq
 
 from overfly.onboard.config import Config
 from overfly.onboard.daemon.assembly import autopilot_of, pipeline_of, subtitles_of, terrain_of
-from overfly.onboard.daemon.model_store import ModelStore
+from overfly.onboard.daemon.model_store import UNTAUGHT, ModelStore
+from overfly.onboard.daemon.precompile import ready_for_teaching
 from overfly.onboard.daemon.status import REMEDIES, board_problem, temperature, throttling
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.frame import Frame
@@ -63,6 +64,7 @@ class Preflight:
         """`wait` is how long the camera and the autopilot each have to answer."""
         self._config, self._wait = config, wait
         self._recognizer: Recognizer | None = None
+        self._untaught = False
         self._frame: Frame | None = None
         self._frame_age: float | None = None  # of a live one, when it was handed over
         self._autopilot: Autopilot | None = None
@@ -88,10 +90,17 @@ class Preflight:
     def model(self) -> Verdict:
         """The model loads and runs, and its folder can take a pushed one."""
         store = ModelStore(self._config.required("model"))
-        self._recognizer = ready_recognizer(model := store.load(), self._config.threads)
+        takes_pushes = self._config.link.uploads and os.access(store.path.parent, os.W_OK)
+        if (model := store.load_if_any(self._config.untaught)) is None:
+            ready_for_teaching()
+            if not takes_pushes:
+                return ("fail", f"No model is at {store.path}, and none can be pushed. See [link] uploads.")
+            self._untaught = True
+            return "warn", UNTAUGHT
+        self._recognizer = ready_recognizer(model, self._config.threads)
         if store.problem:
             return "warn", store.problem
-        if self._config.link.uploads and not os.access(store.path.parent, os.W_OK):
+        if self._config.link.uploads and not takes_pushes:
             return "warn", f"`overfly push` cannot write to {store.path.parent}. Keep the model elsewhere."
         finds = f"Finds {', '.join(model.interest)} in tiles of {model.tile} px."
         return ("warn", f"{finds} {RETRAIN}") if model.outdated else ("ok", finds)
@@ -155,7 +164,7 @@ class Preflight:
 
     def view(self) -> Verdict:
         """One frame through the whole pipeline."""
-        if not (self._frame and self._recognizer):
+        if not (self._frame and (self._recognizer or self._untaught)):
             return "warn", "Not tried, since it needs both the model and the camera."
         # In flight the pictures can supply a lens or a height, if they are aligned.
         lacking: Literal["warn", "fail"] = "warn" if self._config.map.check_heading else "fail"
@@ -167,6 +176,8 @@ class Preflight:
             return lacking, REMEDIES[result.unlocated]
         if result.unlocated is Unlocated.HORIZON:
             return "warn", "The camera sees no ground. Check the gimbal, and mount under [view]."
+        if self._untaught:
+            return "ok", f"The frame is not classified; {result.unlocated or 'it has its place on the map'}."
         unknown = f"{result.grid.unrecognised:.0%} of the frame is unknown"
         advice = unrecognised_advice(result.grid.unrecognised, self._config.best_guess)
         if advice and result.unlocated is not Unlocated.LOW:

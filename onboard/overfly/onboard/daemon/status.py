@@ -10,8 +10,7 @@ from typing import NamedTuple, TypedDict
 
 from overfly.onboard.pipeline.alignment.findings import SETTINGS
 from overfly.onboard.pipeline.geometry.view import Unlocated
-from overfly.onboard.pipeline.pipeline import Result
-from overfly.onboard.pipeline.tally import Alignment
+from overfly.onboard.pipeline.pipeline import Pipeline, Result
 from overfly.onboard.pose.autopilot import Autopilot
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source
@@ -82,18 +81,18 @@ class Meter:
 
 def gather(
     meter: Meter,
-    alignment: Alignment,
+    pipeline: Pipeline,
     source: Source,
     recorder: Recorder,
     autopilot: Autopilot | None,
     problems: list[str | None],
-    best_guess: bool,
+    remapping: float | None,
 ) -> Status:
     """Every part's health as a status for the publisher to send. `problems` are the other parts'."""
-    now = time.monotonic()
+    now, alignment = time.monotonic(), pipeline.alignment
     camera, card, pilot = source.health(), recorder.health(), autopilot.health() if autopilot else None
     degrees, throttled = temperature(), throttling()
-    rates, flying = meter.report(now), meter.unlocated is not Unlocated.LOW
+    rates, judged = meter.report(now), pipeline.recognizer and meter.unlocated is not Unlocated.LOW
     problems = [
         *problems,
         meter.problem,
@@ -101,7 +100,7 @@ def gather(
         pilot.problem if pilot else None,
         REMEDIES.get(meter.unlocated) if meter.unlocated else None,
         *(note for fault, note in alignment.notes.items() if fault in SETTINGS),
-        unrecognised_advice(rates.get("unknown_share"), best_guess) if flying else None,
+        unrecognised_advice(rates.get("unknown_share"), pipeline.best_guess) if judged else None,
         card.problem,
         board_problem(degrees, throttled),
     ]
@@ -120,6 +119,7 @@ def gather(
         unlocated=meter.unlocated,
         aligned=alignment.aligned,
         gap_m=alignment.gap and round(alignment.gap, 2),
+        remapping=remapping,
         recorder=card.state,
         disk_free_mb=None if card.state == "off" else card.free_mb,
         temperature=degrees,

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import msgspec
 
+from overfly.onboard.link.fetches import FrameFeed
 from overfly.onboard.link.pacing import Allowance, Window
 from overfly.onboard.link.state import Compose, Key, SyncLog
 from overfly.shared.link.packets import Packet
@@ -69,7 +70,7 @@ class Follower:
         return self._compose(page)
 
 
-Feed: TypeAlias = Recent | Follower
+Feed: TypeAlias = Recent | Follower | FrameFeed
 
 
 class Lane:
@@ -116,6 +117,7 @@ class Peer:
         self.window = window
         self.welcomed = now
         self.greeted = False
+        self.frames: FrameFeed | None = None  # once it has asked for one
 
     def silent_for(self, now: float) -> float:
         """Seconds for which it has owed an answer."""

@@ -10,6 +10,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from overfly.onboard.frame import Frame
+from overfly.onboard.link.fetches import Fetches, FindFrame
 from overfly.onboard.link.options import PAIRED_BUDGET, LinkOptions
 from overfly.onboard.link.previews import ThumbnailQueue, jpeg, shrink
 from overfly.onboard.link.server import Server
@@ -35,7 +36,8 @@ class Publisher:
 
     It returns the statuses, zones and scenes that it sends, for the caller to record. While it is given
     no status it repeats the last, since subscribers take silence for a lost link. `install` takes pushed
-    models. No method waits for a subscriber, except `settle` and `close`.
+    models, and `find_frame` gives frames at full size, never over the radio. No method waits for a
+    subscriber, except `settle` and `close`.
 
     with Publisher.open("tcp://127.0.0.1:5555", summarise(model)) as publisher:
         for frame in frames:
@@ -49,6 +51,7 @@ class Publisher:
         model: ModelSummary | None,
         install: Install | None,
         radio: Transport | None = None,
+        find_frame: FindFrame | None = None,
     ) -> None:
         self.model, self.address, self.session = model, transport.address, secrets.token_hex(4)
         self._state = SharedState(self.session)
@@ -65,8 +68,11 @@ class Publisher:
         }
         if radio:
             rates[radio] = None, options.radio_budget
+        fetches, logs = {transport: Fetches(find_frame)}, self._state.logs
         boards = {
-            way: Switchboard(self.session, way.send, self._state.logs, uploads.receive, *rate, way.rules)
+            way: Switchboard(
+                self.session, way.send, logs, uploads.receive, *rate, way.rules, fetches.get(way)
+            )
             for way, rate in rates.items()
         }
         self._server, self._radio_board = Server(boards), radio and boards[radio]

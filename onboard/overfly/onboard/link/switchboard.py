@@ -6,13 +6,16 @@ from operator import attrgetter
 
 import msgspec
 
+from overfly.onboard.link.fetches import Fetches, FrameFeed
 from overfly.onboard.link.lanes import Feed, Follower, Lane, Peer, PeerLane, Recent
 from overfly.onboard.link.pacing import NETWORK, SMALLEST_PACKET, Allowance, Rules, Window
 from overfly.onboard.link.state import Compose, SyncLog
 from overfly.shared.link.packets import (
+    FRAME,
     NAME_BYTES,
     PRIVATE,
     Ack,
+    Fetch,
     Hello,
     Receipt,
     Request,
@@ -44,6 +47,7 @@ class Switchboard:
         max_rate: float | None,
         budget: float | None,
         rules: Rules = NETWORK,
+        fetches: Fetches | None = None,
     ) -> None:
         self.rules = rules
         self.malformed = 0
@@ -55,6 +59,7 @@ class Switchboard:
         self._send = send
         self._logs = logs
         self._on_upload = on_upload
+        self._fetches = fetches or Fetches()
         self._budget = budget
         self._cap = Allowance(max_rate)
         self._largest = [int(min(max(SMALLEST_PACKET, self._cap.rate / 4), size)) for size in rules.packets]
@@ -112,6 +117,8 @@ class Switchboard:
             peer.window.acknowledge(request.packets, now)
         elif isinstance(request, Upload):
             self._transmit(peer.name, _encode(self._on_upload(request)), now)
+        elif isinstance(request, Fetch):
+            self._fetch(peer, request)
         elif not peer.greeted:
             self._greet(peer, request, now)
 
@@ -142,6 +149,12 @@ class Switchboard:
             if name in hello.topics or name == "status":  # which is also how it knows that the link is up
                 feed = self._feed(topic, hello.cursors.get(name), now)
                 self._lanes.append(PeerLane(topic, feed, self._budget, peer))
+
+    def _fetch(self, peer: Peer, request: Fetch) -> None:
+        if peer.frames is None:
+            peer.frames = FrameFeed()
+            self._lanes.append(PeerLane(FRAME, peer.frames, None, peer))
+        peer.frames.follow(request, self._fetches.answer(request))
 
     def _feed(self, topic: Topic, cursor: Cursor | None, now: float) -> Feed:
         if topic.catches_up:

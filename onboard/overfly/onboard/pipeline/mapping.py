@@ -14,6 +14,18 @@ from overfly.onboard.pipeline.tally import Alignment, Tally
 from overfly.shared.geo.zones import MapChanges
 
 _UNALIGNED = 0.3  # of a vote, for a frame that could not be aligned with those about it
+_FIXED = -1  # stands for the index of a revised frame that can no longer move, and may be another run's
+
+
+class Vote(NamedTuple):
+    """Where a frame votes and for how much: all of a sighting but what the model saw."""
+
+    view: View
+    frames: int = 1
+    weight: float = 1.0
+
+    def of(self, index: int, tiles: Tiles) -> Sighting:
+        return Sighting(index, self.view, tiles, self.frames, self.weight)
 
 
 class Progress(NamedTuple):
@@ -21,6 +33,7 @@ class Progress(NamedTuple):
 
     changes: MapChanges | None
     solved: dict[int, View]  # by index: keyframes that are newly aligned, or whose votes have moved
+    fixed: dict[int, Vote]  # by index: frames whose votes can no longer move
     alignment: Alignment
 
 
@@ -42,6 +55,10 @@ class Mapping:
         self._aligner = Aligner(corrections, memory) if corrections else None
         self._corrections, self._deferred = corrections, deferred and corrections is not None
         self._tally, self._time = Tally(), 0.0
+        self._votes: dict[int, Vote] = {}  # by index, of the samples that can still move and are located
+        self._fixed: dict[int, Vote] = {}  # and of those fixed since the last progress
+        # The samples that could still move when the model changed, until each is revised.
+        self.outdated: dict[int, Vote | None] = {}
 
     def add(self, sample: Sample) -> None:
         exposure, self._time = sample.exposure, sample.exposure.time
@@ -72,6 +89,29 @@ class Mapping:
         """During a review, give a sample the tiles of another look at its frame."""
         self.samples[index] = self.samples[index]._replace(tiles=tiles)
 
+    def outdate(self) -> None:
+        """The frames so far were another model's. Their votes stay only until new ones replace them."""
+        self._place(self._aligner.placements(everything=True) if self._aligner else [], last=False)
+        self.mapper.outdate()
+        self.outdated = {index: self._votes.get(index) for index in self.samples}
+
+    def revise(self, index: int | None, tiles: Tiles, vote: Vote) -> None:
+        """Count new tiles for a frame from before `outdate`. Give its index only if it is `outdated`."""
+        if index is not None:
+            vote = self.outdated.pop(index) or vote
+        if index is not None and index in self.samples:
+            self.retile(index, tiles)
+            self.mapper.revise(vote.of(index, tiles), movable=True)
+        else:
+            self.mapper.revise(vote.of(_FIXED, tiles), movable=False)
+        self._report({}, self.mapper.due(self._time))
+
+    def end_revision(self) -> float:
+        """Every frame that can be revised has been. Returns the square metres that none of them showed."""
+        area = self.mapper.end_revision()
+        self._report({}, flush=True)
+        return area
+
     def _place(self, placements: list[Placement], last: bool) -> None:
         new, moved, solved = [], {}, {}
         for placement in placements:
@@ -83,14 +123,16 @@ class Mapping:
                 self._tally.count(sample.exposure, -sample.frames, before)
             self._tally.count(sample.exposure, sample.frames, placement)
             self.placements[index], sighting = placement, None
+            self._votes.pop(index, None)
             if isinstance(view, View):
                 alone = placement.aligned or not (self._corrections and any(self._corrections.around(index)))
-                sighting = Sighting(
-                    index, view, sample.tiles, sample.frames, sample.weight * (1 if alone else _UNALIGNED)
-                )
+                self._votes[index] = Vote(view, sample.frames, sample.weight * (1 if alone else _UNALIGNED))
+                sighting = self._votes[index].of(index, sample.tiles)
                 if placement.gap is not None:
                     solved[index] = view
-            if before or self._deferred:
+            if index in self.outdated:
+                self.outdated[index] = self._votes.get(index)
+            elif before or self._deferred:
                 moved[index] = sighting
             elif sighting:
                 new.append(sighting)
@@ -99,16 +141,21 @@ class Mapping:
             self.mapper.add(sighting)
         if last:
             self.mapper.finish()
-        changes = self.mapper.flush(self._time) if last or self.mapper.due(self._time) else None
+        solved = {index: view for index, view in solved.items() if index not in still}
+        self._report(solved, last or self.mapper.due(self._time))
+
+    def _report(self, solved: dict[int, View], flush: bool) -> None:
+        changes = self.mapper.flush(self._time) if flush else None
         alignment = self._tally.alignment()
         if refused := self.mapper.refused:
             alignment.unlocated[Unlocated.WILD] = refused
-        self.progress.append(
-            Progress(changes, {i: view for i, view in solved.items() if i not in still}, alignment)
-        )
+        fixed, self._fixed = self._fixed, {}
+        self.progress.append(Progress(changes, solved, fixed, alignment))
 
     def _fix(self, indices: list[int]) -> None:
         for index in indices:
-            del self.samples[index]
+            sample, vote = self.samples.pop(index), self._votes.pop(index, None)
+            if vote and self.mapper.takes(vote.of(index, sample.tiles)):
+                self._fixed[index] = vote
             self.placements.pop(index, None)
             self.mapper.fix(index)

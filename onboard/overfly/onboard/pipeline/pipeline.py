@@ -4,7 +4,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from overfly.onboard.pipeline.frame_zones import frame_zones
 from overfly.onboard.pipeline.fusion.evidence import Tiles
 from overfly.onboard.pipeline.geometry.exposure import blurred, exposure_of
 from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, View
-from overfly.onboard.pipeline.mapping import Mapping
+from overfly.onboard.pipeline.mapping import Mapping, Vote
 from overfly.onboard.pipeline.sampling import Sampler
 from overfly.onboard.pipeline.tally import Alignment
 from overfly.onboard.pose.track import PoseSource
@@ -30,9 +31,11 @@ from overfly.shared.model.grid import SURE, UNKNOWN, TileGrid
 from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
 
+T = TypeVar("T")
 # Far ground holds no detail, and enlarging it would cost what the frame's own size does not.
 LARGEST_SCALE, _SMALLEST_SCALE = 2.0, 1 / 64
 MEMORY = 140  # keyframes that can still move, in flight
+_UNTAUGHT_TILE = 16  # pixels; a map's cells can follow a model with larger tiles, but never grow finer
 _BUSY, _SWAMPED = 6, 300  # samples waiting to be mapped, from which frames give no picture, and no vote
 
 
@@ -48,6 +51,8 @@ class Result:
     place: FrameView | None = None  # None without a position
     changes: MapChanges | None = None  # every second or two, not with every frame
     solved: dict[int, View] = field(default_factory=dict)  # by index: keyframes newly aligned, or moved
+    fixed: dict[int, Vote] = field(default_factory=dict)  # by index: frames whose votes can no longer move
+    votes: bool = False  # whether this frame is one of those that vote on the map
     notes: tuple[str, ...] = ()  # for the user, such as a heading that was overruled
 
     @property
@@ -58,6 +63,7 @@ class Result:
 
 class Pipeline(Closing):
     """For one thread. Assign to `recognizer` between frames to swap the model: the map carries on.
+    With no recogniser, all ground is unrecognised.
 
     Poses come from `poses`, or without it from the frames; with `check_heading` they are corrected by
     aligning the pictures. A `live` pipeline aligns and maps on a thread of its own, in bounded memory; any
@@ -67,7 +73,7 @@ class Pipeline(Closing):
 
     def __init__(
         self,
-        recognizer: Recognizer,
+        recognizer: Recognizer | None,
         poses: PoseSource | None = None,
         camera: Camera = Camera(),  # noqa: B008 (frozen)
         *,
@@ -78,7 +84,8 @@ class Pipeline(Closing):
         terrain: Terrain | None = None,
         best_guess: bool = False,
     ) -> None:
-        recognizer.model.require_tiles()
+        if recognizer:
+            recognizer.model.require_tiles()
         self.recognizer, self.poses, self.camera, self.best_guess = recognizer, poses, camera, best_guess
         self.corrections, self.aligning = Corrections(), check_heading
         self.mapping = Mapping(
@@ -93,6 +100,7 @@ class Pipeline(Closing):
         self._jobs: deque[Future[None]] = deque()
         self._alignment, self._unlocated = Alignment(), Counter[Unlocated]()
         self._solved: dict[int, View] = {}
+        self._fixed: dict[int, Vote] = {}
         self._told: set[object] = set()
 
     def close(self) -> None:
@@ -134,11 +142,9 @@ class Pipeline(Closing):
             width = size_of(frame.pixels)[frame.orientation > 4]
             resolution = self.camera.ground_resolution(None, frame.lens, width)
         self._positioned += exposure is not None
-        self._too_high += (
-            not self.camera.scale and self.recognizer.scale_for(resolution) > 1.25 * LARGEST_SCALE
-        )
-        grid, model = self.tiles_of(frame, resolution), self.recognizer.model
-        zones = frame_zones(grid, model.classes, model.interest)
+        self._too_high += not self.camera.scale and self._enlargement(resolution) > 1.25 * LARGEST_SCALE
+        grid = self.tiles_of(frame, resolution)
+        zones = frame_zones(grid, *self._classes())
         if isinstance(view, Unlocated):
             return Result(grid, zones, pose, None, view, place)
         if (border := view.border()) is None:
@@ -147,14 +153,21 @@ class Pipeline(Closing):
             grid, zones, pose, [(wrap(x), y) for x, y in view.to_degrees(border[::4]).tolist()], None, place
         )
 
-    def tiles_of(self, frame: Frame, ground_resolution: float | None) -> TileGrid:
-        """The frame classified at the scale that suits so many metres a pixel."""
+    def tiles_of(
+        self, frame: Frame, ground_resolution: float | None, recognizer: Recognizer | None = None
+    ) -> TileGrid:
+        """The frame classified at the scale that suits so many metres a pixel.
+
+        Another thread may call it with a `recognizer` of its own for the same model.
+        """
+        if (recognizer := recognizer or self.recognizer) is None:
+            return _unrecognised(size_of(frame.pixels))
         scale = self.camera.scale or frame.scale or self.scale_for(ground_resolution)
-        return self.recognizer.classify(frame.pixels, scale=scale, best_guess=self.best_guess)
+        return recognizer.classify(frame.pixels, scale=scale, best_guess=self.best_guess)
 
     def scale_for(self, ground_resolution: float | None) -> float:
         """The enlargement that brings so many metres a pixel to the model's, within bounds."""
-        return min(max(self.recognizer.scale_for(ground_resolution), _SMALLEST_SCALE), LARGEST_SCALE)
+        return min(max(self._enlargement(ground_resolution), _SMALLEST_SCALE), LARGEST_SCALE)
 
     def add_to_map(self, frame: Frame, result: Result) -> Result:
         """The second step: takes what `classify` gave, and adds the map's changes and notes to it."""
@@ -166,26 +179,27 @@ class Pipeline(Closing):
             if self.aligning and len(self._jobs) < _BUSY and self._sampler.is_keyframe(exposure, view, photo):
                 grey = grey_of(frame.pixels)
             for sample in self._sampler.take(exposure, view, self.ballot(result.grid), grey, photo):
-                self._run(self.mapping.add, sample)
+                self._run(partial(self.mapping.add, sample))
+                result = replace(result, votes=sample.exposure is exposure)
         if not (self._jobs or self.mapping.progress):
             return result
-        changes = self.take_changes()
-        return replace(result, changes=changes, solved=self.take_solved(), notes=self.take_notes())
+        changes, solved, fixed = self.take_changes(), self.take_solved(), self.take_fixed()
+        return replace(result, changes=changes, solved=solved, fixed=fixed, notes=self.take_notes())
 
     def ballot(self, grid: TileGrid) -> Tiles:
         """What the map needs of a frame's tiles."""
-        model = self.recognizer.model
         # Unknown is itself the answer to doubt, so it votes in full against a stray guess.
         certainty = np.where(grid.labels == UNKNOWN, np.uint8(SURE), grid.certainty)
-        return Tiles(grid.labels, certainty, grid.tile, model.classes, model.interest)
+        return Tiles(grid.labels, certainty, grid.tile, *self._classes())
 
     def take_changes(self) -> MapChanges | None:
         """The map's next changes, if any are ready. In flight, several may be."""
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft().result()
         while self.mapping.progress:
-            changes, solved, self._alignment = self.mapping.progress.popleft()
+            changes, solved, fixed, self._alignment = self.mapping.progress.popleft()
             self._solved |= solved
+            self._fixed |= fixed
             if changes:
                 if self._worker:
                     self.map.apply(changes)
@@ -196,6 +210,11 @@ class Pipeline(Closing):
         """By index, the keyframes that have been aligned or moved since the last call."""
         solved, self._solved = self._solved, {}
         return solved
+
+    def take_fixed(self) -> dict[int, Vote]:
+        """By index, the frames whose votes have been left where they are for good since the last call."""
+        fixed, self._fixed = self._fixed, {}
+        return fixed
 
     def take_notes(self) -> tuple[str, ...]:
         """A sentence for each kind of stated fact that has now been overruled for the first time."""
@@ -210,12 +229,21 @@ class Pipeline(Closing):
 
         `review` is given the solved views, by frame, before they are mapped.
         """
-        for sample in self._sampler.flush():
-            self._run(self.mapping.add, sample)
-        self._run(self.mapping.finish, review)
+        self._flush_sampler()
+        self._run(partial(self.mapping.finish, review))
         if wait and self._jobs:
             self._jobs[-1].result()
         return self.take_changes()
+
+    def outdate(self) -> Future[None]:
+        """After a swap of the model, in flight: its votes are to replace those cast so far, cell by cell."""
+        self._flush_sampler()
+        return self.submit(self.mapping.outdate)
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        """From any thread, in flight: run a job on `mapping` after those of the frames so far."""
+        assert self._worker
+        return self._worker.submit(job)
 
     def snapshot(self) -> MapChanges:
         """The whole map. It is immutable, and all that `restore` needs."""
@@ -226,11 +254,24 @@ class Pipeline(Closing):
         self.mapping.mapper.restore(snapshot)
         self.map.apply(snapshot)
 
-    def _run(self, job: Callable[[Any], None], argument: object) -> None:
+    def _flush_sampler(self) -> None:
+        for sample in self._sampler.flush():
+            self._run(partial(self.mapping.add, sample))
+
+    def _run(self, job: Callable[[], None]) -> None:
         if self._worker:
-            self._jobs.append(self._worker.submit(job, argument))
+            self._jobs.append(self.submit(job))
         else:
-            job(argument)
+            job()
+
+    def _classes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """All of the model's, and those of interest."""
+        return (
+            (self.recognizer.model.classes, self.recognizer.model.interest) if self.recognizer else ((), ())
+        )
+
+    def _enlargement(self, ground_resolution: float | None) -> float:
+        return self.recognizer.scale_for(ground_resolution) if self.recognizer else 1.0
 
     def _pose_of(self, frame: Frame) -> Pose | None:
         pose = self.poses.at(frame.time) if self.poses is not None else frame.pose
@@ -249,3 +290,9 @@ class Pipeline(Closing):
                 None,
             )
         return self._levelled
+
+
+def _unrecognised(size: tuple[int, int]) -> TileGrid:
+    shape = -(-size[1] // _UNTAUGHT_TILE), -(-size[0] // _UNTAUGHT_TILE)
+    labels, memberships = np.full(shape, UNKNOWN, np.uint8), np.zeros((*shape, 1), np.float32)
+    return TileGrid(labels, memberships, float(_UNTAUGHT_TILE), size)

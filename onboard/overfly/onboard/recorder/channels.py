@@ -62,10 +62,21 @@ class SolvedFrame(msgspec.Struct, frozen=True):
     lens: Lens
 
 
-class Solved(msgspec.Struct, frozen=True):
-    """Keyframes that were aligned or moved. A frame's latest entry is its best."""
+class FixedFrame(SolvedFrame, frozen=True):
+    """A frame's vote on the map, once it can no longer move: all that is needed to cast it again."""
+
+    frames: int  # that it stands for
+    weight: float
+    errors: tuple[float, float]  # of its tilt and its heading, in radians
+    nodes: tuple[float, float, float, float]  # of the ground: the first's west and south, and their steps
+    heights: list[list[float]]  # metres at those nodes, in rows from the south
+
+
+class Solved(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Keyframes that were aligned or moved, and votes that were fixed. A frame's last entry is its best."""
 
     frames: list[SolvedFrame]
+    fixed: list[FixedFrame] = []
 
 
 class GeoJson(msgspec.Struct, frozen=True):

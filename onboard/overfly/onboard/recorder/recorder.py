@@ -5,8 +5,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -101,19 +103,23 @@ class Recorder(Closing):
         )
         self.message(channels.POSE, fix)
 
-    def frame(self, frame: Frame, idle: bool = False) -> None:
-        """Offer every frame. An `idle` aircraft, disarmed on the bench, must not fill the card."""
+    def frame(self, frame: Frame, idle: bool = False, votes: bool = False) -> float | None:
+        """Offer every frame. Returns the `time` of its record if it is taken.
+
+        An `idle` aircraft, disarmed on the bench, must not fill the card. A frame that `votes` on the map may
+        take the next one's turn, since only those can map the ground again.
+        """
         now, rate = time.monotonic(), self._options.frame_rate
-        if not self._open or not rate or now < self._frame_due:
-            return
+        if not self._open or not rate or now < self._frame_due - votes / rate:
+            return None
         if idle and now < self._framed_at + _IDLE_FRAME_INTERVAL:
-            return
+            return None
         with self._lock:
             if self._frame_waiting:  # each holds one of the camera's few buffers
                 if now >= self._frame_due + 1 / rate:
                     self._frame_due += 1 / rate
                     self._card.skipped_frames += 1
-                return
+                return None
             # Due half a period early, so that a source at this very rate loses none to jitter.
             self._frame_due = max(self._frame_due + 1 / rate, now + 0.5 / rate)
             self._frame_waiting, self._framed_at, nanoseconds = True, now, self._now()
@@ -121,6 +127,32 @@ class Recorder(Closing):
                 self._frame_clock = nanoseconds / 1e9 - frame.time
             self._jobs.append(partial(self._write_frame, frame, frame.time + self._frame_clock, nanoseconds))
         self._wake.set()
+        return nanoseconds / 1e9
+
+    @property
+    def keeps_frames(self) -> bool:
+        """Whether it is set to record any."""
+        return self._options.enabled and self._options.frame_rate > 0
+
+    def time(self) -> float:
+        """The present, on the clock of `Record.time`."""
+        return self._now() / 1e9
+
+    def written(self) -> Future[Path | None]:
+        """Gives the flight's folder, if any, once all that was handed over so far can be read there."""
+        folder = Future[Path | None]()
+
+        def sync() -> None:
+            self._card.sync()
+            folder.set_result(self._card.folder)
+
+        if self._open:
+            with self._lock:
+                self._jobs.append(sync)
+            self._wake.set()
+        else:
+            folder.set_result(None)
+        return folder
 
     def save_state(self, state: bytes, flight: Flight | None) -> None:
         """Keep the map for a restart. Without a flight to tie it to, there is nothing to carry on."""

@@ -14,6 +14,7 @@ def look_again(pipeline: Pipeline, views: dict[int, View], reopen: Callable[[], 
 
     Returns the unrecognised share of each frame that was classified again.
     """
+    assert pipeline.recognizer
     tile, samples = pipeline.recognizer.model.tile, pipeline.mapping.samples
     ratios = {
         i: pipeline.scale_for(view.ground_resolution) * samples[i].tiles.side / tile

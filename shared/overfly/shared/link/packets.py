@@ -4,6 +4,7 @@ It subscribes to "@" and a random name     the daemon answers Welcome
 Hello: its topics, and the map it holds    Packets: pieces of compressed messages
 an Ack for what has arrived                more Packets, as fast as the link carries them
 Upload: a piece of a model                 Receipt
+Fetch: a frame at full size                Packets in the lane "frame": FramePieces
 """
 
 import hmac
@@ -11,7 +12,9 @@ from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 
-from overfly.shared.messages import VERSION, Cursor
+from overfly.shared.geo.lens import Lens
+from overfly.shared.geo.pose import Pose
+from overfly.shared.messages import VERSION, Cursor, Topic
 
 PRIVATE = b"@"
 NAME_BYTES = 9  # of a private topic
@@ -19,9 +22,12 @@ MAX_PACKET_BYTES = 1 << 16  # of data in one packet
 MAX_REQUEST_BYTES = 1 << 13  # of anything sent to the daemon
 UPLOAD_PIECE_BYTES = 1 << 12
 RADIO_BUDGET = 1000.0  # bytes a second each way, at most, of a telemetry radio
+FRAME = Topic("frame", rate=None, priority=2, queue=1)  # a lane that only a Fetch opens
+MAX_FRAME_BYTES = 1 << 26
 
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 Digest: TypeAlias = Annotated[bytes, msgspec.Meta(max_length=32)]
+Degrees: TypeAlias = Annotated[float, msgspec.Meta(ge=-360, le=360)]
 
 
 class _Part(msgspec.Struct, tag=str.lower, omit_defaults=True):
@@ -78,8 +84,41 @@ class Upload(_Part):
     proof: Digest = b""  # needed only where there are no keys
 
 
+class Fetch(_Part):
+    """Subscriber to daemon: asks for a FullFrame, in place of any that it asked for before."""
+
+    fetch: Digest  # a random name, under which it resumes after a lost connection; empty to ask for none
+    place: tuple[Degrees, Degrees] | None = None  # a longitude and latitude to show; None for the latest
+    sha256: Digest = b""  # of what it holds the first `offset` bytes of
+    offset: Count = 0
+
+
+class FramePiece(msgspec.Struct, omit_defaults=True):
+    """A message of the lane FRAME: a part of an encoded FullFrame, or why there is none."""
+
+    fetch: Digest
+    sha256: Digest = b""
+    size: Annotated[int, msgspec.Meta(ge=0, le=MAX_FRAME_BYTES)] = 0
+    offset: Count = 0
+    data: bytes = b""
+    refusal: str = ""
+
+
+class FullFrame(msgspec.Struct, frozen=True, kw_only=True):
+    """A frame at the size at which it was classified, with what it was flown with."""
+
+    jpeg: bytes
+    frame: Count
+    name: str | None = None
+    pose: Pose | None = None
+    lens: Lens | None = None
+    ground_resolution: Annotated[float, msgspec.Meta(gt=0, le=1e5)] | None = None  # as solved, if it was
+    orientation: Annotated[int, msgspec.Meta(ge=1, le=8)] = 1
+    scale: Annotated[float, msgspec.Meta(ge=0.01, le=100)] | None = None  # if one is set for the flight
+
+
 Reply: TypeAlias = Welcome | Packet | Receipt
-Request: TypeAlias = Hello | Ack | Upload
+Request: TypeAlias = Hello | Ack | Upload | Fetch
 
 
 def prove(token: bytes, upload: Upload) -> bytes:

@@ -10,12 +10,23 @@ import msgspec
 from overfly.shared import messages
 from overfly.shared.closing import Closing
 from overfly.shared.link.endpoint import LinkError
-from overfly.shared.link.packets import Ack, Hello, Packet, Receipt, Reply, Request, Welcome
+from overfly.shared.link.packets import (
+    FRAME,
+    Ack,
+    FramePiece,
+    Hello,
+    Packet,
+    Receipt,
+    Reply,
+    Request,
+    Welcome,
+)
 from overfly.shared.messages import MALFORMED, MAX_MESSAGE_BYTES, TOPICS, VERSION, Cursor, Message
 
 PATIENCE = 5.0  # seconds of silence, or of delay on a network, after which a connection is given up
 _DRIFT = 2e-4  # two crystals part by less than this
 _decode = msgspec.msgpack.Decoder(Reply).decode
+_decode_piece = msgspec.msgpack.Decoder(FramePiece).decode
 
 
 class Carrier(Protocol):
@@ -79,7 +90,7 @@ class Connection(Closing):
         """Send a request, whose `stream` must be this connection's."""
         self.carrier.send(msgspec.msgpack.encode(request))
 
-    def poll(self, timeout: float) -> Iterator[Message | Receipt]:
+    def poll(self, timeout: float) -> Iterator[Message | Receipt | FramePiece]:
         """What arrives within `timeout` seconds. Afterwards, look at `broken`."""
         if (data := self.carrier.receive(timeout)) is not None:
             try:
@@ -90,7 +101,7 @@ class Connection(Closing):
                 yield from self._take(reply, self._clock())
         self.broken |= self.carrier.broken or self._clock() - self._heard > self.carrier.patience
 
-    def _take(self, reply: Reply, now: float) -> Iterator[Message | Receipt]:
+    def _take(self, reply: Reply, now: float) -> Iterator[Message | Receipt | FramePiece]:
         if isinstance(reply, Welcome):
             if reply.version != VERSION:
                 raise LinkError(
@@ -98,7 +109,7 @@ class Connection(Closing):
                     "Install the same Overfly at both ends."
                 )
             self.stream, self.offset, self._heard = reply.stream, now - reply.sent, now
-            self._lanes, self._packets = {name: _Reception() for name in TOPICS}, 0
+            self._lanes, self._packets = {name: _Reception() for name in (*TOPICS, FRAME.name)}, 0
             self.send(Hello(reply.stream, self._topics, self._cursors()))
         elif reply.stream != self.stream:
             return
@@ -114,15 +125,16 @@ class Connection(Closing):
             self.broken |= now - reply.sent - self.offset > self.carrier.patience
             yield from self._unpack(reply)
 
-    def _unpack(self, packet: Packet) -> Iterator[Message]:
+    def _unpack(self, packet: Packet) -> Iterator[Message | FramePiece]:
         try:
             data = self._lanes[packet.lane].add(packet)
         except (KeyError, zlib.error):  # nothing after it in this lane could be read
             self.malformed += 1
             self.broken = True
             return
+        decode = _decode_piece if packet.lane == FRAME.name else messages.decode
         try:
-            message = None if data is None else messages.decode(data)
+            message = None if data is None else decode(data)
         except MALFORMED:
             self.malformed += 1
         else:

@@ -18,6 +18,10 @@ _RADIO_PIECE_BYTES = 1 << 11  # arrives within the usual timeout even at the lea
 _REFUSED = 5.0  # seconds of failed handshakes, after which more waiting will not help
 
 
+class PushRefusedError(LinkError):
+    """The daemon has answered, and keeps its model."""
+
+
 def push(
     model: bytes,
     endpoint: str | None = None,
@@ -49,7 +53,10 @@ def upload(
     timeout: float,
     progress: Callable[[int], None] = lambda received: None,
 ) -> str:
-    """`push` on a route that is open. `poll` waits so many seconds for replies, and renews the route."""
+    """`push` on a route that is open. `poll` waits so many seconds for replies, and renews the route.
+
+    `progress` is called many times a second, and may raise to give up.
+    """
     whole = Upload(0, secrets.token_bytes(16), hashlib.sha256(model).digest(), len(model))
     token = None if route.paired else local_token(create=True)
     receipt: Receipt | None = None
@@ -71,10 +78,10 @@ def upload(
                 if reply.state == "installed":
                     return reply.text
                 if reply.state == "refused":
-                    raise LinkError(f"The daemon refused, and keeps its model. {reply.text}")
+                    raise PushRefusedError(f"The daemon refused, and keeps its model. {reply.text}")
                 receipt, asked, deadline = reply, None, time.monotonic() + timeout
                 ask_at = time.monotonic() + _ASK_AGAIN * (reply.received >= len(model))
-                progress(reply.received)
+        progress(receipt.received if receipt else 0)
         if route.refusal and not (receipt or all_sent) and time.monotonic() > started + _REFUSED:
             raise LinkError(f"The model at {route.address} is unchanged. {route.refusal}")
         if time.monotonic() > deadline:

@@ -14,7 +14,7 @@ from overfly.shared.closing import Closing
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapError
 from overfly.shared.link.endpoint import LinkError
-from overfly.shared.link.packets import Receipt
+from overfly.shared.link.packets import FramePiece, Receipt
 from overfly.shared.messages import (
     DEFAULT_TOPICS,
     FINAL_STATES,
@@ -26,6 +26,7 @@ from overfly.shared.messages import (
     Update,
     topic_of,
 )
+from overfly.station.client.fetch import FrameFetch
 from overfly.station.client.push import upload
 from overfly.station.client.route import Route
 from overfly.station.mirror import Mirror
@@ -92,6 +93,7 @@ class Subscriber(Closing):
         self._malformed = 0
         self._offset = 0.0
         self._uploads: deque[tuple[Callable[[], str], Future[str]]] = deque()
+        self._fetch: FrameFetch | None = None
         self._route = Route(endpoint, radio, keys, listen, self.topics, lambda: dict(self._mirror.cursors))
         self.address = self._route.address
         self._republisher = None
@@ -128,14 +130,29 @@ class Subscriber(Closing):
         self._finish()
         self._thread.join()
 
-    def push(self, model: bytes, timeout: float = 30.0) -> str:
+    def push(
+        self, model: bytes, timeout: float = 30.0, progress: Callable[[int], None] = lambda received: None
+    ) -> str:
         """As `overfly.station.client.push.push`, but over this subscriber's own connection."""
         outcome = Future[str]()
         with self._changed:
             if self._closed:
                 raise LinkError(_CLOSED)
-            self._uploads.append((lambda: upload(model, self._route, self._turn, timeout), outcome))
+            self._uploads.append((lambda: upload(model, self._route, self._turn, timeout, progress), outcome))
         return outcome.result()
+
+    def fetch(self, place: tuple[float, float] | None = None) -> FrameFetch:
+        """Ask for the frame that best shows a longitude and latitude, or the latest, at full size.
+
+        It waits for the network for as long as that takes, and cancels any earlier fetch.
+        """
+        with self._changed:
+            if self._closed:
+                raise LinkError(_CLOSED)
+            if self._fetch:
+                self._fetch.frame.cancel()
+            self._fetch = FrameFetch(place)
+            return self._fetch
 
     def age(self, message: Message) -> float:
         """Seconds since it was captured, short by the link's least one-way delay. No wall clock is used."""
@@ -186,6 +203,8 @@ class Subscriber(Closing):
         finally:
             self._route.close()
             self._finish()
+            if self._fetch:
+                self._fetch.end(LinkError("The subscriber has closed."))
             for _, outcome in self._uploads:
                 outcome.set_exception(LinkError(_CLOSED))
             if self._republisher:
@@ -203,8 +222,13 @@ class Subscriber(Closing):
             raise LinkError(_CLOSED)
         arrived = list(self._route.connection.poll(timeout))
         for message in arrived:
-            if not isinstance(message, Receipt):
+            if isinstance(message, FramePiece):
+                if self._fetch:
+                    self._fetch.take(message)
+            elif not isinstance(message, Receipt):
                 self._take(message)
+        if self._fetch:
+            self._fetch.keep_up(self._route.connection)
         if self._route.refusal and not self.connected:
             self._refused(self._route.refusal)
         if self._route.connection.broken and self.connected:

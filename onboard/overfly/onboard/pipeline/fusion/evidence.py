@@ -2,14 +2,16 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from overfly.onboard.pipeline.fusion import kernels
 from overfly.onboard.pipeline.fusion.kernels import ERROR, FIELDS, MAX_WEIGHT, SIGHTINGS, VOTES, WEIGHT
+from overfly.onboard.pipeline.fusion.outdated import OutdatedCells, mask_of
 from overfly.onboard.pipeline.geometry.projection import ground_to_pixels
 from overfly.onboard.pipeline.geometry.view import POSITION_ERROR, View
 from overfly.shared.geo.earth import metres_per_degree
@@ -60,6 +62,13 @@ class Draft:
     shared: list[list[int]]  # [new piece][old piece]: the cells that were the one's and are the other's
 
 
+class Base(NamedTuple):
+    """A patch as it once was, from which its votes can be counted again."""
+
+    patch: Patch | None
+    outdated: bytes | None  # the bits of OutdatedCells
+
+
 def border_on(grid: MapGrid, view: View) -> np.ndarray:
     """The grid positions round a view's footprint. It must have one."""
     border = view.border()
@@ -96,6 +105,7 @@ class Evidence:
 
     def __init__(self, zone_map: ZoneMap) -> None:
         self.unsettled: dict[Key, None] = {}  # patches with votes that the map does not show yet
+        self.outdated = OutdatedCells()
         self._map = zone_map
         self._pool = np.zeros((SLOTS, PATCH * PATCH, FIELDS), np.float32)
         self._slots: OrderedDict[Key, int] = OrderedDict()  # least recently seen first
@@ -114,12 +124,28 @@ class Evidence:
             slots = np.array(
                 [self._slot(key) if any_ else -1 for key, any_ in zip(batch, shown, strict=True)]
             )
+            for key, cells, any_ in zip(batch, seen, shown, strict=True):
+                if any_ and key in self.outdated.bits:
+                    self._renew(key, cells[2] >= 0)
             kernels.vote(self._pool, slots, seen, *ballot, float(sighting.weight), sighting.frames, errors)
 
-    def restart(self, key: Key, base: Patch | None) -> None:
+    def base(self, key: Key) -> Base:
+        """The patch as the map now shows it."""
+        return Base(self._map.patches.get(key), self.outdated.bits.get(key))
+
+    def restart(self, key: Key, base: Base) -> None:
         """Drop a patch's votes, but for those that `base` stands for."""
         if key in self._map.patches or key in self._slots:
-            self.put(key, evidence_for(base) if base else np.zeros(FIELDS, np.float32))
+            self.put(key, evidence_for(base.patch) if base.patch else np.zeros(FIELDS, np.float32))
+            if base.outdated:  # what has been replaced since must not come back
+                self._pool[self._slots[key], mask_of(base.outdated) & ~self.outdated.of(key)] = 0
+
+    def drop_slivers(self, key: Key) -> int:
+        """Forget a patch's outdated cells that only fringe ground mapped again. Returns how many are left."""
+        slivers = self.outdated.slivers(key, self._seen)
+        if slivers.any():
+            self._renew(key, slivers)
+        return int(np.count_nonzero(self.outdated.of(key) & self._seen(key)))
 
     def put(self, key: Key, evidence: np.ndarray) -> None:
         slot = self._slot(key)
@@ -137,6 +163,16 @@ class Evidence:
         )
         cells, pieces, shared = kernels.summarise(evidence, labels, *join(labels, _ZONES), *old)
         return Draft(cells.tobytes(), pieces.tolist(), shared.tolist())
+
+    def _seen(self, key: Key) -> np.ndarray:
+        patch = self._map.patches.get(key)
+        return np.frombuffer(patch.cells() if patch else _BLANK, np.uint8) != NOT_SEEN
+
+    def _renew(self, key: Key, cells: np.ndarray) -> None:
+        """Drop the votes on those of these cells that are outdated."""
+        slot, outdated = self._slot(key), self.outdated.of(key)
+        self._pool[slot, outdated & cells] = 0
+        self.outdated.put(key, outdated & ~cells)
 
     def _slot(self, key: Key) -> int:
         self.unsettled[key] = None
@@ -170,16 +206,19 @@ def evidence_for(patch: Patch) -> np.ndarray:
     return table[np.frombuffer(patch.cells(), np.uint8)]
 
 
-def thinned(patches: Iterable[Patch], factor: int) -> Iterator[tuple[Key, np.ndarray]]:
-    """The evidence of each patch of a grid whose cells are `factor`, a power of two, times as wide."""
-    groups: dict[Key, list[Patch]] = {}
-    for patch in patches:
-        groups.setdefault((patch.x // factor, patch.y // factor), []).append(patch)
+def thinned(
+    keys: Iterable[Key], read: Callable[[Key], np.ndarray], factor: int
+) -> Iterator[tuple[Key, np.ndarray]]:
+    """For cells `factor`, a power of two, times as wide: each patch's rows, as `read` gives one a cell."""
+    groups: dict[Key, list[Key]] = {}
+    for x, y in keys:
+        groups.setdefault((x // factor, y // factor), []).append((x, y))
     middles = np.arange(PATCH) * factor + factor // 2
     for key, group in groups.items():
-        evidence = np.zeros((PATCH, PATCH, FIELDS), np.float32)
-        for patch in group:
-            rows, columns = middles // PATCH == patch.y % factor, middles // PATCH == patch.x % factor
-            fine = evidence_for(patch).reshape(evidence.shape)
-            evidence[np.ix_(rows, columns)] = fine[np.ix_(middles[rows] % PATCH, middles[columns] % PATCH)]
-        yield key, evidence.reshape(-1, FIELDS)
+        sample = read(group[0])
+        coarse = np.zeros_like(sample).reshape(PATCH, PATCH, -1)
+        for x, y in group:
+            rows, columns = middles // PATCH == y % factor, middles // PATCH == x % factor
+            fine = read((x, y)).reshape(coarse.shape)
+            coarse[np.ix_(rows, columns)] = fine[np.ix_(middles[rows] % PATCH, middles[columns] % PATCH)]
+        yield key, coarse.reshape(sample.shape)

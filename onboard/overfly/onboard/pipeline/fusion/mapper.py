@@ -13,10 +13,12 @@ from overfly.onboard.pipeline.fusion.evidence import (
     Sighting,
     Tiles,
     border_on,
+    evidence_for,
     patches_within,
     thinned,
 )
 from overfly.onboard.pipeline.fusion.kernels import OTHER
+from overfly.onboard.pipeline.fusion.outdated import OutdatedCells
 from overfly.onboard.pipeline.fusion.registry import ZoneRegistry
 from overfly.onboard.pipeline.fusion.voters import Voters
 from overfly.shared.geo.zone_map import ZoneMap
@@ -60,6 +62,8 @@ class Mapper:
         self._last_flush = -math.inf
         self._wait = 0.0
         self._newest = -1  # the index of the last frame that voted
+        self._outdated_zones: tuple[GroundZone, ...] = ()  # as they were when the model changed
+        self._first_revised = 0  # the first zone id given since then
         self._take_up()
 
     def restore(self, snapshot: MapChanges) -> None:
@@ -119,6 +123,43 @@ class Mapper:
         if voter := self._voters.by_index.get(index):
             self._settle(voter.keys)
             self._voters.fix(index)
+
+    def takes(self, sighting: Sighting) -> bool:
+        """Whether the frame is fine enough for the map's cells."""
+        return self.map.grid is not None and sighting.tile_on_ground <= _TOO_COARSE * self.map.grid.cell
+
+    def outdate(self) -> None:
+        """Another model takes over: from now on a cell's first vote replaces all that it had."""
+        self._vote()
+        self._settle()
+        self._dropped, self._held = self.refused, []
+        self._evidence.outdated = OutdatedCells(self.map.patches)
+        self._voters, self._first_movable = Voters(self._evidence), self._newest + 1
+        if not self._outdated_zones:  # else the last model's work was cut short, and its ids are still owed
+            self._outdated_zones, self._first_revised = tuple(self.map.zones.values()), self.map.next_id
+
+    def revise(self, sighting: Sighting, movable: bool) -> None:
+        """Give a frame from before `outdate` its vote again. If `movable`, `fix` must follow some time."""
+        if self.map.grid:
+            self._cast(self.map.grid, sighting)
+            if not movable:
+                self.fix(sighting.index)
+
+    def end_revision(self) -> float:
+        """No more frames will be revised. Returns the square metres that are still outdated.
+
+        A zone that lost its id meanwhile, and is there again, gets it back.
+        """
+        self._settle()
+        grid, area = self.map.grid, 0.0
+        for key in list(self._evidence.outdated.bits):
+            assert grid
+            area += self._evidence.drop_slivers(key) * grid.cell_area(key[1])
+            self._settle()
+        lost = [zone for zone in self._outdated_zones if next(self.map.places(zone.id), None) is None]
+        self._keep_ids([(zone, (zone.longitude, zone.latitude)) for zone in lost], self._first_revised)
+        self._outdated_zones = ()
+        return area
 
     @property
     def refused(self) -> int:
@@ -194,8 +235,8 @@ class Mapper:
                 self._registry.rename(piece.zone, zone.id)
 
     def _take_up(self) -> None:
-        self._voters, self._first_movable = Voters(self.map), self._newest + 1
         self._evidence, self._registry, self._ballot = Evidence(self.map), ZoneRegistry(self.map), None
+        self._voters, self._first_movable = Voters(self._evidence), self._newest + 1
         self._whole, self._classes_sent, self._first_new = False, self.map.classes, self.map.next_id
 
     def _least(self) -> float:
@@ -217,26 +258,32 @@ class Mapper:
         if factor < 2:
             return
         self._settle()
-        old = self.map.snapshot()
+        old, patches, outdated = self.map.snapshot(), self.map.patches, self._evidence.outdated
         self.restore(replace(old, grid=replace(grid, cell=grid.cell * factor), zones=(), patches=()))
-        for key, evidence in thinned(old.patches, factor):
+        for key, evidence in thinned(patches, lambda key: evidence_for(patches[key]), factor):
             self._evidence.put(key, evidence)
             self._settle()
+        for key, mask in thinned(outdated.bits, outdated.of, factor):
+            self._evidence.outdated.put(key, mask)
         self._keep_ids([(zone, (zone.longitude, zone.latitude)) for zone in old.zones], old.next_id)
         self._whole = True
 
     def _vote(self) -> None:
         held, self._held = self._held, []
         for sighting in held:
-            if self.map.grid and sighting.tile_on_ground <= _TOO_COARSE * self.map.grid.cell:
-                border = border_on(self.map.grid, sighting.view)
-                keys = patches_within(border)
-                if self._movable:
-                    self._voters.put(sighting, border, keys)
-                self._evidence.add(sighting, self._candidates(sighting.tiles), keys)
-                self._in_view, self._newest = len(keys), sighting.index
+            if self.map.grid and self.takes(sighting):
+                self._cast(self.map.grid, sighting)
+                self._newest = sighting.index
             else:
                 self._held.append(sighting)
+
+    def _cast(self, grid: MapGrid, sighting: Sighting) -> None:
+        border = border_on(grid, sighting.view)
+        keys = patches_within(border)
+        if self._movable:
+            self._voters.put(sighting, border, keys)
+        self._evidence.add(sighting, self._candidates(sighting.tiles), keys)
+        self._in_view = len(keys)
 
     def _candidates(self, tiles: Tiles) -> np.ndarray:
         """Whom each label votes for. Classes go by name, so that one model can follow another."""

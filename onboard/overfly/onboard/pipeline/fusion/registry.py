@@ -39,7 +39,7 @@ class ZoneRegistry:
 
     @property
     def changed(self) -> bool:
-        return bool(self._rewritten)
+        return bool(self._rewritten or self._merged)
 
     def is_empty(self, zone: int) -> bool:
         """Whether the zone has lost every cell, and not by being merged into another."""

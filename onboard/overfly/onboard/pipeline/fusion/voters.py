@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from overfly.onboard.pipeline.fusion.evidence import Sighting
-from overfly.shared.geo.zone_map import ZoneMap
-from overfly.shared.geo.zones import Key, Patch
+from overfly.onboard.pipeline.fusion.evidence import Base, Evidence, Sighting
+from overfly.shared.geo.zones import Key
 
 
 class Voter(NamedTuple):
@@ -21,18 +20,18 @@ class Voter(NamedTuple):
 class Voters:
     """To count a patch's votes again, start from its `base` and add those that `on` gives."""
 
-    def __init__(self, zone_map: ZoneMap) -> None:
+    def __init__(self, evidence: Evidence) -> None:
         self.by_index: dict[int, Voter] = {}
-        self._map, self._turns = zone_map, 0
+        self._evidence, self._turns = evidence, 0
         self._by_key: dict[Key, set[int]] = {}
         # A patch as it was when it last held a vote that cannot move, and the first turn not counted in it.
-        self._bases: dict[Key, tuple[Patch | None, int]] = {}
+        self._bases: dict[Key, tuple[Base, int]] = {}
 
     def put(self, sighting: Sighting, border: np.ndarray, keys: list[Key]) -> None:
         index, before = sighting.index, self.by_index.get(sighting.index)
         for key in keys:
             if key not in self._by_key:
-                self._by_key[key], self._bases[key] = set(), (self._map.patches.get(key), 0)
+                self._by_key[key], self._bases[key] = set(), (self._evidence.base(key), 0)
             self._by_key[key].add(index)
         for key in set(before.keys if before else ()).difference(keys):
             self._by_key[key].discard(index)
@@ -49,7 +48,7 @@ class Voters:
         keys = self.by_index[index].keys
         self.remove(index)
         for key in keys:
-            self._bases[key] = self._map.patches.get(key), self._turns
+            self._bases[key] = self._evidence.base(key), self._turns
         self.tidy(keys)
 
     def tidy(self, keys: list[Key]) -> None:
@@ -58,7 +57,7 @@ class Voters:
             if not self._by_key[key]:
                 del self._by_key[key], self._bases[key]
 
-    def base(self, key: Key) -> Patch | None:
+    def base(self, key: Key) -> Base:
         return self._bases[key][0]
 
     def on(self, key: Key) -> list[int]:
