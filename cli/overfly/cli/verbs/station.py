@@ -31,6 +31,13 @@ def station(
         Path | None, Option(metavar="FOLDER", help="Default: ~/.local/state/overfly/received.")
     ] = None,
     record: Annotated[bool, Option(help="Save what is received.")] = True,
+    labels: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Teach in flight, adding to the labels in this folder.")
+    ] = None,
+    teacher: Annotated[bool, Option(help="Teach with the teacher, as `train` does: slower.")] = False,
+    tablet: Annotated[
+        list[str] | None, Option(metavar="ADDRESS", help="Let this device teach too. Needs --host.")
+    ] = None,
     host: Host = "127.0.0.1",
     port: Port = None,
     open_page: OpenPage = None,
@@ -48,11 +55,16 @@ def station(
 
         log_to_stderr()
         online = OnlineTiles.parse(tiles, credit) if tiles else None
+        if (tablet or teacher) and not labels:
+            raise OverflyError("--tablet and --teacher are for teaching in flight. Give --labels FOLDER too.")
+        if tablet and host == "127.0.0.1":
+            raise OverflyError("--tablet needs --host, with this computer's address on the tablet's network.")
         flight: ShownFlight
+        teaching = None
         if source is None or is_mavlink(source) or _is_endpoint(source):
             folder = recordings or RecorderOptions().path.with_name("received")
             saving = RecorderOptions(enabled=record, folder=str(folder))
-            flight = stack.enter_context(
+            flight = live = stack.enter_context(
                 LiveFlight(
                     source,
                     saving,
@@ -64,10 +76,18 @@ def station(
                 )
             )
             note = f"Waiting for the daemon on {flight.name}." + f" Saving in {folder}." * record
+            if labels:
+                from overfly.station.teaching.routes import TeachingRoutes
+                from overfly.station.teaching.session import TeachingSession
+
+                session = stack.enter_context(TeachingSession(live.subscriber, labels, teacher))
+                teaching = TeachingRoutes(session, tablet or ())
         elif not Path(source).exists():
             raise OverflyError(
                 f"There is no {source}. Give a recorded flight, or a daemon as tcp://HOST:PORT."
             )
+        elif labels:
+            raise OverflyError(f"{source} is a recording. To label it: overfly label RECORDING -o MODEL")
         elif keys or listen or radio or republish or recordings:
             raise OverflyError(
                 f"{source} is a recording. Leave out --keys, --listen, --radio, --republish and --recordings."
@@ -76,7 +96,15 @@ def station(
             flight = stack.enter_context(RecordedFlight(Path(source)))
             note = f"Playing {flight.name}."
         page = stack.enter_context(
-            Page(flight, host=host, port=port, background=background, tiles=online, mosaic=mosaic)
+            Page(
+                flight,
+                host=host,
+                port=port,
+                background=background,
+                tiles=online,
+                mosaic=mosaic,
+                teaching=teaching,
+            )
         )
         serve(page.url, f"{note} Ctrl-C stops the station.", open_page)
 

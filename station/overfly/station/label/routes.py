@@ -49,17 +49,17 @@ class EditorRoutes:
         """`prefix` is the guard's root, or that and one word, such as "/label/"."""
         picture = prefix + r"pictures/{key:\w+}/"
         return [
-            web.get(prefix + "state", _threaded(self._state)),
-            web.get(picture + "photo", _threaded(self._photo)),
-            web.get(picture + "thumbnail", _threaded(self._thumbnail)),
-            web.get(picture + "{by:guess|model}", _threaded(self._overlay)),
-            web.get(picture + "labels", _threaded(self._labels)),
-            web.post(picture + "labels", _threaded(self._edit)),
-            web.post(prefix + "classes", _threaded(self._classes)),
-            web.post(prefix + "train", _threaded(self._train)),
-            web.post(prefix + "stop", _threaded(self._stop)),
-            web.get(prefix + "report", _threaded(self._report)),
-            web.get(prefix + r"map.{suffix:\w+}", _threaded(self._map)),
+            web.get(prefix + "state", threaded(self._state)),
+            web.get(picture + "photo", threaded(self._photo)),
+            web.get(picture + "thumbnail", threaded(self._thumbnail)),
+            web.get(picture + "{by:guess|model}", threaded(self._overlay)),
+            web.get(picture + "labels", threaded(self._labels)),
+            web.post(picture + "labels", threaded(self._edit)),
+            web.post(prefix + "classes", threaded(self._classes)),
+            web.post(prefix + "train", threaded(self._train)),
+            web.post(prefix + "stop", threaded(self._stop)),
+            web.get(prefix + "report", threaded(self._report)),
+            web.get(prefix + r"map.{suffix:\w+}", threaded(self._map)),
             *file_routes(prefix, Path(__file__).with_name("web")),
         ]
 
@@ -131,8 +131,11 @@ class EditorRoutes:
         return sheet
 
 
-def _threaded(work: Callable[[web.Request, bytes], web.Response]) -> Handler:
-    """400 is for a request that will never do, and 409 for one that may once the user has seen to it."""
+def threaded(work: Callable[[web.Request, bytes], web.Response]) -> Handler:
+    """A handler that gives `work` the request and its body, on another thread.
+
+    400 is for a request that will never do, and 409 for one that may once the user has seen to it.
+    """
 
     async def handle(request: web.Request) -> web.Response:
         try:

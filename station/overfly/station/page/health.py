@@ -32,6 +32,7 @@ def readings(moment: Moment) -> list[Reading]:
         ("Unknown", "{:.0%}", status.unknown_share, unknown >= LARGE_SHARE),
         ("Height", "{:.0f} m", pose and pose.height, False),
         ("Aligned", "{}", status.gap_m and f"{status.aligned:,} frames, to {status.gap_m:.2f} m", False),
+        ("Remapped", "{:.0%}", status.remapping, False),
         ("Pose age", "{:.1f} s", status.pose_age if flying else None, (status.pose_age or 0) > _STALE_POSE),
         ("Dropped", "{:,}", status.dropped, False),
         ("Unreadable", "{:,}", status.failed or None, True),

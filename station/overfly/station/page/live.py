@@ -60,10 +60,10 @@ class LiveFlight(Closing):
         pictures: bool = True,
     ) -> None:
         topics = TOPICS if pictures else DEFAULT_TOPICS
-        self._subscriber = Subscriber(
+        self.subscriber = Subscriber(
             endpoint, topics=topics, keys=keys, listen=listen, radio=radio, republish=republish
         )
-        self.name = self._subscriber.address
+        self.name = self.subscriber.address
         self._no_picture = "No frame yet" if pictures else "Frames are off (--no-pictures)"
         self._earlier = _earlier_flight(saving)
         self._recorder = Recorder(saving)
@@ -91,7 +91,7 @@ class LiveFlight(Closing):
         self._thread.start()
 
     def close(self) -> None:
-        self._subscriber.close()
+        self.subscriber.close()
         self._thread.join()
         self._recorder.close()
 
@@ -108,7 +108,7 @@ class LiveFlight(Closing):
             trouble, news = _trouble(disk), self._news if now < self._news_until else None
             earlier = None if self._latest or self._map.grid else self._earlier
             delay = max([ages.get("status", 0), *(wait for at, wait in self._waits if now - at < _STEADY)])
-            by_radio = self._subscriber.by_radio and self._link == "live"
+            by_radio = self.subscriber.by_radio and self._link == "live"
             late = _LATE_BY_RADIO if by_radio else LATE
             return Moment(
                 link="late" if self._link == "live" and delay > late else self._link,
@@ -135,7 +135,7 @@ class LiveFlight(Closing):
 
     def _listen(self) -> None:
         try:
-            for event in self._subscriber:
+            for event in self.subscriber:
                 with self._lock:
                     self._take(event)
         except OverflyError as error:  # such as another version of the wire format
@@ -149,7 +149,7 @@ class LiveFlight(Closing):
         now = time.monotonic()
         if isinstance(event, Status) and self._link == "live" and "status" in self._latest:
             self._waits.append((now, now - self._latest["status"][1]))
-        self._latest[topic_of(event)] = event, now - self._subscriber.age(event)
+        self._latest[topic_of(event)] = event, now - self.subscriber.age(event)
         self._refusal = ""
         if isinstance(event, Status):
             self._link = "ended" if event.state in FINAL_STATES else "live"

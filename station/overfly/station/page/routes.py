@@ -1,4 +1,4 @@
-"""What the page may ask for. Nothing here changes anything, on the ground or on the aircraft."""
+"""What the map's page may ask for. Nothing here changes anything, on the ground or on the aircraft."""
 
 import asyncio
 import logging
@@ -44,9 +44,14 @@ class Routes:
     """The HTTP and WebSocket handlers that serve one flight."""
 
     def __init__(
-        self, flight: ShownFlight, background: "Background | None", tiles: OnlineTiles | None
+        self,
+        flight: ShownFlight,
+        background: "Background | None",
+        tiles: OnlineTiles | None,
+        teaching: bool = False,
     ) -> None:
         self._flight, self._background, self._tiles = flight, background, tiles
+        self._teaching = teaching
 
     def under(self, root: str) -> list[web.RouteDef]:
         return [
@@ -95,6 +100,7 @@ class Routes:
         return {
             "name": self._flight.name,
             "duration": self._flight.duration,
+            "teaching": self._teaching,
             "background": background and {"bounds": background.bounds, "finest": background.finest},
             "tiles": tiles and {"url": tiles.url, "credit": tiles.credit},
         }

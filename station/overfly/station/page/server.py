@@ -1,6 +1,7 @@
 """The station's page, served."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from overfly.station.page.backgrounds.flight_mosaic import FlightMosaic
 from overfly.station.page.backgrounds.online import OnlineTiles
@@ -9,9 +10,12 @@ from overfly.station.page.routes import Routes
 from overfly.station.web.guard import Guard
 from overfly.station.web.server import WebServer
 
+if TYPE_CHECKING:
+    from overfly.station.teaching.routes import TeachingRoutes
+
 
 class Page(WebServer):
-    """Serves a flight's page at `url` until it is closed.
+    """Serves a flight's page at `url` until it is closed. It only reads, unless it is given `teaching`.
 
     with RecordedFlight(path) as flight, Page(flight) as page:
         print(page.url)
@@ -26,6 +30,7 @@ class Page(WebServer):
         background: Path | None = None,
         tiles: OnlineTiles | None = None,
         mosaic: bool = False,
+        teaching: "TeachingRoutes | None" = None,
     ) -> None:
         guard = Guard(host, tiles.origin if tiles else None)
         backdrop = None
@@ -34,7 +39,8 @@ class Page(WebServer):
 
             backdrop = Background(background)
         self._mosaic = FlightMosaic(flight if mosaic and not background else None)
-        routes = Routes(flight, backdrop, tiles).under(guard.root)
+        routes = Routes(flight, backdrop, tiles, teaching is not None).under(guard.root)
+        routes += teaching.under(guard) if teaching else []
         super().__init__(guard, [*routes, *self._mosaic.under(guard.root)], port)
 
     def close(self) -> None:

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import GroundZone, Key, MapChanges, MapGrid, Patch
 from overfly.shared.messages import Preview, Status, Thumbnail
@@ -53,6 +56,7 @@ class Updates:
             "model": _model(status),
             "noPicture": moment.no_picture,
             "earlier": earlier is not None,
+            "middle": earlier and _middle(earlier),
             "catchingUp": moment.catching_up,
             "ages": {"status": moment.status_age, "frame": age, "picture": moment.picture_age},
             "readings": health.readings(moment),
@@ -119,6 +123,13 @@ def _model(status: Status | None) -> tuple[str, str] | None:
     return model_name(
         model
     ), f"{len(model.classes)} class{'es' * (len(model.classes) != 1)}, {model.tile} px tiles"
+
+
+def _middle(preview: Preview) -> list[float] | None:
+    """Of its footprint: longitude and latitude."""
+    if not (corners := preview.footprint):
+        return None
+    return (corners[0] + wrap(np.subtract(corners, corners[0])).mean(axis=0)).tolist()
 
 
 def _aircraft(pose: Pose | None) -> tuple[float, float, float | None] | None:

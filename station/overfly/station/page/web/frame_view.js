@@ -7,6 +7,7 @@ const OLD = 5; // seconds at which a frame's age is flagged
 export class FrameView {
   overlay = true;
   earlier = null; // the number of the frame asked for
+  middle = null; // the longitude and latitude of that one
   #title = "";
 
   /** `onChange` is called when another picture is wanted. */
@@ -40,7 +41,8 @@ export class FrameView {
     this.onChange();
   }
 
-  show({ picture, noPicture, earlier, ages }) {
+  show({ picture, noPicture, earlier, middle, ages }) {
+    this.middle = middle;
     const image = $("#picture");
     if (picture !== undefined) {
       image.hidden = !picture;

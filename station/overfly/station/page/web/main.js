@@ -11,6 +11,7 @@ import { $, say } from "./shared/text.js";
 import { LinkSound } from "./sound.js";
 import { showHealth, showLink, showStationGone } from "./status.js";
 import { Store } from "./store.js";
+import { Teach } from "./teach.js";
 import { ZoneCard } from "./zone_card.js";
 import { ZoneList } from "./zone_list.js";
 
@@ -19,9 +20,9 @@ let fresh = false; // the next update is a connection's first
 let flying = false; // by the last that was heard
 
 export const store = new Store();
-export const map = new FlightMap(store, (zone) => {
+export const map = new FlightMap(store, (zone, place, cell) => {
   if (zone) list.reveal(zone);
-  choose(zone);
+  choose(zone, place, cell);
 });
 const list = new ZoneList(store, (zone) => {
   choose(zone);
@@ -43,6 +44,7 @@ const card = new ZoneCard(store, player, {
     if (player.live || !$("#frame").offsetWidth) frame.enlarge();
   },
 });
+const teach = new Teach({ shown: () => frame.middle, zone: () => card.place, onClose: () => choose(null) });
 const sound = new LinkSound();
 const feed = new Feed({
   question: () => ({ time: player.time, overlay: frame.overlay, frame: frame.earlier }),
@@ -52,6 +54,7 @@ const feed = new Feed({
     map.setBackgrounds(setting);
     player.load(setting);
     player.mark(null);
+    teach.offer(setting.teaching);
     $("#sound").hidden = !player.live;
   },
   onUpdate,
@@ -63,8 +66,10 @@ const feed = new Feed({
   },
 });
 
-function choose(zone) {
+function choose(zone, place, cell) {
   store.chosen = zone?.id ?? null;
+  teach.choose(place, !zone && cell);
+  store.pinned = teach.place;
   map.change("all");
   list.showRows();
   card.show();
@@ -82,6 +87,7 @@ function onUpdate(update) {
     map.showAll();
     list.sort();
     frame.recall(null);
+    choose(null);
   }
   if (update.map || touched.length) {
     list.update();

@@ -39,7 +39,8 @@ export class FlightMap {
       this.#setMode("free");
     };
     const tap = (left, top) => {
-      onChoose(store.grid && store.zoneIn(...this.zones.cellAt(left, top).map(Math.floor)));
+      const cell = store.grid && this.zones.cellAt(left, top).map(Math.floor);
+      onChoose(cell && store.zoneIn(...cell), view.degreesAt(left, top), cell && store.cell(...cell));
       const { right, below } = this.#underCard();
       if (left < right + MARGIN && below && top > view.height - below - MARGIN) pan(0, (view.height - below) / 2 - top);
     };
@@ -145,6 +146,7 @@ export class FlightMap {
     drawAircraft(context, view, store, this.#current);
     drawLabels(context, view, store, this.#labelled);
     if (store.zones.has(store.chosen)) drawPin(context, view, store.zones.get(store.chosen));
+    if (store.pinned) drawPin(context, view, { longitude: store.pinned[0], latitude: store.pinned[1] });
     this.#drawScale();
     this.#canvas.setAttribute("aria-busy", unfinished);
     if (unfinished) this.#surface.redraw();

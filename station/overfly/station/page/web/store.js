@@ -21,6 +21,7 @@ export class Store {
   hidden = new Set(); // class names
   only = null; // the one class to show
   chosen = null; // a zone's id
+  pinned = null; // or the longitude and latitude of chosen ground
 
   /** Returns the patches that now look different, or "all". */
   apply(update) {
@@ -68,10 +69,15 @@ export class Store {
     return ids.size ? [...this.patches.values()].filter((patch) => patch.zones.some((id) => ids.has(id))) : [];
   }
 
+  /** A cell's value; NOT_SEEN where the map has none. */
+  cell(x, y) {
+    return this.patches.get(patchKey(x >> 5, y >> 5))?.cells[(y & 31) * PATCH + (x & 31)] ?? NOT_SEEN;
+  }
+
   /** The zone that holds a cell, unless its class is hidden. */
   zoneIn(x, y) {
     const patch = this.patches.get(patchKey(x >> 5, y >> 5));
-    const zone = patch && this.zones.get(patch.zones[patch.cells[(y & 31) * PATCH + (x & 31)] - FIRST_PIECE]);
+    const zone = patch && this.zones.get(patch.zones[this.cell(x, y) - FIRST_PIECE]);
     return zone && this.shows(zone.class) ? zone : null;
   }
 

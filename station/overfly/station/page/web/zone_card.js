@@ -27,7 +27,7 @@ export function describeZone(element, store, zone, { name, separator }) {
 
 export class ZoneCard {
   #card = $("#chosen");
-  #buttons = [...this.#card.querySelectorAll(".photos button")];
+  #buttons = [...this.#card.querySelectorAll(".photos button:not(.teach)")];
   #zone = null; // as last seen
   #asked = -Infinity;
 
@@ -35,6 +35,11 @@ export class ZoneCard {
   constructor(store, player, { onClose, onJump }) {
     Object.assign(this, { store, player, onJump });
     $(".close", this.#card).onclick = onClose;
+  }
+
+  /** The zone's longitude and latitude, as last seen. */
+  get place() {
+    return [this.#zone.longitude, this.#zone.latitude];
   }
 
   show() {
