@@ -1,13 +1,16 @@
 """The Chromium on PATH, headless, and ways to read the station's map in it."""
 
 import io
+import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+SCREENS = {"laptop": (1280, 800), "tablet": (820, 1180), "phone": (390, 780)}
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -65,3 +68,12 @@ def colour_at(page, longitude, latitude):
         clip={axis: int(corner[axis] + spot[axis]) for axis in "xy"} | {"width": 1, "height": 1}
     )
     return Image.open(io.BytesIO(png)).getpixel((0, 0))[:3]
+
+
+def photograph(page, name):
+    """With OVERFLY_SCREENSHOTS naming a folder, saves the page there at each size. The laptop's is last."""
+    if folder := os.environ.get("OVERFLY_SCREENSHOTS"):
+        for device, (width, height) in reversed(SCREENS.items()):
+            page.set_viewport_size({"width": width, "height": height})
+            page.wait_for_timeout(700)
+            page.screenshot(path=Path(folder, f"{name}-{device}.png"))

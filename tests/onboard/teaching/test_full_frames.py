@@ -46,6 +46,7 @@ def test_the_latest_frame_and_the_one_that_showed_a_place_come_at_full_size(tmp_
         assert frame.ground_resolution == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_without_a_recording_there_is_only_the_latest(tmp_path):
     with (
         flying(tmp_path, {"recorder.enabled": False}) as daemon,
@@ -57,6 +58,7 @@ def test_without_a_recording_there_is_only_the_latest(tmp_path):
             ground.fetch((pose.longitude, pose.latitude)).frame.result(60)
 
 
+@pytest.mark.slow
 def test_a_fetch_resumes_after_a_cut_and_statuses_overtake_it():
     asked = []
     with (
@@ -78,6 +80,7 @@ def test_a_fetch_resumes_after_a_cut_and_statuses_overtake_it():
     assert proxy.downstream < 550_000
 
 
+@pytest.mark.slow
 def test_a_cancelled_fetch_leaves_the_link_alone():
     with (
         publishing(lambda _: LARGE) as publisher,

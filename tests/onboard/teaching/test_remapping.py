@@ -61,7 +61,7 @@ def west_of_the_start(zone_map):
     return piece and zone_map.classes[piece.label]
 
 
-@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("aligned", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_old_mistakes_go_from_the_whole_flight_and_zones_keep_their_ids(tmp_path, aligned):
     mistaken(tmp_path)
     settings = {"map.check_heading": aligned, "recorder.frame_rate": 10}
@@ -84,6 +84,7 @@ def test_old_mistakes_go_from_the_whole_flight_and_zones_keep_their_ids(tmp_path
     assert "road" not in names(Recording(tmp_path / "card").map_at())
 
 
+@pytest.mark.slow
 def test_a_daemon_with_no_model_records_and_is_taught_the_ground_behind_it(tmp_path):
     settings = {"model": str(tmp_path / "site.ofm"), "untaught": True, "recorder.frame_rate": 10}
     with (
@@ -102,6 +103,7 @@ def test_a_daemon_with_no_model_records_and_is_taught_the_ground_behind_it(tmp_p
     assert model_file.load(tmp_path / "site.ofm").classes == ("grass", "soil")
 
 
+@pytest.mark.slow
 def test_a_restart_takes_up_a_remapping_that_was_cut_short(tmp_path):
     mistaken(tmp_path)
     with ScriptedAutopilot(speed=40.0) as autopilot:
@@ -121,6 +123,7 @@ def test_a_restart_takes_up_a_remapping_that_was_cut_short(tmp_path):
             assert again.map.grid == ground.map.grid
 
 
+@pytest.mark.slow
 def test_ground_that_no_recorded_frame_shows_stays_and_is_told_of(tmp_path):
     save_flat_model(tmp_path / "model.ofm", ("grass", "water"), interest=["water"])
     with (

@@ -1,21 +1,18 @@
 """A simulated flight over water that the model has never seen, taught from the page on a 2 Mbit/s link.
 
-`pytest -m slow -k field_teaching_in_flight -s` prints the timings. With OVERFLY_SCREENSHOTS naming a folder,
-it also saves each screen at three sizes.
+`pytest -m slow -k field_teaching_in_flight -s` prints the timings.
 """
 
 import hashlib
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from tests.support.browser import CHROMIUM, chromium, inside, pixel_of, visiting
+from tests.support.browser import CHROMIUM, chromium, inside, photograph, pixel_of, visiting
 from tests.support.daemons import started
 from tests.support.painting import choose_class, drag, paint, ready
 from tests.support.proxy import Proxy, free_port
@@ -44,7 +41,6 @@ from overfly.trainer.training import train
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
 LINK = 2e6 / 8  # bytes a second
 PATIENCE = 600  # seconds, for a machine that is busy
-SCREENS = {"laptop": (1280, 800), "tablet": (820, 1180), "phone": (390, 780)}
 
 
 def deepest(mask, count):
@@ -101,14 +97,6 @@ def is_idle():
 
     with ThreadPoolExecutor(2) as pool:
         return min(pool.map(share, range(2))) > 0.85
-
-
-def photograph(page, name):
-    if folder := os.environ.get("OVERFLY_SCREENSHOTS"):
-        for device, (width, height) in reversed(SCREENS.items()):
-            page.set_viewport_size({"width": width, "height": height})
-            page.wait_for_timeout(700)
-            page.screenshot(path=Path(folder, f"{name}-{device}.png"))
 
 
 def test_field_teaching_in_flight(tmp_path, monkeypatch):

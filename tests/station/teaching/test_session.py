@@ -3,37 +3,21 @@
 import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
-from tests.support.daemons import flying
 from tests.support.models import flat_model
-from tests.support.proxy import Proxy
+from tests.support.teaching import teaching
 from tests.support.waiting import until
 
-from overfly.onboard.recorder import RecorderOptions
 from overfly.shared.errors import OverflyError
 from overfly.shared.model import model_file
 from overfly.station.label.strokes import Stroke
-from overfly.station.page.live import LiveFlight
 from overfly.station.page.server import Page
 from overfly.station.teaching.routes import TeachingRoutes
-from overfly.station.teaching.session import TeachingSession
 from overfly.trainer.fit import silent
 from overfly.trainer.readers import read_datasets
-
-
-@contextmanager
-def teaching(folder, settings=()):
-    with (
-        flying(folder, settings, rate=5) as daemon,
-        Proxy(daemon.publisher.address) as proxy,
-        LiveFlight(proxy.endpoint, RecorderOptions(enabled=False)) as flight,
-        TeachingSession(flight.subscriber, folder / "labels") as session,
-    ):
-        until(lambda: "zones" in flight.subscriber.latest and flight.subscriber.latest["status"].model)
-        yield session, flight, proxy
 
 
 def status_of(page, path, body=None, source="127.0.0.1", **headers):
@@ -67,6 +51,7 @@ def test_only_this_computer_and_named_tablets_may_teach_and_only_from_the_page(t
             TeachingRoutes(session, ["0.0.0.0"])
 
 
+@pytest.mark.slow
 def test_strokes_are_saved_with_the_frames_scale_and_lost_classes_are_named(tmp_path):
     with teaching(tmp_path) as (session, _, proxy):
         number, editor = session.fetch(None), session.editor
@@ -81,6 +66,7 @@ def test_strokes_are_saved_with_the_frames_scale_and_lost_classes_are_named(tmp_
     assert example.ground_resolution == pytest.approx(0.25, 0.01)
 
 
+@pytest.mark.slow
 def test_a_model_waits_out_cuts_and_keeps_the_flying_ones_spelling_and_interest(tmp_path):
     with teaching(tmp_path) as (session, _, proxy), ThreadPoolExecutor(1) as pool:
         (tmp_path / "labels").mkdir()
@@ -105,6 +91,7 @@ def test_a_model_waits_out_cuts_and_keeps_the_flying_ones_spelling_and_interest(
     assert (tmp_path / "model.previous.ofm").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_daemon_that_takes_no_models_says_so(tmp_path):
     with teaching(tmp_path, {"link.uploads": False}) as (session, *_):
         (tmp_path / "labels").mkdir()

@@ -93,7 +93,7 @@ class Mapping:
         """The frames so far were another model's. Their votes stay only until new ones replace them."""
         self._place(self._aligner.placements(everything=True) if self._aligner else [], last=False)
         self.mapper.outdate()
-        self.outdated = {index: self._votes.get(index) for index in self.samples}
+        self.outdated = {index: self._counted(index) for index in self.samples}
 
     def revise(self, index: int | None, tiles: Tiles, vote: Vote) -> None:
         """Count new tiles for a frame from before `outdate`. Give its index only if it is `outdated`."""
@@ -131,7 +131,7 @@ class Mapping:
                 if placement.gap is not None:
                     solved[index] = view
             if index in self.outdated:
-                self.outdated[index] = self._votes.get(index)
+                self.outdated[index] = self._counted(index)
             elif before or self._deferred:
                 moved[index] = sighting
             elif sighting:
@@ -152,10 +152,16 @@ class Mapping:
         fixed, self._fixed = self._fixed, {}
         self.progress.append(Progress(changes, solved, fixed, alignment))
 
+    def _counted(self, index: int) -> Vote | None:
+        """A sample's vote, unless it is unlocated or the map refuses it for its height."""
+        vote = self._votes.get(index)
+        return vote if vote and self.mapper.takes(vote.of(index, self.samples[index].tiles)) else None
+
     def _fix(self, indices: list[int]) -> None:
         for index in indices:
-            sample, vote = self.samples.pop(index), self._votes.pop(index, None)
-            if vote and self.mapper.takes(vote.of(index, sample.tiles)):
+            if vote := self._counted(index):
                 self._fixed[index] = vote
+            del self.samples[index]
+            self._votes.pop(index, None)
             self.placements.pop(index, None)
             self.mapper.fix(index)

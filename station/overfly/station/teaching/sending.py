@@ -37,14 +37,17 @@ class SendToAircraft:
         status = self._subscriber.latest.get("status")
         return status if isinstance(status, Status) else None
 
+    @property
+    def flying(self) -> ModelSummary | None:
+        """The aircraft's model, as last heard."""
+        return status.model if (status := self.status) else None
+
     def objection(self, classes: Sequence[str]) -> str | None:
         """Names the flying model's classes that a model of these would lack."""
-        if (status := self.status) is None:
+        if self.status is None:
             return "The aircraft has not been heard yet, and may know classes that would be lost. Go on?"
-        kept = set(map(fold, classes))
-        if lost := [
-            name for name in (status.model.classes if status.model else ()) if fold(name) not in kept
-        ]:
+        kept, known = set(map(fold, classes)), flying.classes if (flying := self.flying) else ()
+        if lost := [name for name in known if fold(name) not in kept]:
             return (
                 f"The flying model knows {listed(lost, len(lost))}, which the labels lack. "
                 "That would be lost, on the ground already flown too. Send it all the same?"
@@ -53,8 +56,8 @@ class SendToAircraft:
 
     def deliver(self, model: Model, progress: Progress) -> Iterator[Delivery]:
         """Yields once it is saved, and again once it flies. It waits for a link that is down."""
-        if (status := self.status) and status.model:
-            model = _in_place_of(status.model, model)
+        if flying := self.flying:
+            model = _in_place_of(flying, model)
         name, data = model_name(summarise(model)), model_file.encode(model)
         model_file.save(model, path := self._folder / f"taught-{name}.ofm")
         yield Delivery([f"Saved as {path}."])

@@ -18,6 +18,7 @@ from overfly.shared.errors import DataError, OverflyError
 from overfly.shared.geo.lens import Lens
 from overfly.shared.imaging.images import decode_image
 from overfly.shared.link.packets import FullFrame
+from overfly.shared.messages import ModelSummary
 from overfly.station.client.fetch import FrameFetch
 from overfly.station.client.subscriber import Subscriber
 from overfly.station.label.editor import Editor
@@ -98,17 +99,21 @@ class TeachingSession(Closing):
     def _offer(self, full: FullFrame) -> str:
         frame, digest = _frame_of(full), hashlib.sha256(full.jpeg).hexdigest()
         stem = re.sub(r"\W", "_", Path(full.name).stem[:50]) if full.name else f"frame-{full.frame:06}"
-        file, resolution = (
-            self._spool / f"{stem}-{digest[:6]}.jpg",
-            None if full.scale else resolution_of(frame),
-        )
+        file = self._spool / f"{stem}-{digest[:6]}.jpg"
+        resolution = None if full.scale else resolution_of(frame)
         file.write_bytes(still(frame, resolution, full.scale))
-        # So that the user paints the classes that fly, in the words that they have.
-        for name in status.model.classes if (status := self._destination.status) and status.model else ():
-            with suppress(DataError):
-                self.editor.store.add_class(name)
+        if flying := self._destination.flying:
+            self._adopt(flying)
         name = full.name or f"Frame {full.frame}"
         return self.editor.add(Picture(digest, name, file.name, file.read_bytes, resolution, pose=frame.pose))
+
+    def _adopt(self, flying: ModelSummary) -> None:
+        """So that the user paints the classes that fly, in the words and colours that they have."""
+        training = self.editor.training
+        training.lesson = replace(training.lesson, colours=flying.colours)
+        for name in flying.classes:
+            with suppress(DataError):  # such as a name that means unlabelled
+                self.editor.store.add_class(name)
 
 
 def _frame_of(full: FullFrame) -> Frame:

@@ -68,8 +68,7 @@ const feed = new Feed({
 
 function choose(zone, place, cell) {
   store.chosen = zone?.id ?? null;
-  teach.choose(place, !zone && cell);
-  store.pinned = teach.place;
+  store.pinned = teach.choose(place, !zone && cell);
   map.change("all");
   list.showRows();
   card.show();

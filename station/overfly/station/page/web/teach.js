@@ -13,15 +13,15 @@ async function ask(verb, body) {
 }
 
 export class Teach {
-  place = null; // longitude and latitude of the chosen ground, if it is in no zone
+  #tapped = null; // longitude and latitude, unless the choice was made in the list
   #dialog = $("#fetching");
   #turn = 0; // counts the fetches, so that one that was called off goes no further
 
   /** `shown()` gives the place that the frame in view is of, or null for the latest; `zone()` the chosen one's. */
   constructor({ shown, zone, onClose }) {
     $("#teach-frame").onclick = () => this.#fetch(shown());
-    $("#teach-zone").onclick = () => this.#fetch(zone());
-    $("#teach-place").onclick = () => this.#fetch(this.place);
+    $("#teach-zone").onclick = () => this.#fetch(this.#tapped ?? zone());
+    $("#teach-place").onclick = () => this.#fetch(this.#tapped);
     $("#ground .close").onclick = onClose;
     $("button", this.#dialog).onclick = () => this.#dialog.close();
   }
@@ -30,11 +30,12 @@ export class Teach {
     document.body.classList.toggle("teaching", (this.offered = teaching));
   }
 
-  /** Shows the card of a tapped place, whose cell has this value; with none, hides it. */
+  /** Given the value of a `cell` in no zone, shows a card for that ground, and returns the place to mark. */
   choose(place, cell) {
-    this.place = this.offered && cell ? place : null;
-    $("#ground").hidden = !this.place;
+    this.#tapped = place;
+    $("#ground").hidden = !(this.offered && cell);
     say($("#ground h2"), cell === UNRECOGNISED ? "Not recognised" : "No zone here");
+    return $("#ground").hidden ? null : place;
   }
 
   async #fetch(place) {
