@@ -43,6 +43,7 @@ export class Results {
     const item = (line) => Object.assign(document.createElement("li"), { textContent: line, className: line.startsWith(" ") ? "part" : "" });
     $("#lines").replaceChildren(...[...lines, ...(scores?.notes ?? [])].map(item));
     $("#map").hidden = !map;
+    say($("[data-tab=summary]"), map ? "Map and scores" : "Scores");
     if (map) $("#map img").src = `map.png?${number}.${lines.length}`;
     Object.assign($("[data-tab=report]"), { disabled: !report, value: `report?${number}` });
     $("#scores").hidden = !scores;
