@@ -45,9 +45,8 @@ def open_labels(supply: Supply, model: Path, named: Path | None) -> tuple[LabelS
         copied = _copy_masks(foreign, pictures, store)
     else:
         copied = _copy_sheets(LabelStore(supply.photos), store) if supply.photos else 0
-    return store, [f"Copied the flight's own labels of {counted(copied, 'picture')} to {apart}."] * bool(
-        copied
-    )
+    note = f"Copied the flight's own labels of {counted(copied, 'picture')} to {apart}."
+    return store, [note] if copied else []
 
 
 def _writable(pictures: list[Picture]) -> bool:
