@@ -15,6 +15,7 @@ from overfly.trainer.data.split import hold_out
 from overfly.trainer.fit import silent
 from overfly.trainer.learned import network, sizes
 from overfly.trainer.learned.batches import Batches
+from overfly.trainer.learned.familiarity.views import block_views
 from overfly.trainer.learned.pool import gather
 from overfly.trainer.training import train
 
@@ -214,3 +215,11 @@ def test_a_known_texture_in_another_sites_colour_is_unknown_and_spares_the_groun
     home, away = cover(0, rng, side=480), cover(0, rng, side=480)[..., [2, 0, 1]] + np.uint8([0, 0, 30])
     grid = recognizer.classify(np.hstack([home, away]))
     assert (grid.labels[:, :8] == 0).mean() >= 0.9 and (grid.labels[:, 18:] == UNKNOWN).all()
+
+
+def test_a_thin_stroke_labels_the_blocks_that_it_crosses():
+    mask = np.full((SIDE, SIDE), UNLABELLED, np.uint8)
+    mask[78:82] = 1
+    stroke = example(cover(1, np.random.default_rng(0)), mask)
+    views = block_views([stroke], 1000, 1, np.zeros_like, np.random.default_rng(0), silent)
+    assert all(set(view.labels.ravel()) == {1, UNLABELLED} for view in views)

@@ -5,6 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from overfly.shared.model.model import Model
+from overfly.shared.verdict import unrecognised_advice
 from overfly.trainer.data.names import counted
 from overfly.trainer.report.facts import ClassFacts, short_name
 from overfly.trainer.report.markup import percent
@@ -57,6 +58,10 @@ def advise_on_test(trial: Trial, facts: Sequence[ClassFacts]) -> list[Advice]:
     """What would improve a model that was scored on other labels, the most pressing first."""
     missing = [each for each in facts if each.name in trial.scores.missing]
     advice = []
+    if verdict := unrecognised_advice(trial.scores.unrecognised):
+        advice.append(
+            Advice(f"{percent(trial.scores.unrecognised)} of these images is unrecognised.", verdict)
+        )
     if missing:
         reason = "The model has no such class, so all of it counts as wrong."
         advice.append(Advice(f"Train with {_names(missing)}.", reason))

@@ -26,7 +26,7 @@ _SEEN_ENOUGH = 0.3  # a class is scored only by a fit that saw this share of it
 # among views than among whole frames.
 _TAILS = np.array([0.015, 0.1, 0.02])
 # Few images, or alike ones, understate how ground varies.
-_LOWEST_LIMITS, _LEAST_GAPS = np.array([1.5, -0.5, 0.0]), np.array([1.0, 0.5, 0.05])
+_LOWEST_LIMITS, _LEAST_GAPS = np.array([1.5, -0.5, 0.0]), np.array([1.0, 1.0, 0.15])
 
 
 def fits(
@@ -59,7 +59,8 @@ def fits(
         names = {examples[source].name for source in fold}
         seen = [view for view in kept if view.source not in fold]
         seen += [view for view in early if taught[0][view.source].name not in names]
-        found.append(fit(seen).scores([view for view in kept if view.source in fold]))
+        if any((view.labels != UNLABELLED).any() for view in seen):
+            found.append(fit(seen).scores([view for view in kept if view.source in fold]))
         progress("Learning what is familiar", done, len(folds))
     first = fit(kept + early)
     if not sum(map(len, found)):  # one image, or each with classes of its own

@@ -83,6 +83,7 @@ def _block_labels(labels: Bytes, classes: int) -> Bytes:
     down, across = (np.arange(side) // _POINTS for side in labels.shape)
     keys = (down[:, None] * columns + across) * (classes + 1) + np.minimum(labels, classes)
     counts = np.bincount(keys.ravel(), minlength=rows * columns * (classes + 1)).reshape(rows, columns, -1)
-    known = counts[..., :classes]
-    enough = known.max(axis=2) >= _LABELLED * counts.sum(axis=2)
-    return np.where(enough, known.argmax(axis=2), UNLABELLED).astype(np.uint8)
+    shares = counts[..., :classes] / counts.sum(axis=2, keepdims=True)
+    # A thin stroke covers little of any block, and must still count.
+    enough = shares > np.minimum(_LABELLED, shares.max(axis=(0, 1)) / 2)
+    return np.where(enough.any(axis=2), (shares * enough).argmax(axis=2), UNLABELLED).astype(np.uint8)
