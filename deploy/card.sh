@@ -123,8 +123,9 @@ install_overfly() {
 }
 
 add_wifi() {
-    local mode=infrastructure method=auto name escaped=${password//\\/\\\\}
-    [[ ! $hotspot ]] || mode=ap method=shared
+    local mode=infrastructure method=auto ciphers='' name escaped=${password//\\/\\\\}
+    # The Wi-Fi chip of the smaller Pis cannot protect management frames, and then makes no secured network.
+    [[ ! $hotspot ]] || mode=ap method=shared ciphers=$'pmf=1\npairwise=ccmp\ngroup=ccmp\n'
     name=$(printf %s "$hotspot$wifi" | od -An -v -tu1 | xargs printf '%s;')  # as bytes, which need no escapes
     install -D -m 600 /dev/stdin "$root/etc/NetworkManager/system-connections/overfly.nmconnection" <<EOF
 [connection]
@@ -140,7 +141,7 @@ powersave=2
 [wifi-security]
 key-mgmt=wpa-psk
 proto=rsn
-psk=${escaped// /\\s}
+${ciphers}psk=${escaped// /\\s}
 
 [ipv4]
 method=$method

@@ -80,9 +80,13 @@ install_service() {
     [[ -e $state/overfly.toml ]] || install -o overfly -g overfly -m 644 "$deploy/overfly.toml" $state/
     [[ ! -d $boot ]] || mkdir -p $boot/overfly
     install -m 644 "$deploy/overfly.service" /etc/systemd/system/
+    # After the system's 40-rpi-volatile-storage.conf, and before raspi-config's 80, which is the owner's choice.
+    install -D -m 644 "$deploy/journal.conf" /etc/systemd/journald.conf.d/70-overfly.conf
+    install -d -g systemd-journal -m 2755 /var/log/journal
     systemctl enable --quiet overfly.service
     if [[ -d /run/systemd/system ]]; then
         systemctl daemon-reload
+        systemctl restart systemd-journald.service && journalctl --flush
         systemctl try-restart overfly.service || say "The service did not start. See: journalctl -u overfly"
     fi
 }

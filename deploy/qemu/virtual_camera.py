@@ -13,4 +13,5 @@ def _open_virtual(self, *arguments, **options):
 
 picamera2.DmaAllocator = Allocator
 picamera2.Picamera2.__init__ = _open_virtual
+picamera2.Picamera2.sensor_modes = ()
 picamera2.Picamera2._get_raw_modes = lambda self: [{"format": "NV12", "size": (640, 480)}]

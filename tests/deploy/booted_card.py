@@ -132,6 +132,10 @@ def test_after_the_cut_it_has_the_pushed_model_and_takes_a_config_for_v4l2():
     assert on_boot("overfly/report.txt") == "Took overfly.toml.\n"
 
 
+def test_the_log_of_the_cut_flights_is_on_the_card():
+    assert "system" in in_root(f"ls /var/log/journal/{in_root('cat /etc/machine-id').strip()}")
+
+
 def test_the_recording_of_the_cut_flight_opens(tmp_path):
     root = FOLDER / "root.img"
     run("dd", f"if={CARD}", f"of={root}", "bs=1M", f"skip={ROOT_OFFSET >> 20}", "conv=sparse")

@@ -1,5 +1,7 @@
 """What the scripts refuse before they start, and that the pins and the health check hold."""
 
+import configparser
+import os
 import re
 import subprocess
 import sys
@@ -50,6 +52,26 @@ def test_the_card_tool_refuses_a_mistake_and_writes_nothing(tmp_path, more, expe
     done = subprocess.run(command, cwd=tmp_path, input="short\n", capture_output=True, text=True)
     assert done.returncode == 1 and expected in done.stderr
     assert (sorted(tmp_path.iterdir()), (tmp_path / "stock.img").read_text()) == (before, "stock")
+
+
+@pytest.mark.parametrize("hotspot", [True, False])
+def test_only_a_hotspot_turns_off_protected_management_frames(tmp_path, hotspot):
+    function = re.search(
+        r"^add_wifi\(\) \{.*?^\}", (DEPLOY / "card.sh").read_text(), re.DOTALL | re.MULTILINE
+    )[0]
+    names = {"hotspot": "field" * hotspot, "wifi": "home" * (not hotspot), "password": "12345678"}
+    subprocess.run(
+        ["bash", "-euc", f"{function}\nadd_wifi"],
+        env=os.environ | names | {"root": str(tmp_path)},
+        check=True,
+    )
+    profile = configparser.ConfigParser()
+    profile.read(next(tmp_path.rglob("*.nmconnection")))
+    security = dict(profile["wifi-security"])
+    assert security.pop("psk") == "12345678" and security.pop("key-mgmt") == "wpa-psk"
+    assert security == {"proto": "rsn"} | (
+        {"pmf": "1", "pairwise": "ccmp", "group": "ccmp"} if hotspot else {}
+    )
 
 
 @pytest.mark.parametrize("suite", ["bookworm", "trixie"])

@@ -12,6 +12,7 @@ from tests.support.models import flat_model, paint
 from tests.support.waiting import until
 
 from overfly.onboard.sources import SourceError, SourceOptions, open_source
+from overfly.shared.geo.pose import Pose
 from overfly.shared.pixels import to_bgr
 from overfly.shared.recognizer import Recognizer
 
@@ -25,9 +26,8 @@ def camera(monkeypatch, tmp_path):
         monkeypatch.setenv(
             "FAKE_CAMERA", json.dumps({"picture": str(tmp_path / "scene.png"), **(script or {})})
         )
-        return open_source(
-            "picamera2", SourceOptions(size=(96, 64), frame_rate=240, deadline=deadline, **options)
-        )
+        options = {"size": (96, 64), "frame_rate": 240, "deadline": deadline} | options
+        return open_source("picamera2", SourceOptions(**options))
 
     cv2.imwrite(str(tmp_path / "scene.png"), SCENE)
     monkeypatch.syspath_prepend(FAKE_PI)
@@ -75,7 +75,7 @@ def test_an_interchangeable_lens_is_not_guessed(camera):
 def test_the_time_is_the_middle_of_the_exposure(camera):
     frame = first(camera({"block_at": 1}, deadline=0.2))
     assert frame.time == pytest.approx(
-        hardware()[0].last_metadata["SensorTimestamp"] / 1e9 - 0.0020005, abs=1e-6
+        hardware()[0].last_metadata["SensorTimestamp"] / 1e9 - 0.0005, abs=1e-6
     )
 
 
@@ -93,11 +93,38 @@ def test_buffers_stay_valid_while_referred_to_and_go_back_afterwards(camera):
         assert len(hardware()) == 1
 
 
-def test_exposure_lock(camera):
-    with camera(lock_exposure=True) as source, draining(source):
-        until(lambda: source.read and hardware()[0].frames > 35)
-        assert hardware()[0].controls["ExposureTime"] == 4030
-        assert hardware()[0].controls["ColourGains"] == (1.7, 1.6)
+@pytest.mark.parametrize(("frame_rate", "mode"), [(30, (1640, 1232)), (15, (3280, 2464)), (60, (1640, 1232))])
+def test_1080p_sees_the_whole_width_of_the_sensor(camera, frame_rate, mode):
+    assert first(camera(size=(1920, 1080), frame_rate=frame_rate)).lens.field_of_view == pytest.approx(62.2)
+    assert hardware()[0].camera_config["sensor"] == {"output_size": mode, "bit_depth": 10}
+
+
+def test_exposure_locks_in_the_air_and_stays_locked_across_a_stall(camera):
+    with camera(lock_exposure=True, deadline=1) as source, draining(source):
+        until(lambda: source.read and hardware()[-1].frames > 35)
+        assert "ColourGains" not in hardware()[-1].controls
+        source.pose_at = lambda moment: Pose(latitude=47, longitude=8, height=60)
+        until(lambda: "ColourGains" in hardware()[-1].controls)
+        hardware()[-1].script.block_at = sum(device.frames for device in hardware()) + 20
+        count = len(hardware())
+        until(lambda: len(hardware()) > count and hardware()[-1].frames)
+        assert hardware()[-1].controls["ExposureTime"] == 1000
+        assert hardware()[-1].controls["ColourGains"] == (1.7, 1.6)
+
+
+def test_in_poor_light_the_shutter_stays_short(camera):
+    with camera({"light": 12_000}) as source, draining(source):
+        until(lambda: source.read > 3)
+        assert hardware()[0].last_metadata["ExposureTime"] == 2000
+
+
+def test_a_library_that_does_not_import_is_not_blamed_on_the_cable(camera, tmp_path, monkeypatch):
+    (tmp_path / "picamera2.py").write_text("raise ValueError('numpy.dtype size changed')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with camera() as source, draining(source):
+        until(lambda: source.problem)
+    assert "numpy.dtype size changed" in source.problem and "system's numpy" in source.problem
+    assert "cable" not in source.problem
 
 
 def test_a_camera_that_blocks_on_frame_50_is_reported_and_resumes(camera, caplog):

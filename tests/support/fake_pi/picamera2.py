@@ -17,13 +17,25 @@ from libcamera import ColorSpace
 
 _owner = threading.Lock()  # libcamera lets one user acquire a camera
 opened = []
+# The imx219's, as `rpicam-hello --list-cameras` gives them.
+MODES = [
+    {"size": size, "fps": fps, "crop_limits": crop, "bit_depth": depth}
+    for depth in (8, 10)
+    for size, fps, crop in [
+        ((640, 480), 206.65, (1000, 752, 1280, 960)),
+        ((1640, 1232), 41.85, (0, 0, 3280, 2464)),
+        ((1920, 1080), 47.57, (680, 692, 1920, 1080)),
+        ((3280, 2464), 21.19, (0, 0, 3280, 2464)),
+    ]
+]
 
 
 @dataclass
 class Script:
     picture: str | None = None
     model: str = "imx219"
-    crop: tuple = (0, 0, 3280, 2464)
+    crop: tuple | None = None  # in place of the sensor mode's
+    light: float = 1500  # the shutter time in microseconds, times the gain, that the scene needs
     block_at: int | None = None  # the cable works loose after so many frames, once
     mended_by: str | None = None  # and no camera is found until this file exists
     hang_in_kernel: bool = False  # and stopping it never returns
@@ -32,6 +44,7 @@ class Script:
 
 class Picamera2:
     _blocked = False
+    sensor_modes = MODES
 
     def __init__(self, camera_num=0):
         self.script = Script(**json.loads(os.environ.get("FAKE_CAMERA", "{}")))
@@ -48,7 +61,7 @@ class Picamera2:
         self._job_list = []
         opened.append(self)
 
-    def create_video_configuration(self, main, colour_space=None, buffer_count=6, controls=None):
+    def create_video_configuration(self, main, colour_space=None, buffer_count=6, controls=None, sensor=None):
         main = {**main, "size": tuple(side - side % 2 for side in main["size"])}
         colour_space = colour_space or ColorSpace.Rec709()
         return {
@@ -56,10 +69,13 @@ class Picamera2:
             "colour_space": colour_space,
             "buffer_count": buffer_count,
             "controls": controls,
+            "sensor": sensor or {},
         }
 
     def configure(self, config):
         self.set_controls(config["controls"] or {})
+        size = config["sensor"].get("output_size", config["main"]["size"])
+        self.mode = min(MODES, key=lambda mode: abs(mode["size"][0] - size[0]))
         main = {**config["main"], "stride": -(-config["main"]["size"][0] // 128) * 128}
         self.camera_config = {**config, "main": main}
         if self.script.adjust:
@@ -126,12 +142,14 @@ class Picamera2:
 class CompletedRequest:
     def __init__(self, camera, buffer):
         self.picam2, self.buffer, self.ref_count = camera, buffer, 1
+        # Automatic exposure lengthens the shutter before it raises the gain.
+        shutter = camera.controls.get("ExposureTime") or min(round(camera.script.light / 1.5), 33_000)
         self._metadata = {
             "SensorTimestamp": time.monotonic_ns(),
-            "ExposureTime": camera.controls.get("ExposureTime", 4000 + camera.frames),
-            "AnalogueGain": 1.5,
+            "ExposureTime": shutter,
+            "AnalogueGain": camera.controls.get("AnalogueGain") or max(camera.script.light / shutter, 1),
             "ColourGains": (1.7, 1.6),
-            "ScalerCrop": tuple(camera.script.crop),
+            "ScalerCrop": tuple(camera.script.crop or camera.mode["crop_limits"]),
         }
         camera.last_metadata = self._metadata
 

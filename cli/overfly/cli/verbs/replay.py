@@ -56,6 +56,9 @@ def replay(
         _number(-1e10, 1e10, "Photos: add this to their clock to get UTC. Video: its start in the log.", "S"),
     ] = None,
     system: Annotated[int | None, Option(min=1, max=255, help="The aircraft, in a .tlog of several.")] = None,
+    gimbal: Annotated[
+        bool | None, Option(help="Whether the log's gimbal carries the camera. Default: if it looks down.")
+    ] = None,
     height: Annotated[float | None, _number(2, 20_000, "Above the ground, for every frame.", "M")] = None,
     heading: Annotated[float | None, _number(-360, 360, "For a flight that holds one.", "DEG")] = None,
     field_of_view: Annotated[float | None, _number(0.5, 170, "Across the frame's width.", "DEG")] = None,
@@ -146,6 +149,7 @@ def replay(
         log=log,
         time_offset=time_offset,
         system=system,
+        gimbal=gimbal,
         check_heading=check_heading,
         best_guess=best_guess,
         min_area=min_area,

@@ -24,7 +24,7 @@ def run(
     publish: PublishEndpoint = None,
     dial: Annotated[str | None, Option(help="Connect to a ground station that listens, instead.")] = None,
     keys: AircraftKeys = None,
-    autopilot: Annotated[str | None, Option(help="MAVLink: /dev/serial0, udpin:HOST:PORT, tcp:…")] = None,
+    autopilot: Annotated[str | None, Option(help="MAVLink: /dev/ttyAMA0, udpin:HOST:PORT, tcp:…")] = None,
     photo_rate: Annotated[float | None, Option(help="Photos played a second. Default: 2.")] = None,
     speed: Annotated[float | None, Option(help="Play a video so many times as fast.")] = None,
     scale: Annotated[float | None, Option(help="Enlarge frames by this to the model's scale.")] = None,

@@ -93,6 +93,7 @@ class Daemon:
             self._autopilot = None
             if self.config.autopilot.connection:
                 self._autopilot = parts.enter_context(autopilot_of(self.config, radio))
+                self._source.pose_at = self._autopilot.at
             self._recognizer = ready_recognizer(model, self.config.threads) if model else None
             if not model:
                 log.warning("%s", self._store.problem)

@@ -58,6 +58,11 @@ class PoseTrack:
         """Against the earth; with a yaw of None it follows the aircraft's."""
         self._add_angles(self._gimbal, time, gimbal)
 
+    def forget_gimbal(self) -> None:
+        """For a gimbal that does not carry the camera."""
+        with self._lock:
+            self._gimbal.used = False
+
     def __len__(self) -> int:
         """The number of positions held."""
         return len(self._position.times)
@@ -81,7 +86,7 @@ class PoseTrack:
             height=_or_none(position[2]),
             accuracy=_or_none(abs(position[3])),
             attitude=_angles(attitude) if attitude else Attitude(None),
-            gimbal=_angles(gimbal) if gimbal else None,
+            gimbal=_angles(gimbal) if gimbal and self._gimbal.used else None,
         )
 
     def _add_angles(self, series: "_Series", time: float, angles: Attitude) -> None:

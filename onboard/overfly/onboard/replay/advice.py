@@ -39,7 +39,8 @@ class ReplayAdvice:
             self._level |= pose.gimbal is None and (
                 not pose.states_tilt or pose.mount == Mount(stabilised=True)
             )
-            self._zeros |= bool(frame.pose and frame.pose.mount == Mount(stabilised=True))
+            unlogged = self._log and self._log.unlogged_gimbal
+            self._zeros |= bool(frame.pose and frame.pose.mount == Mount(stabilised=True) and not unlogged)
             self._gimbal |= pose.gimbal is not None
             if source := pose.heading_source:
                 given = "option" if self._camera.heading is not None else self._log and "log"
@@ -64,6 +65,7 @@ class ReplayAdvice:
         if self._gimbal and self._camera.mount != STRAIGHT_DOWN:
             notes.append(
                 "The gimbal's own angles are stated, and were used in place of --pitch, --yaw and --roll."
+                + " If the camera is not on it, give --no-gimbal." * bool(self._log)
             )
         return notes
 

@@ -37,6 +37,7 @@ class ReplayOptions:
     log: Path | None = None  # by default, a video's subtitles
     time_offset: float | None = None
     system: int | None = None  # one aircraft of several in a .tlog
+    gimbal: bool | None = None  # whether the log's gimbal carries the camera
     check_heading: bool = True
     best_guess: bool = False  # give unrecognised ground its likeliest class
     min_area: float | None = None  # square metres
@@ -81,11 +82,11 @@ def replay(
     control = Control(options.gcp, pipeline, frames) if options.gcp else None
     with pipeline, ExitStack() as stack:
         source = stack.enter_context(open_flight(flight, scale_of))
-        poses = logged_poses(source, options.log, options.time_offset, options.system)
+        poses = logged_poses(source, options.log, options.time_offset, options.system, options.gimbal)
         pipeline.poses = poses
-        if not poses and (options.time_offset is not None or options.system is not None):
+        if not poses and (options.time_offset, options.system, options.gimbal) != (None, None, None):
             raise OverflyError(
-                "--time-offset and --system apply to a log, and there is none. Give --log FILE."
+                "--gimbal, --time-offset and --system apply to a log, and there is none. Give --log FILE."
             )
         publisher = None
         if options.publish:

@@ -12,7 +12,7 @@ class SourceOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
 
     size: tuple[Side, Side] = (1920, 1080)  # asked of a camera
     frame_rate: Annotated[float, msgspec.Meta(gt=0, le=240)] = 30.0  # asked of a camera
-    lock_exposure: bool = False  # picamera2: keep exposure and white balance as they first settle
+    lock_exposure: bool = False  # picamera2: keep exposure and white balance as they settle in level flight
     deadline: Annotated[float, msgspec.Meta(gt=0, le=600)] = 2.0  # seconds without a frame that make a stall
     # V4L2 and streams: seconds from the exposure to the stamp, if they have been measured.
     latency: Annotated[float, msgspec.Meta(ge=0, le=10)] | None = None

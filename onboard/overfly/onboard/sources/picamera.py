@@ -15,13 +15,19 @@ import numpy as np
 from overfly.onboard.frame import Frame
 from overfly.onboard.sources.live import LiveSource
 from overfly.onboard.sources.options import SourceOptions
+from overfly.onboard.sources.shutter import Shutter
 from overfly.onboard.sources.source import SourceError
 from overfly.shared.geo.lens import Lens
 from overfly.shared.pixels import Bytes, Yuv420
 
 BUFFERS = 6
 _MOST_LENT = BUFFERS - 2  # past this, frames are copied so that the camera never runs out
-_SETTLING = 30  # frames that exposure and white balance get before they are locked
+_FULL_WIDTH = 0.98  # of the widest mode's crop
+_USUAL_LENS = Lens(field_of_view=62)  # for the shutter's limit alone
+_BROKEN_LIBRARY = (
+    "The camera is not at fault. picamera2 works only with the system's numpy: remove any that pip "
+    "installed, or run deploy/install.sh again."
+)
 
 # Degrees across the whole sensor with the lens of Raspberry Pi's own module, from its hardware table.
 _FIELDS_OF_VIEW = {"ov5647": 53.5, "imx219": 62.2, "imx708": 66.0, "imx708_wide": 102.0, "imx500": 66.0}
@@ -36,7 +42,7 @@ class PiCamera(LiveSource):
     def __init__(self, number: int, options: SourceOptions) -> None:
         super().__init__(f"picamera2:{number}", options)
         self._number = number
-        self._locked: dict[str, Any] = {}  # outlives a stall, so that colours do not jump
+        self._shutter = Shutter(options.lock_exposure)  # outlives a stall, so that colours do not jump
         if importlib.util.find_spec("picamera2") is None:
             raise SourceError(
                 "The source picamera2 needs that library. On Raspberry Pi OS run `sudo apt install "
@@ -44,7 +50,11 @@ class PiCamera(LiveSource):
             )
 
     def _capture(self, given_up: threading.Event) -> Generator[Frame, None, None]:
-        from picamera2 import Picamera2
+        try:
+            from picamera2 import Picamera2
+        except (ImportError, ValueError) as error:  # the second is numpy's, for a module built on another
+            self.remedy = _BROKEN_LIBRARY
+            raise SourceError(f"picamera2 does not import: {error}") from error
 
         camera = Picamera2(self._number)
         try:
@@ -58,10 +68,11 @@ class PiCamera(LiveSource):
                 request = camera.capture_request(wait=self.options.deadline + (0 if count else 2))
                 metadata = request.get_metadata()
                 count += 1
-                if self.options.lock_exposure and not self._locked and count >= _SETTLING:
-                    self._lock(camera, metadata)
-                lens = self._lens(camera.camera_properties, metadata)
-                yield Frame(buffers.lend(request), _exposed_at(metadata), next(self._indices), lens=lens)
+                lens, moment = self._lens(camera.camera_properties, metadata), _exposed_at(metadata)
+                focal_length = (lens or _USUAL_LENS).focal_length(self.options.size[0])
+                if changes := self._shutter.see(metadata, moment, focal_length, self.pose_at):
+                    camera.set_controls(_offered(camera, changes))
+                yield Frame(buffers.lend(request), moment, next(self._indices), lens=lens)
         finally:
             camera.cancel_all_and_flush()  # or stopping queues behind the capture that timed out
             camera.close()
@@ -70,20 +81,17 @@ class PiCamera(LiveSource):
         from libcamera import ColorSpace
 
         period = round(1e6 / self.options.frame_rate)
-        controls = {"FrameDurationLimits": (period, period), "LensPosition": 0.0, **self._locked}  # 0 is far
+        controls = {"FrameDurationLimits": (period, period), "LensPosition": 0.0}  # 0 is far
+        sensor = _widest_mode(camera.sensor_modes, self.options)
         camera.configure(
             camera.create_video_configuration(
                 main={"format": "YUV420", "size": self.options.size},
                 colour_space=ColorSpace.Sycc(),  # that of the JPEG photos that models learn from
                 buffer_count=BUFFERS,
-                controls={name: value for name, value in controls.items() if name in camera.camera_controls},
+                controls=_offered(camera, controls | self._shutter.controls),
+                sensor=sensor,
             )
         )
-
-    def _lock(self, camera: Any, metadata: dict[str, Any]) -> None:
-        names = ("ExposureTime", "AnalogueGain", "ColourGains")  # setting one turns its automatic control off
-        self._locked = {name: metadata[name] for name in names if name in metadata}
-        camera.set_controls({k: v for k, v in self._locked.items() if k in camera.camera_controls})
 
     def _lens(self, properties: dict[str, Any], metadata: dict[str, Any]) -> Lens | None:
         """From the part of the sensor that this frame really shows."""
@@ -93,6 +101,28 @@ class PiCamera(LiveSource):
             return None
         share = metadata["ScalerCrop"][2] / properties["PixelArraySize"][0]
         return Lens(field_of_view=2 * math.degrees(math.atan(share * math.tan(math.radians(whole / 2)))))
+
+
+def _offered(camera: Any, controls: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in controls.items() if name in camera.camera_controls}
+
+
+def _widest_mode(modes: list[dict[str, Any]], options: SourceOptions) -> dict[str, Any]:
+    """A sensor mode that sees the whole width. Left to itself, picamera2 crops an imx219 to 39° for 1080p.
+
+    Of those, it is fast enough if any is; then large enough if any is, and no larger than it need be.
+    """
+    if not (modes := [mode for mode in modes if "crop_limits" in mode]):
+        return {}
+    widest = max(mode["crop_limits"][2] for mode in modes)
+
+    def merit(mode: dict[str, Any]) -> tuple[float, ...]:
+        width, height = mode["size"]
+        detail = min(width / options.size[0], height / options.size[1], 1)
+        return min(mode["fps"], options.frame_rate), detail, -width * height, mode["bit_depth"]
+
+    best = max((mode for mode in modes if mode["crop_limits"][2] >= _FULL_WIDTH * widest), key=merit)
+    return {"output_size": best["size"], "bit_depth": best["bit_depth"]}
 
 
 def _exposed_at(metadata: dict[str, Any]) -> float:

@@ -1,5 +1,6 @@
 """The frames of a recorded flight."""
 
+import math
 from collections.abc import Generator
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from overfly.onboard.recorder import Recording
 from overfly.onboard.recorder.channels import CAMERA, Image
 from overfly.onboard.recorder.lock import FlightLock
 from overfly.onboard.recorder.statuses import StatusEvidence
-from overfly.onboard.sources.source import Source, SourceError
+from overfly.onboard.sources.source import Source, SourceError, Stamp
 from overfly.shared.errors import FrameError
 from overfly.shared.imaging.images import decode_image
+from overfly.shared.messages import MALFORMED
 
 
 class RecordedFrames(Source):
@@ -56,6 +58,20 @@ class RecordedFrames(Source):
                 or f"{self.name} holds no frames. Replay needs a flight recorded with [recorder] frame_rate "
                 "above 0 and room on the card."
             )
+
+    def stamps(self) -> list[Stamp]:
+        stamps, start = [], None
+        for record in self.recording.records({CAMERA}):
+            try:
+                shot = msgspec.json.decode(record.data, type=Image).capture
+            except MALFORMED:
+                stamps.append(Stamp(math.nan))  # it keeps its index
+                continue
+            start = shot.time if start is None else start
+            stamps.append(
+                Stamp(shot.time - start, shot.utc if shot.pose else None)
+            )  # else by the Pi's own clock
+        return stamps
 
     def shortfall(self) -> str | None:
         if not (gaps := [*self.recording.gaps, *self._unstated]):

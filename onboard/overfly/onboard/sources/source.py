@@ -4,11 +4,12 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
 from overfly.onboard.frame import Frame
+from overfly.onboard.sources.shutter import PoseAt
 from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.text import listed, printable
@@ -35,6 +36,13 @@ class SourceHealth(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None  # the latest, with its remedy; a live source clears it when frames resume
 
 
+class Stamp(NamedTuple):
+    """When a frame was taken."""
+
+    time: float  # as `Frame.time`
+    utc: float | None = None  # by the autopilot, in a recording
+
+
 class Source(Closing, ABC):
     """Iterate once. A frame's pixels stay valid for as long as they are referred to, and no longer."""
 
@@ -49,6 +57,7 @@ class Source(Closing, ABC):
         self.start_utc: float | None = None  # and in real UTC, when the photos state it
         self.location: tuple[float, float] | None = None  # latitude and longitude, from a video's own tag
         self.notes: list[str] = []  # what was left out at no loss, or assumed
+        self.pose_at: PoseAt = lambda moment: None  # the aircraft's, by which a camera may set its shutter
         self.read = 0
         self.failed = 0
         self.stalls = 0
@@ -85,6 +94,10 @@ class Source(Closing, ABC):
                 yield frame
             if frame.index >= last:
                 return
+
+    def stamps(self) -> list[Stamp]:
+        """The times of the frames, if they can be known without decoding any."""
+        return []
 
     def stop(self) -> None:
         """End the iteration promptly. Safe from any thread."""

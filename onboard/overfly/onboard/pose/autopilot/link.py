@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _SILENT = 3.0  # seconds without a message from our autopilot that count as losing it
 _REOPEN = 6.0  # seconds without a byte after which we connect again: TCP can stay half open for good
+_NOT_THE_PINS = " On a Pi 5 that can be the debug connector; pins 8 and 10 are /dev/ttyAMA0."
 _RETRY = 0.5
 _ARMING = 0.5  # seconds to wait for the stamp of the arming, which not every autopilot gives
 _SHORTEST_TRACK = 0.25  # seconds
@@ -150,7 +151,7 @@ class Autopilot:
             who = f"autopilot {self._options.system}" if self._options.system else "an autopilot"
             return "silent" if vehicle else "searching", self._failure or (
                 f"Nothing from {who} on {where}. Check the wiring, the baud rate, and that the port is "
-                "set to MAVLink 2."
+                "set to MAVLink 2." + _NOT_THE_PINS * str(where).startswith("/dev/serial0")
             )
         if not vehicle.has_fix or age is None or age > _SILENT or not vehicle.has_attitude:
             return "no position", "The autopilot gives no position or attitude. Wait for a 3D GPS fix."

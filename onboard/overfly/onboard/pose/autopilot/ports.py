@@ -41,7 +41,7 @@ def opener(connection: str, baud: int) -> Callable[[], Port]:
         return partial(_Serial, match[1], int(match[2] or baud))
     raise AutopilotError(
         f"The autopilot connection {connection!r} is not understood. Expected a serial device such as "
-        "/dev/serial0, or udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT."
+        "/dev/ttyAMA0, or udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT."
     )
 
 

@@ -6,7 +6,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from overfly.onboard.pose.autopilot.wire import Message
 from overfly.onboard.pose.clock import RemoteClock
-from overfly.onboard.pose.quaternion import attitude_of
+from overfly.onboard.pose.gimbal import GimbalReports
 from overfly.onboard.pose.track import PoseTrack
 from overfly.shared.geo.pose import Attitude
 
@@ -63,7 +63,8 @@ class Vehicle:
         self._first_gimbal = math.inf
         self._fixes: dict[int, int] = {}  # by the id of each receiver's message
         self._accuracy: float | None = None
-        self._yaw: float | None = None
+        self._attitude: Attitude | None = None
+        self._reports = GimbalReports()
 
     @property
     def has_fix(self) -> bool:
@@ -98,7 +99,7 @@ class Vehicle:
             case mavlink.MAVLINK_MSG_ID_ATTITUDE:
                 attitude = Attitude(*map(math.degrees, (message.yaw, message.pitch, message.roll)))
                 self.track.add_attitude(time, attitude)
-                self.has_attitude, self._yaw = True, attitude.yaw
+                self.has_attitude, self._attitude = True, attitude
             case mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT if self.has_fix:
                 place = message.lat / 1e7, message.lon / 1e7
                 self.track.add_position(time, *place, self._height(message), self._accuracy)
@@ -127,22 +128,9 @@ class Vehicle:
         """Of several gimbals, the camera is on the first."""
         number = _GIMBAL_NUMBERS.get(status.gimbal_device_id or status.get_srcComponent(), 1)
         self._first_gimbal = min(self._first_gimbal, number)
-        if number != self._first_gimbal or self._yaw is None:
+        if number != self._first_gimbal or self._attitude is None:
             return
-        if gimbal := gimbal_against_earth(status.q, status.flags, self._yaw):
+        if gimbal := self._reports.of_status(status.q, status.flags, self._attitude):
             # A gimbal stamps with a clock of its own, so it is placed at the autopilot's latest time.
             self.track.add_gimbal(self.uptime, gimbal)
             self.has_gimbal = True
-
-
-def gimbal_against_earth(quaternion: list[float], flags: int, heading: float) -> Attitude | None:
-    """A gimbal's pitch and roll are against the horizon; its flags say what its yaw is against."""
-    if not 0.9 < math.hypot(*quaternion) < 1.1:
-        return None
-    gimbal = attitude_of(*quaternion)
-    if flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_EARTH_FRAME or (
-        flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_LOCK
-        and not flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME
-    ):
-        return gimbal
-    return Attitude((gimbal.yaw or 0.0) + heading, gimbal.pitch, gimbal.roll)

@@ -10,6 +10,7 @@ from typing import Any
 
 from pymavlink.DFReader import DFReader_binary
 
+from overfly.onboard.pose.gimbal import GimbalReports
 from overfly.onboard.pose.logs.flight_log import FlightLog, JoinedTrack, LogError, lacking
 from overfly.onboard.pose.track import PoseTrack
 from overfly.shared.geo.pose import Attitude
@@ -26,14 +27,17 @@ def read_dataflash(path: Path) -> FlightLog:
             raise LogError(f"{path} is not an ArduPilot log; expected a .bin from the autopilot's card.")
     track, raw_positions = PoseTrack(), []
     fixes: dict[int, bool] = {}
-    first = booted_utc = yaw = None
+    gimbal = GimbalReports()
+    triggers: dict[str, list[float]] = {"CAM": [], "TRIG": []}
+    first = booted_utc = attitude = None
     has_height = has_gimbal = False
     notes: list[str] = []
     for name, time, row in _rows(path, notes):
         first = time if first is None else min(first, time)
         if name == "ATT":
-            yaw = row["Yaw"]
-            track.add_attitude(time, Attitude(yaw, row["Pitch"], row["Roll"]))
+            track.add_attitude(time, attitude := Attitude(row["Yaw"], row["Pitch"], row["Roll"]))
+        elif name in triggers and not row.get("I"):
+            triggers[name].append(time)
         elif name == "GPS":
             fixes[row.get("I", 0)] = fixed = row["Status"] >= 3
             if fixed and not row.get("I"):
@@ -45,14 +49,9 @@ def read_dataflash(path: Path) -> FlightLog:
             height = row.get("RelHomeAlt", row.get("RelAlt"))
             track.add_position(time, row["Lat"], row["Lng"], height)
             has_height |= height is not None
-        elif (
-            name == "MNT"
-            and not row.get("I")
-            and yaw is not None
-            and math.isfinite(row["Pitch"] + row["Roll"])
-        ):
-            heading = row["YawE"] if math.isfinite(row["YawE"]) else yaw + row["YawB"]
-            track.add_gimbal(time, Attitude(heading, row["Pitch"], row["Roll"]))
+        elif name == "MNT" and not row.get("I") and attitude and math.isfinite(row["Pitch"] + row["Roll"]):
+            heading = row["YawE"] if math.isfinite(row["YawE"]) else attitude.yaw + row["YawB"]
+            track.add_gimbal(time, gimbal.of_angles(Attitude(heading, row["Pitch"], row["Roll"]), attitude))
             has_gimbal = True
     if not len(track):  # older firmware logs no fused position
         for position in raw_positions:
@@ -61,9 +60,13 @@ def read_dataflash(path: Path) -> FlightLog:
     if first is None and notes:
         raise LogError(f"{path} is damaged; expected an ArduPilot log. Copy it again from the autopilot.")
     first = first or 0.0
-    lacks = lacking(position=len(track), height=has_height, heading=yaw is not None, camera_angle=has_gimbal)
+    lacks = lacking(position=len(track), height=has_height, heading=attitude, camera_angle=has_gimbal)
     start_utc = booted_utc and booted_utc + first
-    return FlightLog(path, JoinedTrack([(track, -first)]), lacks, start_utc, notes=tuple(notes))
+    # With a feedback wire TRIG is the command and CAM the exposure. Without one there is only CAM.
+    fired = tuple(time - first for time in triggers["CAM"] or triggers["TRIG"])
+    return FlightLog(
+        path, JoinedTrack([(track, -first)]), lacks, start_utc, notes=tuple(notes), triggers=fired
+    )
 
 
 _NEEDED = {
@@ -71,6 +74,8 @@ _NEEDED = {
     "GPS": {"Status", "Lat", "Lng"},
     "POS": {"Lat", "Lng"},
     "MNT": {"Pitch", "Roll", "YawE", "YawB"},
+    "CAM": {"Lat"},
+    "TRIG": {"Lat"},
 }
 
 

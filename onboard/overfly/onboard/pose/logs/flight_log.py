@@ -37,6 +37,11 @@ class JoinedTrack:
         poses = (track.at(time - zero) for _, _, track, zero in self._parts[latest : latest + 2])
         return next(filter(None, poses), None)
 
+    def forget_gimbal(self) -> None:
+        """For a gimbal that does not carry the camera."""
+        for _, _, track, _ in self._parts:
+            track.forget_gimbal()
+
 
 @dataclass(frozen=True, slots=True)
 class FlightLog:
@@ -50,6 +55,8 @@ class FlightLog:
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
     is_subtitles: bool = False
     by_altitude: "FlightLog | None" = None  # as it would be if a bare altitude counted from the ground
+    triggers: tuple[float, ...] = ()  # when the autopilot fired the camera, on the clock of `track`
+    unlogged_gimbal: bool = False  # the aircraft is set up with one, whose angles the log lacks
 
     def lens_of(self, frame: Frame) -> Lens | None:
         """The frame's own lens, or else the log's, whose angle spans the long side of a portrait frame."""
@@ -89,6 +96,10 @@ class FlightLog:
             facts = f"{self.path.name} has positions from {first:.1f} to {last:.1f} s after its start."
             remedy = "Give --time-offset: the seconds into the log at which the first frame was taken."
         if time_offset is None and needed:
+            if self.triggers and source.kind == "photos":
+                facts += (
+                    f" Its {len(self.triggers)} camera triggers fit the {source.total} photos in no one way."
+                )
             raise LogError(
                 f"The pictures cannot be matched to the log without a time offset. {facts} {remedy}"
             )

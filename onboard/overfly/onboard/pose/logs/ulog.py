@@ -1,6 +1,7 @@
 """PX4's log, through pyulog."""
 
 import io
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TypeAlias
@@ -8,24 +9,35 @@ from typing import TypeAlias
 import numpy as np
 from pyulog import ULog
 
-from overfly.onboard.pose.autopilot.vehicle import gimbal_against_earth
+from overfly.onboard.pose.gimbal import GimbalReports
 from overfly.onboard.pose.logs.flight_log import FlightLog, JoinedTrack, LogError, lacking
 from overfly.onboard.pose.quaternion import attitude_of
 from overfly.onboard.pose.track import PoseTrack
+from overfly.shared.geo.pose import Attitude
 
 Table: TypeAlias = dict[str, np.ndarray]
 
 _POSITION, _ATTITUDE, _HOME = "vehicle_global_position", "vehicle_attitude", "home_position"
-_GPS, _GIMBAL = "vehicle_gps_position", "gimbal_device_attitude_status"
+_GIMBAL, _CAPTURE, _TRIGGER = "gimbal_device_attitude_status", "camera_capture", "camera_trigger"
+# The receiver's topics, each with its field of UTC. PX4 has renamed them.
+_UTC = {
+    "vehicle_gps_position": "time_utc_usec",
+    "vehicle_gnss": "receiver.time_utc_usec",
+    "sensor_gps": "time_utc_usec",
+    "sensor_gnss": "time_utc_usec",
+}
+_APART = (
+    20.0  # degrees of pitch by which a capture's attitude, if it is a gimbal's, differs from the aircraft's
+)
 
 
 def read_ulog(path: Path) -> FlightLog:
     """The poses in a PX4 .ulg file. Raises LogError if it cannot be used."""
     try:
         with redirect_stdout(io.StringIO()):  # pyulog prints what it makes of damage
-            log = ULog(str(path), [_POSITION, _ATTITUDE, _HOME, _GPS, _GIMBAL])
+            log = ULog(str(path), [_POSITION, _ATTITUDE, _HOME, _GIMBAL, _CAPTURE, _TRIGGER, *_UTC])
         tables = {data.name: data.data for data in log.data_list if data.multi_id == 0}
-        return _interpret(path, tables, log.start_timestamp / 1e6, log.file_corruption)
+        return _interpret(path, tables, log)
     except OSError:
         raise
     except Exception as error:  # it raises many kinds on a damaged file
@@ -34,8 +46,8 @@ def read_ulog(path: Path) -> FlightLog:
         ) from error
 
 
-def _interpret(path: Path, tables: dict[str, Table], start: float, damaged: bool) -> FlightLog:
-    track = PoseTrack()
+def _interpret(path: Path, tables: dict[str, Table], log: ULog) -> FlightLog:
+    track, start = PoseTrack(), log.start_timestamp / 1e6
     has_height = has_gimbal = False
     if position := tables.get(_POSITION):
         heights = position["alt"] - _home_altitude(tables.get(_HOME), _times(position))
@@ -47,20 +59,48 @@ def _interpret(path: Path, tables: dict[str, Table], start: float, damaged: bool
         times, angles = _times(attitude), [attitude_of(*q) for q in _quaternions(attitude)]
         for time, angle in zip(times.tolist(), angles, strict=True):
             track.add_attitude(time, angle)
-        if gimbal := tables.get(_GIMBAL):
-            for time, q, flags in zip(
-                _times(gimbal), _quaternions(gimbal), gimbal["device_flags"], strict=True
-            ):
-                heading = angles[min(int(times.searchsorted(time)), len(angles) - 1)].yaw or 0.0
-                if camera := gimbal_against_earth(q, int(flags), heading):
-                    track.add_gimbal(float(time), camera)
-                    has_gimbal = True
-    start_utc = None
-    if (gps := tables.get(_GPS)) and (dated := gps["time_utc_usec"] > 0).any():
-        start_utc = start + float(np.median((gps["time_utc_usec"] / 1e6 - gps["timestamp"] / 1e6)[dated]))
-    lacks = lacking(position=len(track), height=has_height, heading=attitude, camera_angle=has_gimbal)
-    notes = (f"{path.name} is damaged in places, which were passed over.",) if damaged else ()
-    return FlightLog(path, JoinedTrack([(track, -start)]), lacks, start_utc, notes=notes)
+        for time, camera in _gimbal(tables, times, angles):
+            track.add_gimbal(time, camera)
+            has_gimbal = True
+    fired = tables.get(_CAPTURE) or tables.get(_TRIGGER)
+    return FlightLog(
+        path,
+        JoinedTrack([(track, -start)]),
+        lacking(position=len(track), height=has_height, heading=attitude, camera_angle=has_gimbal),
+        _start_utc(tables, start),
+        notes=(f"{path.name} is damaged in places, which were passed over.",) if log.file_corruption else (),
+        triggers=tuple((_times(fired) - start).tolist()) if fired else (),
+        unlogged_gimbal=not has_gimbal and log.initial_parameters.get("MNT_MODE_IN", -1) >= 0,
+    )
+
+
+def _gimbal(
+    tables: dict[str, Table], times: np.ndarray, angles: list[Attitude]
+) -> list[tuple[float, Attitude]]:
+    """Its angles against the earth. No logging profile has its own topic, but a capture may state them."""
+
+    def rows(table: Table) -> Iterator[tuple[float, list[float], Attitude]]:
+        for time, q in zip(_times(table).tolist(), _quaternions(table), strict=True):
+            yield time, q, angles[min(int(times.searchsorted(time)), len(angles) - 1)]
+
+    if status := tables.get(_GIMBAL):
+        reports = GimbalReports()
+        return [
+            (time, camera)
+            for (time, q, aircraft), flags in zip(rows(status), status["device_flags"].tolist(), strict=True)
+            if (camera := reports.of_status(q, flags, aircraft))
+        ]
+    captures = rows(tables[_CAPTURE]) if _CAPTURE in tables else ()
+    stated = [(time, attitude_of(*q), aircraft) for time, q, aircraft in captures if any(q)]
+    apart = [abs(camera.pitch - aircraft.pitch) > _APART for _, camera, aircraft in stated]
+    return [(time, camera) for time, camera, _ in stated] if 2 * sum(apart) > len(apart) else []
+
+
+def _start_utc(tables: dict[str, Table], start: float) -> float | None:
+    for topic, field in _UTC.items():
+        if field in (gps := tables.get(topic, {})) and (dated := gps[field] > 0).any():
+            return start + float(np.median((gps[field] / 1e6 - gps["timestamp"] / 1e6)[dated]))
+    return None
 
 
 def _times(table: Table) -> np.ndarray:
