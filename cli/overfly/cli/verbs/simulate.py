@@ -22,6 +22,11 @@ def simulate(
     port: Annotated[
         int, Option(min=0, max=65534, help="With --serve: for the camera, and the next for MAVLink. 0: any.")
     ] = 5759,
+    autopilot: Annotated[
+        str | None,
+        Option(metavar="CONNECTION", help="Be the camera of this autopilot, such as tcp:127.0.0.1:5762."),
+    ] = None,
+    recordings: Annotated[Path | None, Option(metavar="FOLDER", help="Have the daemon record here.")] = None,
     publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Where the daemon publishes.")] = None,
     export: Annotated[
         list[Path] | None, Option(help="Save the map: .gpkg, .geojson, .kml, .csv, .tif, .png.")
@@ -64,6 +69,7 @@ def simulate(
     from overfly.station.finished.finish import FinishOptions, finish
     from overfly.station.simulator import live, photos, scenery
     from overfly.station.simulator.camera import ground_resolution
+    from overfly.station.simulator.outside import OutsideAutopilot
     from overfly.station.simulator.relief import hills
     from overfly.station.simulator.report import Report
     from overfly.station.simulator.settings import Settings
@@ -72,6 +78,11 @@ def simulate(
     for mistaken, message in (
         (not (model or write or serve), "Nothing to fly for. Give --model, --write or --serve."),
         (write and (serve or publish), "--write flies nothing live. Leave out --serve and --publish."),
+        (
+            write and (autopilot or recordings),
+            "--write flies nothing live. Leave out --autopilot and --recordings.",
+        ),
+        (autopilot and tilt, "An outside autopilot leans as it flies. Leave out --tilt."),
         (serve and model, "With --serve the daemon is yours to start. Give --model to `overfly run`."),
         (labelled and not write, "--labelled adds masks to written photos. Give --write too."),
         (control_points and not write, "--control-points are marked in written photos. Give --write too."),
@@ -106,6 +117,11 @@ def simulate(
         recognizer.model.require_tiles(str(model))
     middle = pair_of("--origin", origin, "-33.9,151.2") if origin else None
     extent = pair_of("--area", area, "400x300") if area else None
+    log_to_stderr()
+    outside = OutsideAutopilot(autopilot) if autopilot else None
+    if outside:
+        standing = outside.wait_for_position()
+        middle = middle or (None if geotiff else standing)
     if geotiff:
         from overfly.station.simulator.geotiff import read_ground, read_relief
 
@@ -118,16 +134,17 @@ def simulate(
     if relief:
         land = replace(land, relief=hills(seed, land.extent, relief))
     survey = Survey(land, settings)
-    log_to_stderr()
+    if outside:
+        land.require_near(standing)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, and so stops our daemon
     with progress_bar() as progress:
         if write:
             outcome = photos.record(survey, write, labelled, recognizer, progress)
         elif model:
-            outcome = live.fly(survey, model, publish, progress)
+            outcome = live.fly(survey, model, publish, progress, outside=outside, recordings=recordings)
         else:
-            outcome = live.serve(survey, port, publish, progress)
-    report = Report.of(survey, outcome)
+            outcome = live.serve(survey, port, publish, progress, outside=outside, recordings=recordings)
+    report = Report.of(survey, outcome, outside)
     print(json.dumps(asdict(report)) if as_json else report)
     if export:
         if outcome.map is None:

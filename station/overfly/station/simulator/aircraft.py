@@ -10,28 +10,41 @@ from fractions import Fraction
 from typing import Self
 
 import av
+import numpy as np
 
+from overfly.shared.pixels import Bytes
 from overfly.station.simulator.autopilot import SimulatedAutopilot
+from overfly.station.simulator.outside import OutsideAutopilot
 from overfly.station.simulator.settings import SimulationError
 from overfly.station.simulator.survey import Survey
 
 HOST = "127.0.0.1"
 TICK = Fraction(1, 1_000_000)
+_POSE_WAIT = 0.08  # seconds after an exposure by which an outside autopilot has stated the pose
+_OUTSIDE_LATENCY = 0.15  # and by which the frame has been rendered from it
 
 
 class Aircraft:
     """Serves a survey's video and MAVLink in real time.
 
-    It hovers over the first waypoint until `set_off`, and over the last when the survey is done.
+    It hovers over the first waypoint until `set_off`, and over the last when the survey is done. With an
+    `outside` autopilot, the camera goes wherever that flies it instead.
     """
 
-    def __init__(self, survey: Survey, camera_port: int = 0, autopilot_port: int = 0) -> None:
-        self.survey = survey
+    def __init__(
+        self,
+        survey: Survey,
+        camera_port: int = 0,
+        autopilot_port: int = 0,
+        outside: OutsideAutopilot | None = None,
+    ) -> None:
+        self.survey, self.outside = survey, outside
+        self.latency = _OUTSIDE_LATENCY if outside else 0.0  # seconds from an exposure to its frame leaving
         self._set_off = math.inf
         self._opened = time.monotonic()
         with ExitStack() as stack:
             self._camera = stack.enter_context(_Listener(camera_port, self._film))
-            autopilot = SimulatedAutopilot(survey, self.survey_time)
+            autopilot = outside or SimulatedAutopilot(survey, self.survey_time)
             self._autopilot = stack.enter_context(_Listener(autopilot_port, autopilot.serve))
             self._servers = stack.pop_all()
         self.source = f"tcp://{HOST}:{self._camera.port}"
@@ -55,6 +68,14 @@ class Aircraft:
         """Negative until the aircraft has set off."""
         return max(monotonic - self._set_off, -1e-6)
 
+    def _photo(self, exposure: float) -> Bytes:
+        if not self.outside:
+            return self.survey.photo(self.survey_time(exposure))
+        self._camera.closing.wait(exposure + _POSE_WAIT - time.monotonic())
+        if pose := self.outside.pose(exposure):
+            return self.survey.photo_from(pose, exposure - self._opened)
+        return np.zeros((*self.survey.settings.size[::-1], 3), np.uint8)
+
     def _film(self, connection: socket.socket) -> None:
         """Raw frames in NUT, which carries their times: a frame that arrives late is still placed right."""
         settings = self.survey.settings
@@ -67,11 +88,11 @@ class Aircraft:
             stream.pix_fmt, stream.time_base = "bgr24", TICK
             exposure = time.monotonic()
             while True:
-                exposure = max(exposure + 1 / settings.rate, time.monotonic())
-                packet = av.Packet(self.survey.photo(self.survey_time(exposure)).tobytes())
+                exposure = max(exposure + 1 / settings.rate, time.monotonic() - self.latency)
+                packet = av.Packet(self._photo(exposure).tobytes())
                 packet.stream, packet.time_base, packet.is_keyframe = stream, TICK, True
                 packet.pts = packet.dts = round((exposure - self._opened) / TICK)
-                if self._camera.closing.wait(exposure - time.monotonic()):
+                if self._camera.closing.wait(exposure + self.latency - time.monotonic()):
                     return
                 feed.mux(packet)
                 file.flush()

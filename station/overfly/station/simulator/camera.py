@@ -53,19 +53,26 @@ class SimulatedCamera:
             image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         self._scene = cv2.convertScaleAbs(image, alpha=2 ** (settings.light / GAMMA))
 
-    def photo(self, east: float, north: float, attitude: Attitude) -> Bytes:
-        """BGR; black beyond the ground's edge."""
-        return self._view(self._scene, east, north, attitude, cv2.INTER_LINEAR, 0)
+    def photo(self, east: float, north: float, attitude: Attitude, above: float | None = None) -> Bytes:
+        """BGR; black beyond the ground's edge. `above` is a height in place of the settings'."""
+        place = east, north, above or self._settings.height
+        return self._view(self._scene, place, attitude, cv2.INTER_LINEAR, 0)
 
     def truth(self, east: float, north: float, attitude: Attitude) -> Bytes:
         """The class of each pixel of that photo, or 255."""
         assert self._ground.truth is not None
-        return self._view(self._ground.truth, east, north, attitude, cv2.INTER_NEAREST, 255)
+        place = east, north, self._settings.height
+        return self._view(self._ground.truth, place, attitude, cv2.INTER_NEAREST, 255)
 
     def _view(
-        self, picture: Bytes, east: float, north: float, attitude: Attitude, sampling: int, beyond: int
+        self,
+        picture: Bytes,
+        place: tuple[float, float, float],
+        attitude: Attitude,
+        sampling: int,
+        beyond: int,
     ) -> Bytes:
-        (width, height), above = self._settings.size, self._settings.height
+        (width, height), (east, north, above) = self._settings.size, place
         nose, wing, belly = body_axes(attitude)
         first = focal_length(self._settings) * belly - (width - 1) / 2 * wing + (height - 1) / 2 * nose
         to_ray = np.column_stack([wing, -nose, first])

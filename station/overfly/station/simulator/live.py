@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,6 +18,7 @@ from overfly.shared.messages import Preview, Status, Zones
 from overfly.station.client.subscriber import Subscriber
 from overfly.station.ports import reserved_port
 from overfly.station.simulator.aircraft import HOST, Aircraft
+from overfly.station.simulator.outside import OutsideAutopilot
 from overfly.station.simulator.report import Outcome
 from overfly.station.simulator.settings import SimulationError
 from overfly.station.simulator.survey import Survey
@@ -34,21 +35,27 @@ def fly(
     endpoint: str | None = None,
     progress: Progress = silent,
     on_preview: Callable[[Preview], None] | None = None,
+    *,
+    outside: OutsideAutopilot | None = None,
+    recordings: Path | None = None,
 ) -> Outcome:
-    """Start `overfly run` with this model, fly the survey for it, and stop it."""
+    """Start `overfly run` with this model, fly the survey for it, and stop it.
+
+    An `outside` autopilot flies its own mission instead. The daemon records only if given `recordings`.
+    """
     topics = ["status", "zones", "map"] + ["preview"] * bool(on_preview)
     with ExitStack() as stack:
         endpoint = endpoint or f"tcp://{HOST}:{stack.enter_context(reserved_port())}"
         subscriber = stack.enter_context(Subscriber(endpoint, topics=topics))
-        aircraft = stack.enter_context(Aircraft(survey))
-        config = stack.enter_context(_configuration(aircraft, endpoint))
+        aircraft = stack.enter_context(Aircraft(survey, outside=outside))
+        config = stack.enter_context(_configuration(aircraft, endpoint, recordings))
         daemon = stack.enter_context(_DaemonProcess(config, model))
         progress("Starting the daemon", 0, 1)
-        while not _located(subscriber):
-            daemon.check(subscriber)
+        while not _ready(subscriber, aircraft):
+            daemon.check(starting=True)
             subscriber.receive(0.2)
         for event in _flight(aircraft, subscriber, progress):
-            daemon.check(subscriber)
+            daemon.check(starting=False)
             if on_preview and isinstance(event, Preview):
                 on_preview(event)
         daemon.stop()  # it sends the rest of its map, and then its last status
@@ -58,20 +65,28 @@ def fly(
         return _outcome(subscriber)
 
 
-def serve(survey: Survey, port: int, endpoint: str | None = None, progress: Progress = silent) -> Outcome:
+def serve(
+    survey: Survey,
+    port: int,
+    endpoint: str | None = None,
+    progress: Progress = silent,
+    *,
+    outside: OutsideAutopilot | None = None,
+    recordings: Path | None = None,
+) -> Outcome:
     """Wait for a daemon that the user starts, and fly the survey for it."""
     endpoint = endpoint or DEFAULT_ENDPOINT
     with Subscriber(endpoint) as subscriber:
         with (
-            Aircraft(survey, port, port and port + 1) as aircraft,
-            _configuration(aircraft, endpoint) as config,
+            Aircraft(survey, port, port and port + 1, outside) as aircraft,
+            _configuration(aircraft, endpoint, recordings) as config,
         ):
             log.info("Camera: %s. Autopilot: %s.", aircraft.source, aircraft.autopilot)
             log.info("Waiting for: overfly run --config %s --model MODEL", shlex.quote(str(config)))
             while not aircraft.connected:
                 time.sleep(0.1)
             connected = time.monotonic()
-            while not _located(subscriber):
+            while not _ready(subscriber, aircraft):
                 # It may publish somewhere that we do not hear. One that we do hear is given longer.
                 if time.monotonic() > connected + SETTLE * (10 if subscriber.connected else 1):
                     break
@@ -88,6 +103,12 @@ def serve(survey: Survey, port: int, endpoint: str | None = None, progress: Prog
 
 def _flight(aircraft: Aircraft, subscriber: Subscriber, progress: Progress) -> Iterator[object]:
     """Set off, and yield what the subscriber hears (None while nothing) until the last frame is in."""
+    if outside := aircraft.outside:
+        log.info("The camera is ready. Fly your mission; disarming or Ctrl-C ends it.")
+        with suppress(KeyboardInterrupt):
+            while not outside.finished:
+                yield subscriber.receive(0.2)
+        return
     aircraft.set_off()
     total = aircraft.survey.duration + 2 / aircraft.survey.settings.rate
     while (flown := aircraft.survey_time(time.monotonic())) < total:
@@ -95,9 +116,10 @@ def _flight(aircraft: Aircraft, subscriber: Subscriber, progress: Progress) -> I
         yield subscriber.receive(0.2)
 
 
-def _located(subscriber: Subscriber) -> bool:
+def _ready(subscriber: Subscriber, aircraft: Aircraft) -> bool:
+    """Whether the daemon locates frames; or takes them at all, from an aircraft that has yet to take off."""
     latest = subscriber.latest.get("zones")
-    return isinstance(latest, Zones) and latest.footprint is not None
+    return isinstance(latest, Zones) and (latest.footprint is not None or bool(aircraft.outside))
 
 
 def _outcome(subscriber: Subscriber) -> Outcome:
@@ -108,23 +130,30 @@ def _outcome(subscriber: Subscriber) -> Outcome:
 
 
 @contextmanager
-def _configuration(aircraft: Aircraft, endpoint: str) -> Iterator[Path]:
+def _configuration(aircraft: Aircraft, endpoint: str, recordings: Path | None) -> Iterator[Path]:
     settings = aircraft.survey.settings
+    # Made-up flights must not push real ones out of the quota.
+    recorder = f"folder = {_quoted(str(recordings.absolute()))}" if recordings else "enabled = false"
     with tempfile.TemporaryDirectory(prefix="overfly-") as folder:
         path = Path(folder, "simulator.toml")
         path.write_text(
             f'source = "{aircraft.source}"\n'
             f"camera.deadline = {2 + 2 / settings.rate}\n"
-            "camera.latency = 0\n"  # its frames leave at the moment of their exposure
+            f"camera.latency = {aircraft.latency}\n"
             f"view.field_of_view = {settings.field_of_view}\n"
             f'autopilot.connection = "{aircraft.autopilot}"\n'
-            "autopilot.system = 1\n"
-            "recorder.enabled = false\n"  # made-up flights must not push real ones out of the quota
-            f"link.publish = {msgspec.json.encode(endpoint).decode()}\n"
+            f"{'' if aircraft.outside else 'autopilot.system = 1'}\n"
+            "autopilot.gimbal = false\n"  # the simulated camera is fixed to the airframe
+            f"recorder.{recorder}\n"
+            f"link.publish = {_quoted(endpoint)}\n"
             f"link.preview_width = {min(settings.size[0], 1920)}\n",
             "utf-8",
         )
         yield path
+
+
+def _quoted(text: str) -> str:
+    return msgspec.json.encode(text).decode()
 
 
 class _DaemonProcess:
@@ -154,10 +183,8 @@ class _DaemonProcess:
     def log(self) -> str:
         return "\n".join(self._log.read_text("utf-8", "replace").splitlines()[-20:])
 
-    def check(self, subscriber: Subscriber) -> None:
+    def check(self, starting: bool) -> None:
         if self._process.poll() is not None:
             raise SimulationError(f"The daemon has exited. It said:\n{self.log()}")
-        if _located(subscriber):
-            self._deadline = math.inf
-        elif time.monotonic() > self._deadline:
+        if starting and time.monotonic() > self._deadline:
             raise SimulationError(f"The daemon located no frame in {PATIENCE:.0f} s. It said:\n{self.log()}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from overfly.shared.geo.zone_map import ZoneMap
+from overfly.station.simulator.outside import OutsideAutopilot
 from overfly.station.simulator.scoring import MapScore, score_map
 from overfly.station.simulator.survey import Survey
 
@@ -21,7 +22,7 @@ class Outcome:
 class Report:
     """The figures of a simulated flight, and its map's score. `str` gives them as text."""
 
-    lines: int
+    lines: int | None  # None when an outside autopilot chose the route
     length_m: int
     seconds: float
     frames: int | None
@@ -29,10 +30,12 @@ class Report:
     score: MapScore | None
 
     @classmethod
-    def of(cls, survey: Survey, outcome: Outcome) -> Self:
+    def of(cls, survey: Survey, outcome: Outcome, outside: OutsideAutopilot | None = None) -> Self:
         zones = score = None
         if outcome.map is not None:
             zones, score = len(outcome.map.zones), score_map(outcome.map, survey.ground, outcome.interest)
+        if outside:
+            return cls(None, round(outside.metres), round(outside.seconds, 1), outcome.frames, zones, score)
         route = survey.route
         return cls(route.lines, round(route.length), round(survey.duration, 1), outcome.frames, zones, score)
 

@@ -15,6 +15,7 @@ from overfly.station.simulator.settings import SimulationError
 
 ORIGIN = (50.85, 34.6)  # farmland near Sumy, where the method comes from
 AREA = (400.0, 300.0)
+_REACH = 20_000  # metres
 SIDES = (100, 1000)  # of a synthetic landscape, in metres; the largest takes 700 MB to paint
 
 
@@ -44,6 +45,14 @@ class Scenery:
     def to_earth(self, east: float, north: float) -> tuple[float, float]:
         """Latitude and longitude."""
         return self.projection(east, north, inverse=True)[::-1]
+
+    def require_near(self, place: tuple[float, float]) -> None:
+        """Raise SimulationError unless an aircraft at this latitude and longitude could reach the ground."""
+        if (metres := np.hypot(*self.projection(*place[::-1]))) > _REACH + max(self.extent):
+            raise SimulationError(
+                f"The aircraft stands {metres / 1000:,.0f} km from the ground, whose middle is at "
+                f"{self.origin[0]:.5f},{self.origin[1]:.5f}. Start the autopilot with its home there."
+            )
 
     def to_pixels(self, longitudes_and_latitudes: ArrayLike) -> np.ndarray:
         """Points × (x, y) in the picture, whose first pixel has its centre at (0, 0)."""

@@ -14,6 +14,7 @@ from overfly.station.simulator.settings import LOWEST, Settings, SimulationError
 
 LONGEST = 24 * 3600  # seconds
 LEAN = math.radians(30)  # right of the nose, as in a crosswind, so that a tilt is both pitch and roll
+_LANDED = 0.2  # metres from the ground to the camera of an aircraft that stands on it
 WAVES = 16  # a sensor's error wanders: it is a sum of this many slow waves
 
 
@@ -61,6 +62,13 @@ class Survey:
 
     def photo(self, time: float) -> Bytes:
         return self._camera.photo(*self.true_state(time))
+
+    def photo_from(self, stated: Pose, time: float) -> Bytes:
+        """The photo of an aircraft that flies its own route, and states this pose with errors."""
+        east, north = self.ground.projection(stated.longitude, stated.latitude) - self._gps_error(time)
+        angles = np.array([stated.attitude.yaw or 0, stated.attitude.pitch, stated.attitude.roll])
+        attitude = Attitude(*(angles - self._attitude_error(time)))
+        return self._camera.photo(east, north, attitude, max(stated.height or 0, _LANDED))
 
     def truth(self, time: float) -> Bytes:
         return self._camera.truth(*self.true_state(time))
