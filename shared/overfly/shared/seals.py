@@ -25,6 +25,7 @@ class ResultKind(StrEnum):
     TERRAIN = "terrain"
     REPORT = "report"
     FLIGHT_REPORT = "flight report"
+    SUPPORT = "support file"
     PICTURE = "mask or overlay"
     MOSAIC = "mosaic"
     MAP = "map"

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from overfly.shared.text import printable
+
+_INSTALLED = Path("/var/lib/overfly/overfly.toml")
+
+
+def support(
+    output: Annotated[Path, Argument(help="The ZIP file to write.")] = Path("overfly-support.zip"),
+    config: Annotated[
+        Path | None, Option(help=f"The daemon's. Default: {_INSTALLED}, if it is there.")
+    ] = None,
+    frames: Annotated[int, Option(min=0, max=100, help="Recorded frames to put in.")] = 4,
+    wait: Annotated[float, Option(min=0, max=60, help="Seconds to wait for camera and autopilot.")] = 10,
+) -> None:
+    """Gather log, config, preflight, versions and frames for a maintainer, with no keys or passwords."""
+    from overfly.station.support import write_support_file
+
+    # The folder, since the file in it is hidden from a user who should have used sudo.
+    config = config or (_INSTALLED if _INSTALLED.parent.is_dir() else None)
+    for line in write_support_file(output, config, frames, wait):
+        print(printable(line))
+    print(printable(f"Wrote {output}. It has no keys or passwords, but its frames show your site."))
