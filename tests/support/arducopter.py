@@ -28,6 +28,7 @@ PARAMETERS = {
     "MNT1_PITCH_MAX": 45,
     "SERVO9_FUNCTION": 7,
     "SERVO10_FUNCTION": 8,
+    "SERVO11_FUNCTION": 10,  # a shutter, for the log to have triggers
     "CAM1_TYPE": 1,
 }
 AUTO, FORCED = 3, 21196

@@ -63,6 +63,6 @@ def test_replay_with_the_autopilots_log_agrees(flight, log):
 
 def test_its_servo_gimbal_and_its_triggers_are_read(flight):
     log = read_log(max(flight.glob("logs/*.BIN")))
-    poses = [log.track.at(time) for time in log.triggers[len(log.triggers) // 2 :]]
+    poses = [log.track.at(time) for time in log.triggers]
     assert len(poses) >= 5 and max(abs(pose.attitude.pitch) for pose in poses) > 10
     assert np.abs([pose.gimbal.pitch for pose in poses]).max() < 3

@@ -58,18 +58,22 @@ class Vehicle:
         self.booted_utc: float | None = None
         self.armed: bool | None = None
         self.arming: int | None = None
-        self.has_attitude = self.has_gimbal = False
+        self.has_attitude = False
         self._gimbal = gimbal
         self._first_gimbal = math.inf
         self._fixes: dict[int, int] = {}  # by the id of each receiver's message
         self._accuracy: float | None = None
         self._attitude: Attitude | None = None
-        self._reports = GimbalReports()
+        self._reports = GimbalReports(self.track)
 
     @property
     def has_fix(self) -> bool:
         """Also true until a receiver is heard: an autopilot sends 0, 0 while it has no position."""
         return max(self._fixes.values(), default=_FIX_3D) >= _FIX_3D
+
+    @property
+    def has_gimbal(self) -> bool:
+        return self._reports.heard
 
     def sent(self, message: Message) -> bool:
         """Whether a message comes from this autopilot, or from the gimbal that carries our camera."""
@@ -130,7 +134,5 @@ class Vehicle:
         self._first_gimbal = min(self._first_gimbal, number)
         if number != self._first_gimbal or self._attitude is None:
             return
-        if gimbal := self._reports.of_status(status.q, status.flags, self._attitude):
-            # A gimbal stamps with a clock of its own, so it is placed at the autopilot's latest time.
-            self.track.add_gimbal(self.uptime, gimbal)
-            self.has_gimbal = True
+        # A gimbal stamps with a clock of its own, so it is placed at the autopilot's latest time.
+        self._reports.add_status(self.uptime, status.q, status.flags, self._attitude)

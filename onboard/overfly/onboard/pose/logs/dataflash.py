@@ -27,10 +27,10 @@ def read_dataflash(path: Path) -> FlightLog:
             raise LogError(f"{path} is not an ArduPilot log; expected a .bin from the autopilot's card.")
     track, raw_positions = PoseTrack(), []
     fixes: dict[int, bool] = {}
-    gimbal = GimbalReports()
+    gimbal = GimbalReports(track)
     triggers: dict[str, list[float]] = {"CAM": [], "TRIG": []}
     first = booted_utc = attitude = None
-    has_height = has_gimbal = False
+    has_height = False
     notes: list[str] = []
     for name, time, row in _rows(path, notes):
         first = time if first is None else min(first, time)
@@ -51,8 +51,7 @@ def read_dataflash(path: Path) -> FlightLog:
             has_height |= height is not None
         elif name == "MNT" and not row.get("I") and attitude and math.isfinite(row["Pitch"] + row["Roll"]):
             heading = row["YawE"] if math.isfinite(row["YawE"]) else attitude.yaw + row["YawB"]
-            track.add_gimbal(time, gimbal.of_angles(Attitude(heading, row["Pitch"], row["Roll"]), attitude))
-            has_gimbal = True
+            gimbal.add_angles(time, Attitude(heading, row["Pitch"], row["Roll"]), attitude)
     if not len(track):  # older firmware logs no fused position
         for position in raw_positions:
             track.add_position(*position)
@@ -60,7 +59,7 @@ def read_dataflash(path: Path) -> FlightLog:
     if first is None and notes:
         raise LogError(f"{path} is damaged; expected an ArduPilot log. Copy it again from the autopilot.")
     first = first or 0.0
-    lacks = lacking(position=len(track), height=has_height, heading=attitude, camera_angle=has_gimbal)
+    lacks = lacking(position=len(track), height=has_height, heading=attitude, camera_angle=gimbal.heard)
     start_utc = booted_utc and booted_utc + first
     # With a feedback wire TRIG is the command and CAM the exposure. Without one there is only CAM.
     fired = tuple(time - first for time in triggers["CAM"] or triggers["TRIG"])

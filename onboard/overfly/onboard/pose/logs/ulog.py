@@ -59,9 +59,7 @@ def _interpret(path: Path, tables: dict[str, Table], log: ULog) -> FlightLog:
         times, angles = _times(attitude), [attitude_of(*q) for q in _quaternions(attitude)]
         for time, angle in zip(times.tolist(), angles, strict=True):
             track.add_attitude(time, angle)
-        for time, camera in _gimbal(tables, times, angles):
-            track.add_gimbal(time, camera)
-            has_gimbal = True
+        has_gimbal = _add_gimbal(track, tables, times, angles)
     fired = tables.get(_CAPTURE) or tables.get(_TRIGGER)
     return FlightLog(
         path,
@@ -74,26 +72,27 @@ def _interpret(path: Path, tables: dict[str, Table], log: ULog) -> FlightLog:
     )
 
 
-def _gimbal(
-    tables: dict[str, Table], times: np.ndarray, angles: list[Attitude]
-) -> list[tuple[float, Attitude]]:
-    """Its angles against the earth. No logging profile has its own topic, but a capture may state them."""
+def _add_gimbal(
+    track: PoseTrack, tables: dict[str, Table], times: np.ndarray, angles: list[Attitude]
+) -> bool:
+    """Whether its angles are logged. No logging profile has its own topic, but a capture may state them."""
 
     def rows(table: Table) -> Iterator[tuple[float, list[float], Attitude]]:
         for time, q in zip(_times(table).tolist(), _quaternions(table), strict=True):
             yield time, q, angles[min(int(times.searchsorted(time)), len(angles) - 1)]
 
     if status := tables.get(_GIMBAL):
-        reports = GimbalReports()
-        return [
-            (time, camera)
-            for (time, q, aircraft), flags in zip(rows(status), status["device_flags"].tolist(), strict=True)
-            if (camera := reports.of_status(q, flags, aircraft))
-        ]
+        reports = GimbalReports(track)
+        for (time, q, aircraft), flags in zip(rows(status), status["device_flags"].tolist(), strict=True):
+            reports.add_status(time, q, flags, aircraft)
+        return reports.heard
     captures = rows(tables[_CAPTURE]) if _CAPTURE in tables else ()
     stated = [(time, attitude_of(*q), aircraft) for time, q, aircraft in captures if any(q)]
-    apart = [abs(camera.pitch - aircraft.pitch) > _APART for _, camera, aircraft in stated]
-    return [(time, camera) for time, camera, _ in stated] if 2 * sum(apart) > len(apart) else []
+    if 2 * sum(abs(camera.pitch - aircraft.pitch) > _APART for _, camera, aircraft in stated) <= len(stated):
+        return False
+    for time, camera, _ in stated:
+        track.add_gimbal(time, camera)
+    return True
 
 
 def _start_utc(tables: dict[str, Table], start: float) -> float | None:
