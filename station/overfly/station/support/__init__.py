@@ -84,14 +84,14 @@ def _versions() -> str:
 
 def _output_of(command: list[str], **options: Any) -> str:
     """All that it prints, whatever its exit status: its complaints are wanted too."""
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    options |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     try:
-        output = subprocess.run(command, timeout=_PATIENCE, check=False, **pipes | options).stdout
+        output: bytes = subprocess.run(command, timeout=_PATIENCE, check=False, **options).stdout
     except subprocess.TimeoutExpired as error:
         output = (error.output or b"") + b"It hung here, and was stopped.\n"
     except FileNotFoundError:
         raise OverflyError(f"this system has no {command[0]}.") from None
-    return str(output.decode(errors="replace"))
+    return output.decode(errors="replace")
 
 
 def _preflight(config_file: Path | None, wait: float) -> str:
