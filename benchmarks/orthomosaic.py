@@ -23,6 +23,7 @@ import rasterio
 from benchmarks.peers.sets import UNCHANGED, dubai
 from benchmarks.timing import machine, table, verdict
 from rasterio.windows import Window
+from sklearn.ensemble import RandomForestClassifier
 
 from overfly.shared.model import model_file
 from overfly.trainer.data.dataset import UNLABELLED, Dataset
@@ -102,8 +103,6 @@ def scores(truth: np.ndarray, found: np.ndarray) -> list[str]:
 
 def forest(training: Dataset, pixels: np.ndarray) -> tuple[np.ndarray, float, float]:
     """Its classes for RGB pixels, with the seconds and the CPU seconds that they took on all cores."""
-    from sklearn.ensemble import RandomForestClassifier
-
     rng, rows, labels = np.random.default_rng(0), [], []
     share = SAMPLES / sum(example.areas.sum() for example in training.examples)
     for example in training.examples:

@@ -65,9 +65,8 @@ def finish(
     cut = shapely.area(polygons) != whole
     zones, shapes = _zones(cells, parts, regions, part_values, *(a[listed] for a in (names, polygons, cut)))
     before, after = (np.bincount(v, parts.sizes, 256) for v in (parts.values, part_values))
-    colours = dict(zip(cells.classes, class_colours(cells.classes), strict=True)) | dict(
-        options.colours or {}
-    )
+    colours = dict(zip(cells.classes, class_colours(cells.classes), strict=True))
+    colours.update(options.colours or {})
     return FinishedMap(
         raster=raster,
         classes=cells.classes,

@@ -5,6 +5,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
+import pyproj
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window
@@ -26,22 +27,9 @@ class Orthomosaic(Closing):
         with opened(path) as file:
             check_placed(file, path)
             self._raster = raster = Raster.open(path)
-            if not (raster.crs and (raster.crs.is_projected or raster.crs.is_geographic)):
-                raise RasterError(
-                    f"{path} is in local coordinates; expected a place on Earth. Assign it a CRS."
-                )
-            if not raster.bits or "CLASS_254" in file.tags(1):
-                what = (
-                    "a map of classes"
-                    if raster.bits
-                    else f"{file.dtypes[0]} values, as an elevation model does"
-                )
-                raise RasterError(
-                    f"{path} holds {what}; expected a picture of 8 or 16 bits. "
-                    "Give the orthomosaic, or export it from QGIS as a rendered image."
-                )
+            _check_kind(raster, file)
             raster.check_range()
-            self.grid = CellGrid(raster.crs, tuple(raster.transform)[:6], *raster.size)
+            self.grid = CellGrid(pyproj.CRS(raster.crs), tuple(raster.transform)[:6], *raster.size)
             self.striped = file.block_shapes[0][1] == file.width
             self.grey = len(set(raster.bands)) == 1 and raster.palette is None
             kinds, flags = file.colorinterp, file.mask_flag_enums[0]
@@ -70,9 +58,8 @@ class Orthomosaic(Closing):
             shown = (planes[-1] > 0) * np.uint8(255)
         elif self._nodata is not None:
             shown = (planes != self._nodata).any(axis=0) * np.uint8(255)
-        return self._raster.to_bgr(
-            planes[[0, 0, 0]] if self.grey else planes[:3]
-        ), None if shown is None or shown.all() else shown
+        bgr = self._raster.to_bgr(planes[[0, 0, 0]] if self.grey else planes[:3])
+        return bgr, None if shown is None or shown.all() else shown
 
     def close(self) -> None:
         while not self._idle.empty():
@@ -84,3 +71,16 @@ class Orthomosaic(Closing):
         corners = [file.read(self._bands, window=Window(x, y, _CORNER, _CORNER)) for x in lefts for y in tops]
         values = () if self._raster.palette is not None else (0, np.iinfo(file.dtypes[0]).max)
         return next((value for value in values if any((corner == value).all() for corner in corners)), None)
+
+
+def _check_kind(raster: Raster, file: Any) -> None:
+    if not (raster.crs and (raster.crs.is_projected or raster.crs.is_geographic)):
+        raise RasterError(
+            f"{raster.path} is in local coordinates; expected a place on Earth. Assign it a CRS."
+        )
+    if not raster.bits or "CLASS_254" in file.tags(1):
+        what = "a map of classes" if raster.bits else f"{file.dtypes[0]} values, as an elevation model does"
+        raise RasterError(
+            f"{raster.path} holds {what}; expected a picture of 8 or 16 bits. "
+            "Give the orthomosaic, or export it from QGIS as a rendered image."
+        )
