@@ -65,7 +65,7 @@ class DeliverablesBenchmark(AlignmentBenchmark):
     def memory(self):
         """Of the whole command, as the mosaic grows."""
         command = [*OVERFLY, "replay", self.sites["seneca"].folder, "--model", self.model("seneca")]
-        for resolution in 0.1, 0.04:
+        for resolution in 0.1, 0.025:
             more = "--mosaic", self.scratch / "large.tif", "--mosaic-resolution", str(resolution), "--json"
             with subprocess.Popen([*command, *more], stdout=subprocess.PIPE) as process:
                 size = json.load(process.stdout)["mosaic"]

@@ -58,23 +58,15 @@ def compare(before: Path, after: Path, options: ChangeOptions | None = None) -> 
     first, second = (_renumbered(each, classes)[each.on(grid)] for each in maps)
     found = register(first, second, options.max_shift / side)
     second = found.undone(second)
-    worst = np.maximum(first, second)
-    known = worst < UNRECOGNISED
-    counted = known.copy()
+    counted = np.maximum(first, second) < UNRECOGNISED
     if options.boundary:
         outline = options.boundary.on(grid)
-        counted &= geometry_mask(outline, known.shape, Affine.identity(), invert=True)
+        counted &= geometry_mask(outline, counted.shape, Affine.identity(), invert=True)
     if not counted.any():
         raise DataError(f"There is no ground that both {before} and {after} saw and recognised.")
 
-    changed = _wide((first != second) & known, options.min_width / side)
-    kinds, numbers = np.unique(first[changed].astype(np.uint16) << 8 | second[changed], return_inverse=True)
-    order, names = np.argsort(-np.bincount(numbers), kind="stable"), legend_of(classes)
-    pairs = [(names[kind >> 8], names[kind & 255]) for kind in kinds[order].tolist()]
-    pairs[MAX_CLASSES - 2 :] = [(_OTHER, _OTHER)] * (len(pairs) > MAX_CLASSES - 2)
-    values = worst * ~known
-    values[changed] = np.minimum(order.argsort()[numbers] + 1, len(pairs))
-    _drop_small(values, changed, options.min_area / side**2)
+    names = legend_of(classes)
+    values, pairs = _transitions(first, second, names, options.min_width / side, options.min_area / side**2)
     raster, labels = ClassRaster.of(grid, values), (UNCHANGED, *(f"{a} → {b}" for a, b in pairs))
     cells = MapCells(raster, labels, np.zeros(raster.sheets.shape, np.uint8), np.zeros((1, 4), np.int64), 0)
     hues = class_colours([f"{now} {number}" for number, (_, now) in enumerate(pairs)])  # of what it became
@@ -149,6 +141,26 @@ def _renumbered(saved: SavedMap, classes: list[str]) -> np.ndarray:
     table[: len(saved.classes)] = [keys.index(name.casefold()) for name in saved.classes]
     table[[NO_ZONE, UNRECOGNISED]] = NO_ZONE, UNRECOGNISED
     return table
+
+
+def _transitions(
+    first: np.ndarray, second: np.ndarray, names: dict[int, str], width: float, least: float
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """A raster that is 0 where nothing changed and n for the nth kind of change, and each kind's classes.
+
+    A change is `width` cells wide and has `least` cells. Unrecognised and unseen cells keep those values.
+    """
+    worst = np.maximum(first, second)
+    known = worst < UNRECOGNISED
+    changed = _wide((first != second) & known, width)
+    kinds, numbers = np.unique(first[changed].astype(np.uint16) << 8 | second[changed], return_inverse=True)
+    order = np.argsort(-np.bincount(numbers), kind="stable")
+    pairs = [(names[kind >> 8], names[kind & 255]) for kind in kinds[order].tolist()]
+    pairs[MAX_CLASSES - 2 :] = [(_OTHER, _OTHER)] * (len(pairs) > MAX_CLASSES - 2)
+    values = worst * ~known
+    values[changed] = np.minimum(order.argsort()[numbers] + 1, len(pairs))
+    _drop_small(values, changed, least)
+    return values, pairs
 
 
 def _wide(mask: np.ndarray, width: float) -> np.ndarray:
