@@ -311,7 +311,7 @@ def mean_recall(features, folder, photos):
 
 
 @pytest.mark.slow
-def test_the_brighton_flight(replay, data):
+def test_the_brighton_flight(replay, data, teacher):
     photos = data / "brighton"
     assert failure_of("train", photos, "-o", "model.ofm") is None
     assert re.search(r"contradict the heading of (DJI_\S+ ){3}and 3 more", replay(photos)[1])
