@@ -310,6 +310,19 @@ def test_a_later_lane_moves_earlier_votes_and_the_zone_keeps_its_id():
     assert_one_pond(flown)
 
 
+@pytest.mark.parametrize("error", [9, 14])
+def test_zones_that_move_onto_each_others_old_ground_keep_their_ids(error, monkeypatch):
+    def ponds(x, y):
+        return np.where((abs((x + 6) % 12 - 6) < 3.5) & (abs(x) < 18) & (abs(y - 20) < 9), WATER, GRASS)
+
+    monkeypatch.setitem(globals(), "ground", ponds)
+    lanes = [*LANES, *((10, north, 30.0) for north in range(0, 51, 5))]
+    flown, results = fly(frames(lanes, east=lambda i: error * (i < len(LINE))))
+    early = ZoneMap.of(*filter(None, (result.changes for result in results[: len(LINE)])))
+    ids = [[z.id for z in sorted(m.zones.values(), key=lambda z: z.longitude)] for m in (early, flown.map)]
+    assert len(ids[0]) == 3 and ids[0] == ids[1]
+
+
 def test_live_frames_do_not_wait_for_alignment(monkeypatch):
     go, find = threading.Event(), aligner.find_features
     monkeypatch.setattr(aligner, "find_features", lambda *picture: go.wait(60) and find(*picture))

@@ -225,14 +225,22 @@ class Mapper:
                 self._evidence.add(sighting, self._candidates(sighting.tiles), patches[index])
             self._settle()
         self._voters.tidy(keys)
-        self._keep_ids([pair for pair in expected if self._registry.is_empty(pair[0].id)], self._first_new)
+        self._keep_ids(expected, self._first_new)
 
     def _keep_ids(self, expected: list[tuple[GroundZone, tuple[float, float]]], first_new: int) -> None:
-        """Give each zone's id to a new zone of its class at the place where it is expected."""
-        for zone, place in sorted(expected, key=lambda pair: -pair[0].area_dm2):
+        """Give each zone's id to the zone of its class that now lies where it is expected."""
+
+        def found(zone: GroundZone, place: tuple[float, float]) -> int:
             piece = self.map.piece_at(*place)
-            if piece and piece.zone >= first_new and self.map.classes[piece.label] == zone.name:
-                self._registry.rename(piece.zone, zone.id)
+            return piece.zone if piece and self.map.classes[piece.label] == zone.name else 0
+
+        now = {zone.id: found(zone, place) for zone, place in expected}
+        for number in now.keys() & now.values():
+            if now[number] not in (0, number):  # it has moved off, and another onto its ground
+                self._registry.disown(number)
+        for zone, place in sorted(expected, key=lambda pair: -pair[0].area_dm2):
+            if (successor := found(zone, place)) >= first_new:
+                self._registry.revive(zone, successor)
 
     def _take_up(self) -> None:
         self._evidence, self._registry, self._ballot = Evidence(self.map), ZoneRegistry(self.map), None

@@ -30,7 +30,7 @@ class ZoneRegistry:
         self._totals: dict[int, _Totals] = {}
         self._touched: dict[int, dict[Key, None]] = {}  # zones, and where
         self._rewritten: dict[Key, None] = {}
-        self._merged: list[tuple[int, int]] = []
+        self._merged: list[tuple[int, int, list[Key]]] = []  # the id that ended, its heir, and where it lay
         for key, patch in zone_map.patches.items():
             self._count(key, patch, 1)
         for zone, keys in self._touched.items():
@@ -41,9 +41,26 @@ class ZoneRegistry:
     def changed(self) -> bool:
         return bool(self._rewritten or self._merged)
 
-    def is_empty(self, zone: int) -> bool:
-        """Whether the zone has lost every cell, and not by being merged into another."""
-        return zone in self._totals and not self._totals[zone].cells
+    def disown(self, zone: int) -> None:
+        """Give all of the zone's pieces a new id."""
+        patches = self._map.patches
+        nodes = [
+            (key, i)
+            for key in self._map.places(zone)
+            for i, piece in enumerate(patches[key].pieces)
+            if piece.zone == zone
+        ]
+        self._renumber(nodes, self._new_id())
+
+    def revive(self, zone: GroundZone, successor: int) -> None:
+        """If the zone has ended since the last changes, give its id to `successor`, which is new."""
+        if zone.id in self._totals and self._totals[zone.id].cells:
+            return
+        for entry in [entry for entry in self._merged if entry[0] == zone.id]:
+            self._merged.remove(entry)
+            self._rewritten |= dict.fromkeys(entry[2])  # the merge would have told of their new ids
+            self._map.zones[zone.id] = zone
+        self.rename(successor, zone.id)
 
     def rewrite(self, key: Key, draft: Draft) -> None:
         """A piece keeps the id of the one it grew from. Zones that meet merge; parts cut off get new ids."""
@@ -96,7 +113,7 @@ class ZoneRegistry:
         totals.x += lost.x
         totals.y += lost.y
         self._touched.setdefault(heir, {}).update(self._touched.pop(ended, {}))
-        self._merged.append((ended, heir))
+        self._merged.append((ended, heir, list(self._map.places(ended))))
         self._map.merge(ended, heir)
 
     def close(self, least: float, first_new: int) -> MapChanges:
@@ -120,7 +137,7 @@ class ZoneRegistry:
                 del self._totals[zone]
         heirs: set[int] = set()
         merged = []
-        for ended, heir in self._merged:  # nobody else has heard of an id that came and went in between
+        for ended, heir, _ in self._merged:  # nobody has heard of an id that came and went in between
             if ended < first_new or ended in heirs:
                 merged.append((ended, heir))
                 heirs.add(heir)
