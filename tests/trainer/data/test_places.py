@@ -4,35 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.support.flights import FIELD_OF_VIEW, HOME, ground_in_view, pose_at, to_degrees, to_metres
+from tests.support.flights import HOME, ground_in_view, to_degrees
 
-from overfly.shared.geo.lens import Lens
-from overfly.shared.imaging.images import upright
-from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.data.held_out import hold_out_places
-from overfly.trainer.data.places import on_one_object, stated_footprint
+from overfly.trainer.data.places import on_one_object
 
 SIZE = 120, 80
 CORNERS = [0, 0, -1, -1], [0, -1, -1, 0]
-
-
-def stated(pose, orientation=1):
-    meta = PhotoMeta(pose, Lens(field_of_view=FIELD_OF_VIEW), orientation=orientation)
-    return stated_footprint(meta, (320, 480) if orientation > 4 else (480, 320))
-
-
-@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
-@pytest.mark.parametrize("angles", [(0, 0, 0), (130, 8, -12)])
-def test_a_stated_footprint_has_the_upright_pictures_corners(angles, orientation):
-    seen = [upright(axis, orientation)[*CORNERS] for axis in ground_in_view(30, -10, 40, angles, (480, 320))]
-    footprint = stated(pose_at(30, -10, 40, *angles), orientation)
-    assert np.array(to_metres(*footprint.T)) == pytest.approx(np.array(seen), abs=0.3)
-
-
-def test_no_footprint_without_a_height_or_a_heading_or_with_the_horizon_in_view():
-    for pose in (pose_at(0, 0, None), pose_at(0, 0, yaw=None), pose_at(0, 0, pitch=70)):
-        assert stated(pose) is None
 
 
 def ground(east, north):

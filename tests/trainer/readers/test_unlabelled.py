@@ -35,11 +35,6 @@ def test_the_flights_photos_but_not_strays_or_those_kept_for_a_test(card):
     assert others([card / "100/a.json"]) == ["b.jpg"]
 
 
-def test_photos_come_with_the_footprints_that_they_state(card):
-    dataset = with_unlabelled(read_datasets([card]), [card])
-    assert {e.footprint.shape for e in (*dataset.examples, *dataset.unlabelled)} == {(4, 2)}
-
-
 def test_a_named_folder_gives_all_but_the_originals_of_labelled_copies(card, tmp_path):
     (labels := tmp_path / "labels").mkdir()
     shutil.copy(card / "100/a.JPG", labels)

@@ -14,10 +14,11 @@ from overfly.shared.model.colours import read_colours
 from overfly.shared.model.learned import MIN_TILE
 from overfly.shared.model.model import MAX_TILE, Model
 from overfly.shared.recognizer import Recognizer
+from overfly.shared.text import listed
 from overfly.trainer import keypoints, learned, paper
 from overfly.trainer.data.dataset import Dataset
 from overfly.trainer.data.held_out import HeldOut, hold_out_places
-from overfly.trainer.data.names import fold, listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.data.places import on_one_object
 from overfly.trainer.data.scale import to_one_scale
 from overfly.trainer.data.split import chosen

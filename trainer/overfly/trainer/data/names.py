@@ -1,10 +1,6 @@
-"""Names of classes and files, compared and listed."""
+"""Names of classes and files, as they are compared."""
 
 import unicodedata
-
-from overfly.shared.text import counted, listed
-
-__all__ = ["counted", "fold", "listed"]
 
 
 def fold(name: str) -> str:

@@ -7,9 +7,6 @@ import numpy as np
 import shapely
 
 from overfly.shared.geo.earth import metres_per_degree, wrap
-from overfly.shared.geo.lens import MAX_OBLIQUITY
-from overfly.shared.imaging.images import upright
-from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.pixels import Bytes
 from overfly.trainer.data.dataset import Dataset, Example
 
@@ -17,23 +14,6 @@ MARGIN = 0.08  # of a footprint's diagonal: for its error, and for ground that m
 _MASK_SIDE = 400  # masks are reduced to about this
 _MOST_IMAGES = 12  # a class in more than these is not checked for resting on one object
 _SPECK = 0.05  # the share of a class that may lie elsewhere
-
-
-def stated_footprint(meta: PhotoMeta, size: tuple[int, int]) -> np.ndarray | None:
-    """A rough footprint for a photo of this upright size, if it states its pose and lens and looks down."""
-    pose = meta.pose
-    if not (pose and meta.lens and pose.height and pose.height > 0 and pose.heading is not None):
-        return None
-    width, height = size[::-1] if meta.orientation > 4 else size
-    focal_length = meta.lens.focal_length(width)
-    rays = np.array([(focal_length, x * width / 2, y * height / 2) for y in (-1, 1) for x in (-1, 1)])
-    north, east, down = pose.camera() @ rays.T / np.linalg.norm(rays[0])
-    if down.min() < np.cos(np.radians(MAX_OBLIQUITY)):
-        return None
-    metres = np.column_stack([east, north]) * (pose.height / down[:, None])
-    corners = (pose.longitude, pose.latitude) + metres / metres_per_degree(pose.latitude)
-    order = upright(np.arange(4, dtype=np.uint8).reshape(2, 2), meta.orientation).ravel()
-    return corners[order[[0, 1, 3, 2]]]
 
 
 class Site:

@@ -10,8 +10,8 @@ from overfly.shared.model.scenes import orb
 from overfly.shared.model.scenes.classic import Letter
 from overfly.shared.model.scenes.found import FEWEST
 from overfly.shared.model.scenes.kinds import framed
+from overfly.shared.text import listed
 from overfly.trainer.data.dataset import Dataset, Example
-from overfly.trainer.data.names import listed
 from overfly.trainer.fit import Fit, Progress
 from overfly.trainer.keypoints import classic, kinds, places
 from overfly.trainer.keypoints.options import SceneOptions

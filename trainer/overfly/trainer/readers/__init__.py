@@ -6,8 +6,8 @@ from pathlib import Path
 
 from overfly.shared.errors import DataError
 from overfly.shared.model.model import MAX_CLASSES
+from overfly.shared.text import listed
 from overfly.trainer.data.dataset import Dataset
-from overfly.trainer.data.names import listed
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.readers.arguments import plan_all
 from overfly.trainer.readers.merge import merge

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import is_image, list_files
-from overfly.trainer.data.names import fold, listed
+from overfly.shared.text import listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.readers import labelme, layouts, yolo
 from overfly.trainer.readers.jobs import Job
 from overfly.trainer.readers.label_files import is_tiff, label_kind

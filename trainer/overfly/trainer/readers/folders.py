@@ -10,8 +10,9 @@ import numpy as np
 
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.selection import PhotoSelection, select_photos
+from overfly.shared.text import listed
 from overfly.trainer.data.dataset import Dataset, Example
-from overfly.trainer.data.names import fold, listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.readers.jobs import Job, left_out, note
 from overfly.trainer.readers.merge import NO_CLASS
 from overfly.trainer.readers.photos import Photo

@@ -8,7 +8,8 @@ from pathlib import Path
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import is_image, list_files
 from overfly.shared.seals import written_by_overfly
-from overfly.trainer.data.names import fold, listed
+from overfly.shared.text import listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.readers import coco, folders, labelme, yolo
 from overfly.trainer.readers.jobs import Job, note
 from overfly.trainer.readers.label_files import GDAL_SUFFIXES, child, is_own_map, is_tiff, label_kind

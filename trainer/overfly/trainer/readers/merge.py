@@ -12,8 +12,9 @@ import numpy as np
 from overfly.shared.errors import DataError
 from overfly.shared.model.model import MAX_NAME_LENGTH
 from overfly.shared.pixels import Bytes
+from overfly.shared.text import listed
 from overfly.trainer.data.dataset import UNLABELLED, Dataset
-from overfly.trainer.data.names import fold, listed
+from overfly.trainer.data.names import fold
 
 NO_CLASS = {"", "unlabeled", "unlabelled", "background", "_background_", "__background__", "__ignore__"}
 

@@ -17,7 +17,6 @@ from overfly.shared.seals import written_by_overfly
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.decoding import PictureFile
 from overfly.trainer.data.names import fold
-from overfly.trainer.data.places import stated_footprint
 from overfly.trainer.readers.jobs import check_classes
 from overfly.trainer.readers.label_files import is_tiff
 
@@ -37,12 +36,11 @@ class Photo:
     header: ImageHeader
     read: Callable[[], Bytes]
     ground_resolution: float | None = None
-    footprint: np.ndarray | None = None
 
     @classmethod
     def open(cls, path: Path, header: ImageHeader | None = None) -> Self:
         header = header or read_header(path)
-        resolution = footprint = None
+        resolution = None
         if header.is_geotiff:
             from overfly.trainer.readers.gis.raster import Raster
 
@@ -50,9 +48,8 @@ class Photo:
         elif header.has_metadata:
             from overfly.shared.imaging.photo_meta import read_photo_meta
 
-            meta = read_photo_meta(path)
-            resolution, footprint = meta.ground_resolution, stated_footprint(meta, header.size)
-        return cls(str(path), header, PictureFile(path, header), resolution, footprint)
+            resolution = read_photo_meta(path).ground_resolution
+        return cls(str(path), header, PictureFile(path, header), resolution)
 
     @property
     def pixels(self) -> int:
@@ -74,7 +71,6 @@ class Photo:
             self.read,
             lambda: upright(draw(), turn),
             self.ground_resolution,
-            self.footprint,
         )
         return Dataset(tuple(classes), (example,), tuple(notes), sources=(str(source),))
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from overfly.shared.errors import DataError
-from overfly.trainer.data.names import fold, listed
+from overfly.shared.text import listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.readers.jobs import Job, note
 
 _TRAINING = ("train", "training")

@@ -54,7 +54,6 @@ def with_unlabelled(dataset: Dataset, given: Sequence[Path], named: Sequence[Pat
                     photo.read,
                     None,
                     photo.ground_resolution,
-                    photo.footprint,
                 )
             )
     notes = [*dataset.notes, *selection.notes, *filter(None, [selection.shortfall])]

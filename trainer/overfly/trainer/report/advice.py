@@ -5,8 +5,8 @@ from statistics import median
 from typing import NamedTuple
 
 from overfly.shared.model.model import Model
+from overfly.shared.text import counted
 from overfly.shared.verdict import unrecognised_advice
-from overfly.trainer.data.names import counted
 from overfly.trainer.report.facts import ClassFacts, short_name
 from overfly.trainer.report.markup import percent
 from overfly.trainer.scoring.scores import Scores

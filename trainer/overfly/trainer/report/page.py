@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from overfly.shared.imaging.overlay import model_colours
 from overfly.shared.model.model import Model
 from overfly.shared.seals import ResultKind
+from overfly.shared.text import counted
 from overfly.trainer.data.dataset import Dataset
-from overfly.trainer.data.names import counted
 from overfly.trainer.fit import Progress
 from overfly.trainer.report.advice import Advice, advise, advise_on_test
 from overfly.trainer.report.facts import class_facts

@@ -13,8 +13,8 @@ from overfly.shared.imaging.overlay import model_colours
 from overfly.shared.imaging.selection import PhotoSelection, select_photos, unreadable_kind
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.recognizer import Recognizer
+from overfly.shared.text import listed
 from overfly.trainer.data.decoding import at_full_size, read_reduced
-from overfly.trainer.data.names import listed
 from overfly.trainer.readers.photos import Photo
 from overfly.trainer.scoring.outputs import Writer, claim, output_stems
 from overfly.trainer.workers import in_order

@@ -9,9 +9,10 @@ import numpy as np
 from overfly.shared.errors import DataError, FrameError
 from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Bytes
+from overfly.shared.text import listed
 from overfly.trainer.data.dataset import Dataset, Example
 from overfly.trainer.data.decoding import at_full_size, read_reduced
-from overfly.trainer.data.names import fold, listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.fit import Progress, silent
 from overfly.trainer.scoring.scores import ImageScore, Scores
 from overfly.trainer.workers import in_order

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from overfly.shared.text import printable
+from overfly.shared.text import counted, printable
 from overfly.shared.verdict import unrecognised_advice
-from overfly.trainer.data.names import counted, fold
+from overfly.trainer.data.names import fold
 from overfly.trainer.scoring.scores import Scores
 
 _SUMMARY = {"accuracy": "accuracy", "mean recall": "mean_recall", "mIoU": "miou", "unknown": "unknown"}

@@ -8,9 +8,9 @@ import numpy as np
 
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.pixels import Bytes
+from overfly.shared.text import counted, listed
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.data.held_out import HeldOut
-from overfly.trainer.data.names import counted, listed
 from overfly.trainer.data.split import chosen
 from overfly.trainer.fit import Progress
 from overfly.trainer.learned.augment import LABEL_STEP

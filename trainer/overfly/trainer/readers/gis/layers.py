@@ -11,7 +11,7 @@ import shapely
 
 from overfly.shared.errors import DataError
 from overfly.shared.geo.zones import PROPERTIES
-from overfly.trainer.data.names import listed
+from overfly.shared.text import listed
 from overfly.trainer.readers.gis.vector_files import Features, read_geojson, read_with_gdal
 from overfly.trainer.readers.jobs import Job, note
 from overfly.trainer.readers.label_files import GDAL_SUFFIXES

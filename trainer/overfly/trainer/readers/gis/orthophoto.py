@@ -15,8 +15,9 @@ from rasterio.windows import Window
 
 from overfly.shared.errors import DataError
 from overfly.shared.pixels import Bytes
+from overfly.shared.text import listed
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
-from overfly.trainer.data.names import fold, listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.readers.gis.layers import Layer, read_layers
 from overfly.trainer.readers.gis.raster import Raster
 from overfly.trainer.readers.jobs import Job, check_classes, note, read_from

@@ -6,7 +6,8 @@ from pathlib import Path
 from overfly.shared.errors import DataError
 from overfly.shared.imaging.images import is_image, list_files
 from overfly.shared.seals import kind_of
-from overfly.trainer.data.names import fold, listed
+from overfly.shared.text import listed
+from overfly.trainer.data.names import fold
 from overfly.trainer.readers.jobs import Job, note, read_from
 from overfly.trainer.readers.label_files import read_text
 from overfly.trainer.readers.masks.legend import read_legend
