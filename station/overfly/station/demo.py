@@ -20,7 +20,7 @@ from overfly.station.export import export
 from overfly.station.ports import reserved_port
 from overfly.station.simulator.camera import ground_resolution
 from overfly.station.simulator.landscape.layout import CLASSES
-from overfly.station.simulator.live import fly
+from overfly.station.simulator.realtime.flight import fly
 from overfly.station.simulator.report import Report
 from overfly.station.simulator.scenery import Scenery, synthetic_ground
 from overfly.station.simulator.scoring import paint_zones

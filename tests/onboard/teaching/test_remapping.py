@@ -15,7 +15,7 @@ from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.pipeline.fusion.evidence import Sighting, Tiles
+from overfly.onboard.pipeline.fusion.evidence import FrameTiles, Sighting
 from overfly.onboard.pipeline.fusion.mapper import Mapper
 from overfly.onboard.pipeline.mapping import Vote
 from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
@@ -143,7 +143,9 @@ def sighting(index, name, east=0.0, hole=False):
     labels = np.zeros((20, 20), np.uint8)
     labels[6:14, 6:14] = hole
     classes = name, "pond"
-    return Sighting(index, view, Tiles(labels, np.full_like(labels, 255), 16.0, classes, classes), 1, 1.0)
+    return Sighting(
+        index, view, FrameTiles(labels, np.full_like(labels, 255), 16.0, classes, classes), 1, 1.0
+    )
 
 
 def test_one_new_vote_replaces_any_number_and_moving_it_brings_none_back():

@@ -18,7 +18,7 @@ from tests.support.waiting import until
 from overfly.shared.geo.zones import MapGrid
 from overfly.shared.messages import Preview
 from overfly.station.page.moment import Moment
-from overfly.station.page.photos import PhotoIndex
+from overfly.station.page.photos import FrameIndex
 from overfly.station.page.recorded import RecordedFlight
 from overfly.station.page.server import Page
 
@@ -198,7 +198,7 @@ def test_the_theme_follows_the_device_until_one_is_chosen(browser):
 
 
 def test_on_a_phone_the_link_and_the_map_stay_in_view(browser):
-    photos, zone, snapshot = PhotoIndex(), SURVEYED.zones[0], SURVEYED
+    photos, zone, snapshot = FrameIndex(), SURVEYED.zones[0], SURVEYED
     jpeg = cv2.imencode(".jpg", np.full((40, 40, 3), 90, np.uint8))[1].tobytes()
     grid = {"size": (40, 40), "tile": 40.0, "shape": (1, 1), "labels": b"\0", "classes": ("water",)}
     for number in range(2):

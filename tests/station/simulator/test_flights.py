@@ -17,8 +17,9 @@ from tests.support.proxy import free_port
 
 from overfly.shared import Recognizer
 from overfly.shared.outlines import outline
-from overfly.station.simulator import live, photos
+from overfly.station.simulator import photos
 from overfly.station.simulator.camera import ground_resolution
+from overfly.station.simulator.realtime import flight
 from overfly.station.simulator.scenery import Scenery
 from overfly.station.simulator.scoring import score_map
 from overfly.station.simulator.settings import Settings, SimulationError
@@ -96,14 +97,14 @@ def test_the_score_falls_with_gps_noise_and_with_the_wrong_truth(tmp_path):
 def test_a_live_flight_across_the_antimeridian_gives_the_same_edges(tmp_path):
     # It flies in real time: slowly enough that frames lost to a pause of 3 s leave no ground unseen.
     survey = Survey(ground_at(ORIGINS["antimeridian"]), Settings(speed=15, rate=5, **CAMERA))
-    outcome = live.fly(survey, save_flat_model(tmp_path / "model.ofm", **MODEL))
+    outcome = flight.fly(survey, save_flat_model(tmp_path / "model.ofm", **MODEL))
     errors = edge_errors(outcome.map, ORIGINS["antimeridian"])
     assert max(errors.values()) <= TILE, errors
 
 
 def test_a_daemon_that_cannot_start_is_reported(tmp_path):
     with pytest.raises(SimulationError, match=r"(?s)The daemon has exited.*absent\.ofm"):
-        live.fly(Survey(ground_at((0, 1)), Settings(**CAMERA)), tmp_path / "absent.ofm")
+        flight.fly(Survey(ground_at((0, 1)), Settings(**CAMERA)), tmp_path / "absent.ofm")
 
 
 @pytest.fixture

@@ -27,8 +27,8 @@ from overfly.station.label.store import LabelStore
 from overfly.station.label.strokes import Stroke
 from overfly.station.page.live import LiveFlight
 from overfly.station.page.server import Page
-from overfly.station.simulator.aircraft import Aircraft
 from overfly.station.simulator.camera import SimulatedCamera
+from overfly.station.simulator.realtime.aircraft import Aircraft
 from overfly.station.simulator.scenery import centre_of, synthetic_ground
 from overfly.station.simulator.settings import Settings
 from overfly.station.simulator.survey import Survey

@@ -67,9 +67,10 @@ def simulate(
     from overfly.station import export as exports
     from overfly.station.finished.cells import flight_cells
     from overfly.station.finished.finish import FinishOptions, finish
-    from overfly.station.simulator import live, photos, scenery
+    from overfly.station.simulator import photos, scenery
     from overfly.station.simulator.camera import ground_resolution
-    from overfly.station.simulator.outside import OutsideAutopilot
+    from overfly.station.simulator.realtime import flight
+    from overfly.station.simulator.realtime.outside import OutsideAutopilot
     from overfly.station.simulator.relief import hills
     from overfly.station.simulator.report import Report
     from overfly.station.simulator.settings import Settings
@@ -141,9 +142,9 @@ def simulate(
         if write:
             outcome = photos.record(survey, write, labelled, recognizer, progress)
         elif model:
-            outcome = live.fly(survey, model, publish, progress, outside=outside, recordings=recordings)
+            outcome = flight.fly(survey, model, publish, progress, outside=outside, recordings=recordings)
         else:
-            outcome = live.serve(survey, port, publish, progress, outside=outside, recordings=recordings)
+            outcome = flight.serve(survey, port, publish, progress, outside=outside, recordings=recordings)
     report = Report.of(survey, outcome, outside)
     print(json.dumps(asdict(report)) if as_json else report)
     if export:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from overfly.onboard.pipeline.alignment.aligner import Aligner, Placement
 from overfly.onboard.pipeline.alignment.corrections import Corrections
-from overfly.onboard.pipeline.fusion.evidence import Sighting, Tiles
+from overfly.onboard.pipeline.fusion.evidence import FrameTiles, Sighting
 from overfly.onboard.pipeline.fusion.mapper import Mapper
 from overfly.onboard.pipeline.geometry.view import Unlocated, View
 from overfly.onboard.pipeline.sampling import Sample
@@ -24,7 +24,7 @@ class Vote(NamedTuple):
     frames: int = 1
     weight: float = 1.0
 
-    def of(self, index: int, tiles: Tiles) -> Sighting:
+    def of(self, index: int, tiles: FrameTiles) -> Sighting:
         return Sighting(index, self.view, tiles, self.frames, self.weight)
 
 
@@ -85,7 +85,7 @@ class Mapping:
         review({index: view for index, view, *_ in placements if isinstance(view, View)})
         self._place(placements, last=True)
 
-    def retile(self, index: int, tiles: Tiles) -> None:
+    def retile(self, index: int, tiles: FrameTiles) -> None:
         """During a review, give a sample the tiles of another look at its frame."""
         self.samples[index] = self.samples[index]._replace(tiles=tiles)
 
@@ -95,7 +95,7 @@ class Mapping:
         self.mapper.outdate()
         self.outdated = {index: self._counted(index) for index in self.samples}
 
-    def revise(self, index: int | None, tiles: Tiles, vote: Vote) -> None:
+    def revise(self, index: int | None, tiles: FrameTiles, vote: Vote) -> None:
         """Count new tiles for a frame from before `outdate`. Give its index only if it is `outdated`."""
         if index is not None:
             vote = self.outdated.pop(index) or vote

@@ -13,7 +13,7 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.alignment.corrections import Corrections, FrameView
 from overfly.onboard.pipeline.alignment.features import grey_of
 from overfly.onboard.pipeline.frame_zones import frame_zones
-from overfly.onboard.pipeline.fusion.evidence import Tiles
+from overfly.onboard.pipeline.fusion.evidence import FrameTiles
 from overfly.onboard.pipeline.geometry.exposure import blurred, exposure_of
 from overfly.onboard.pipeline.geometry.view import Camera, Unlocated, View
 from overfly.onboard.pipeline.mapping import Mapping, Vote
@@ -186,11 +186,11 @@ class Pipeline(Closing):
         changes, solved, fixed = self.take_changes(), self.take_solved(), self.take_fixed()
         return replace(result, changes=changes, solved=solved, fixed=fixed, notes=self.take_notes())
 
-    def ballot(self, grid: TileGrid) -> Tiles:
+    def ballot(self, grid: TileGrid) -> FrameTiles:
         """What the map needs of a frame's tiles."""
         # Unknown is itself the answer to doubt, so it votes in full against a stray guess.
         certainty = np.where(grid.labels == UNKNOWN, np.uint8(SURE), grid.certainty)
-        return Tiles(grid.labels, certainty, grid.tile, *self._classes())
+        return FrameTiles(grid.labels, certainty, grid.tile, *self._classes())
 
     def take_changes(self) -> MapChanges | None:
         """The map's next changes, if any are ready. In flight, several may be."""

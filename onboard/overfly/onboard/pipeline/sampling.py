@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from overfly.onboard.pipeline.fusion.evidence import Tiles
+from overfly.onboard.pipeline.fusion.evidence import FrameTiles
 from overfly.onboard.pipeline.geometry.exposure import Exposure
 from overfly.onboard.pipeline.geometry.view import View
 from overfly.shared.pixels import Bytes
@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     """A frame that votes, for itself and for those passed over since the last."""
 
     exposure: Exposure
-    tiles: Tiles
+    tiles: FrameTiles
     frames: int
     weight: float
     grey: Bytes | None = None  # of a keyframe
@@ -47,7 +47,7 @@ class Sampler:
         return due
 
     def take(
-        self, exposure: Exposure, view: View, tiles: Tiles, grey: Bytes | None, photo: bool
+        self, exposure: Exposure, view: View, tiles: FrameTiles, grey: Bytes | None, photo: bool
     ) -> list[Sample]:
         """The samples that this frame completes: none, or itself, or also the one before it."""
         samples = self.flush() if self._passed and self._passed.exposure.lacks != exposure.lacks else []

@@ -12,7 +12,7 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.pose.logs import FlightLog, read_log, sidecar
 from overfly.onboard.pose.logs.triggers import match_triggers
 from overfly.onboard.sources import Source
-from overfly.onboard.sources.source import Stamp
+from overfly.onboard.sources.source import FrameTime
 from overfly.shared.geo.pose import Mount, Pose
 
 _LAG = 0.1  # seconds by which an exposure may follow its trigger: one standard deviation
@@ -89,7 +89,7 @@ def logged_poses(
     return LoggedPoses(log, shift, moments)
 
 
-def _moments(source: Source, stamps: list[Stamp], log: FlightLog) -> dict[int, float]:
+def _moments(source: Source, stamps: list[FrameTime], log: FlightLog) -> dict[int, float]:
     """When in the log each frame was taken, where triggers or the autopilot's own time tell."""
     if source.kind != "photos":
         start, (first, last) = log.start_utc, log.track.span or (0.0, 0.0)

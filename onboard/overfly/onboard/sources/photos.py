@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from overfly.onboard.frame import Frame
-from overfly.onboard.sources.source import Source, SourceError, Stamp
+from overfly.onboard.sources.source import FrameTime, Source, SourceError
 from overfly.shared.imaging.images import list_files, read_image, reduction_for
 from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.imaging.selection import PhotoSelection, files_named, select_photos
@@ -86,8 +86,8 @@ class PhotoFolder(Source):
         if not self.read:
             raise SourceError(f"No photo in {self.name} could be used. {self.problem}")
 
-    def stamps(self) -> list[Stamp]:
-        return [Stamp(photo.time) for photo in self._photos]
+    def stamps(self) -> list[FrameTime]:
+        return [FrameTime(photo.time) for photo in self._photos]
 
     def positioned(self) -> dict[int, Path]:
         """By index, the photos that state a position."""

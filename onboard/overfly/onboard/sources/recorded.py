@@ -11,7 +11,7 @@ from overfly.onboard.recorder import Recording
 from overfly.onboard.recorder.channels import CAMERA, Image
 from overfly.onboard.recorder.lock import FlightLock
 from overfly.onboard.recorder.statuses import StatusEvidence
-from overfly.onboard.sources.source import Source, SourceError, Stamp
+from overfly.onboard.sources.source import FrameTime, Source, SourceError
 from overfly.shared.errors import FrameError
 from overfly.shared.imaging.images import decode_image
 from overfly.shared.messages import MALFORMED
@@ -59,17 +59,17 @@ class RecordedFrames(Source):
                 "above 0 and room on the card."
             )
 
-    def stamps(self) -> list[Stamp]:
+    def stamps(self) -> list[FrameTime]:
         stamps, start = [], None
         for record in self.recording.records({CAMERA}):
             try:
                 shot = msgspec.json.decode(record.data, type=Image).capture
             except MALFORMED:
-                stamps.append(Stamp(math.nan))  # it keeps its index
+                stamps.append(FrameTime(math.nan))  # it keeps its index
                 continue
             start = shot.time if start is None else start
             stamps.append(
-                Stamp(shot.time - start, shot.utc if shot.pose else None)
+                FrameTime(shot.time - start, shot.utc if shot.pose else None)
             )  # else by the Pi's own clock
         return stamps
 

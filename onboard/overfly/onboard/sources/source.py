@@ -36,7 +36,7 @@ class SourceHealth(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None  # the latest, with its remedy; a live source clears it when frames resume
 
 
-class Stamp(NamedTuple):
+class FrameTime(NamedTuple):
     """When a frame was taken."""
 
     time: float  # as `Frame.time`
@@ -95,7 +95,7 @@ class Source(Closing, ABC):
             if frame.index >= last:
                 return
 
-    def stamps(self) -> list[Stamp]:
+    def stamps(self) -> list[FrameTime]:
         """The times of the frames, if they can be known without decoding any."""
         return []
 

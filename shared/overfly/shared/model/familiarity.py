@@ -56,7 +56,7 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unkno
         return [as_layer(layer) for layer in (self.hidden, output, np.vstack([self.axes, self.offsets]))]
 
 
-class Evidence:
+class FrameFamiliarity:
     """What a familiarity finds in one frame of so many blocks. Threads may add different rows at once."""
 
     def __init__(self, familiarity: Familiarity, rows: int, columns: int) -> None:

@@ -10,7 +10,7 @@ from overfly.shared.errors import FrameError
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import weigh
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.familiarity import Evidence
+from overfly.shared.model.familiarity import FrameFamiliarity
 from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.pixels import Pixels, is_blank, resized, size_of
 
@@ -48,7 +48,7 @@ class Coded(NamedTuple):
     """What a tile method makes of a frame's tiles, before the containers decide."""
 
     codes: np.ndarray  # rows × columns × words
-    evidence: Evidence | None = None  # of how familiar the ground is, where the method can tell
+    evidence: FrameFamiliarity | None = None  # of how familiar the ground is, where the method can tell
 
 
 class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method"):

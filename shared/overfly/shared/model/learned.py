@@ -14,7 +14,7 @@ from overfly.shared.kernels.learned.mixes import FAR, WIDTH_STEP, code_tiles, po
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.familiarity import Evidence, Familiarity
+from overfly.shared.model.familiarity import Familiarity, FrameFamiliarity
 from overfly.shared.model.kind import Coded, TileKind
 from overfly.shared.pixels import Pixels, size_of
 
@@ -87,7 +87,7 @@ class Learned(
         tiles = np.empty((rows, columns, cell_layer.shape[1]), np.float32)
         codes = np.empty((rows, columns, self.bits // 64), np.uint64)
         blocks = -(-cells.rows // 2), -(-cells.columns // 2)
-        evidence = Evidence(self.familiarity, *blocks) if self.familiarity else None
+        evidence = FrameFamiliarity(self.familiarity, *blocks) if self.familiarity else None
         step = 1 + span % 2  # the fewest rows of tiles that are whole rows of blocks
         band = max(1, _BAND_CELLS // (cells.columns * span * step)) * step
 

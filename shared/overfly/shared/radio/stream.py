@@ -21,7 +21,7 @@ _REPORT, _PROBE, _IDLE = 0.25, 0.5, 1.0  # longest silence: with news to report;
 
 
 @dataclass(slots=True)
-class _Segment:
+class _SentPart:
     data: bytes
     packet: int | None = None  # the latest that carried it; None while it waits for one
 
@@ -38,7 +38,7 @@ class RadioStream:
         self.heard_at = now
         self._cipher, self._budget = cipher, budget
         self._unsent, self._joined = bytearray(), bytearray()
-        self._flying: dict[int, _Segment] = {}  # unacknowledged, by number
+        self._flying: dict[int, _SentPart] = {}  # unacknowledged, by number
         self._early: dict[int, bytes] = {}  # those that arrived after a missing one
         self._next = self._missing = 0
         self._sent_at: dict[int, float] = {}  # by the low byte of the packet's number
@@ -87,7 +87,7 @@ class RadioStream:
         number = next((n for n, segment in self._flying.items() if segment.packet is None), None)
         if number is None and self._unsent and self._next < next(iter(self._flying), self._next) + _WINDOW:
             number, self._next = self._next, self._next + 1
-            self._flying[number] = _Segment(bytes(self._unsent[:SEGMENT_BYTES]))
+            self._flying[number] = _SentPart(bytes(self._unsent[:SEGMENT_BYTES]))
             del self._unsent[:SEGMENT_BYTES]
         if number is None:
             return self._packet(now) if now >= self._due else None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from overfly.shared.link.endpoint import LinkError
 from overfly.shared.link.keys import local_token
 from overfly.shared.link.packets import UPLOAD_PIECE_BYTES, Receipt, Upload, prove
-from overfly.station.client.route import Route
+from overfly.station.client.route import LinkRoute
 
 _ASK_AGAIN = 0.2  # seconds between questions while the daemon checks the model
 _RADIO_PIECE_BYTES = 1 << 11  # arrives within the usual timeout even at the least budget
@@ -37,7 +37,7 @@ def push(
     An empty `model` asks for the previous one. A lost connection resumes where it stopped. It gives up after
     `timeout` seconds without an answer. `keys`, `listen` and `radio` are as for `Subscriber`.
     """
-    with Route(endpoint, radio, keys, listen, []) as route:
+    with LinkRoute(endpoint, radio, keys, listen, []) as route:
 
         def poll(seconds: float) -> Iterable[object]:
             yield from route.connection.poll(seconds)
@@ -48,7 +48,7 @@ def push(
 
 def upload(
     model: bytes,
-    route: Route,
+    route: LinkRoute,
     poll: Callable[[float], Iterable[object]],
     timeout: float,
     progress: Callable[[int], None] = lambda received: None,

@@ -18,7 +18,7 @@ _PROOF, _MOST_PROOF = 3, 48  # statuses in a row, by which the network shows tha
 _BRIEF = 30.0  # seconds; a network that held for less must give twice the proof next time
 
 
-class Route(Closing):
+class LinkRoute(Closing):
     """Holds one `connection` that asks for `topics`. Poll that, and call `renew` after each poll.
 
     Only one link carries the map at a time, and each resumes from `cursors`, so there is one map. The

@@ -28,7 +28,7 @@ from overfly.shared.messages import (
 )
 from overfly.station.client.fetch import FrameFetch
 from overfly.station.client.push import upload
-from overfly.station.client.route import Route
+from overfly.station.client.route import LinkRoute
 from overfly.station.mirror import Mirror
 
 MAX_UNREAD = 1000
@@ -94,7 +94,9 @@ class Subscriber(Closing):
         self._offset = 0.0
         self._uploads: deque[tuple[Callable[[], str], Future[str]]] = deque()
         self._fetch: FrameFetch | None = None
-        self._route = Route(endpoint, radio, keys, listen, self.topics, lambda: dict(self._mirror.cursors))
+        self._route = LinkRoute(
+            endpoint, radio, keys, listen, self.topics, lambda: dict(self._mirror.cursors)
+        )
         self.address = self._route.address
         self._republisher = None
         if republish:

@@ -22,7 +22,7 @@ _MOST_PIXELS = 5_500_000  # of a picture as it is described, so that a guess tak
 _REMEMBERED = 6  # pictures whose features are kept
 
 
-class _Learned(NamedTuple):
+class _QuickFit(NamedTuple):
     stamp: str
     samples: dict[str, Samples]
     variance: np.ndarray  # of each feature over the whole picture
@@ -34,7 +34,7 @@ class Guesser:
     def __init__(self, store: LabelStore) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._learned: dict[Sheet, _Learned] = {}
+        self._learned: dict[Sheet, _QuickFit] = {}
         self._guess: Guess | None = None
         self._resolution: float | None = None
         self._features = lru_cache(_REMEMBERED)(lambda sheet: describe(self.image(sheet.picture)))
@@ -66,7 +66,7 @@ class Guesser:
             features = (self._features if opened else self._features.__wrapped__)(sheet)
             samples = sample(features, drawing, self.scale(picture))
             with self._lock:
-                self._learned[sheet] = _Learned(drawing.stamp, samples, features[::2, ::2].var(axis=(0, 1)))
+                self._learned[sheet] = _QuickFit(drawing.stamp, samples, features[::2, ::2].var(axis=(0, 1)))
                 self._guess = None
                 self.revision += 1
 

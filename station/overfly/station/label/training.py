@@ -52,7 +52,7 @@ class Lesson:
 
 
 @dataclass(slots=True)
-class Outcome:
+class TrainingOutcome:
     """A training so far. Each part is there as soon as it is ready."""
 
     number: int = 0
@@ -75,7 +75,7 @@ class TrainingRuns:
 
     def __init__(self, destination: Destination, lesson: Lesson) -> None:
         self.destination, self.lesson = destination, lesson
-        self.outcome = Outcome()
+        self.outcome = TrainingOutcome()
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
@@ -85,7 +85,7 @@ class TrainingRuns:
         with self._lock:
             if not self.outcome.step:
                 self._stop.clear()
-                self.outcome = Outcome(self.outcome.number + 1, ("Starting", 0, 1))
+                self.outcome = TrainingOutcome(self.outcome.number + 1, ("Starting", 0, 1))
                 self._thread = threading.Thread(target=self._run, args=(files, self.outcome), daemon=True)
                 self._thread.start()
 
@@ -95,7 +95,7 @@ class TrainingRuns:
         if self._thread:
             self._thread.join()
 
-    def _run(self, files: Sequence[Path], outcome: Outcome) -> None:
+    def _run(self, files: Sequence[Path], outcome: TrainingOutcome) -> None:
         def progress(task: str, done: int, total: int) -> None:
             if self._stop.is_set():
                 raise _Stopped

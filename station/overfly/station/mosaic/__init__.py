@@ -14,7 +14,7 @@ from overfly.shared.results import result_file
 from overfly.shared.seals import ResultKind
 from overfly.shared.text import counted
 from overfly.station.mosaic.cog import CAVEAT, write_cog
-from overfly.station.mosaic.layout import Layout, MosaicError
+from overfly.station.mosaic.layout import MosaicError, MosaicLayout
 from overfly.station.mosaic.placed import PlacedPicture
 
 __all__ = ["Mosaic", "MosaicError", "write_mosaic"]
@@ -66,9 +66,9 @@ def write_mosaic(
         each.ground_resolution for each in list(summary.photos.values()) or summary.views.values()
     )
     if resolution is None:
-        layout = Layout(pictures, max(RESOLUTION, round(own, 2)), crs, most_pixels)
+        layout = MosaicLayout(pictures, max(RESOLUTION, round(own, 2)), crs, most_pixels)
     elif resolution >= (finest := float(f"{own / _ENLARGEMENT:.2g}")):
-        layout = Layout(pictures, resolution, crs)
+        layout = MosaicLayout(pictures, resolution, crs)
     else:
         raise MosaicError(
             f"The pictures show {own:.2g} m a pixel, so a mosaic at {resolution:g} m would only be larger. "

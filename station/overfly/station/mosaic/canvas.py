@@ -12,12 +12,12 @@ import numpy as np
 
 from overfly.shared.pixels import Bytes
 from overfly.station.mosaic.exposure import colours_of, gains_of
-from overfly.station.mosaic.layout import BLOCK, Layer, Layout
+from overfly.station.mosaic.layout import BLOCK, MosaicLayout, PictureLayer
 
 _AROUND = np.ones((3, 3), np.uint8)
 
 
-class _Piece(NamedTuple):
+class _Cutout(NamedTuple):
     """The part of one picture that lies in one block."""
 
     picture: int
@@ -28,9 +28,9 @@ class _Piece(NamedTuple):
 class Canvas:
     """`add` each picture that has a layer in the layout, then take the `blocks`. `spool` is an empty file."""
 
-    def __init__(self, layout: Layout, spool: BinaryIO) -> None:
+    def __init__(self, layout: MosaicLayout, spool: BinaryIO) -> None:
         self._layout, self._spool = layout, spool
-        self._pieces: dict[tuple[int, int], list[_Piece]] = defaultdict(list)
+        self._pieces: dict[tuple[int, int], list[_Cutout]] = defaultdict(list)
         self.colours: dict[int, np.ndarray] = {}  # of the pictures so far
 
     def add(self, index: int, picture: Bytes) -> None:
@@ -47,7 +47,7 @@ class Canvas:
             if 0 <= down * BLOCK < self._layout.height and 0 <= across * BLOCK < self._layout.width:
                 within = (blocks == (down, across)).all(axis=1)
                 cells = _span(rows[within]), _span(columns[within])
-                self._pieces[down, across].append(_Piece(index, cells, self._spool.tell()))
+                self._pieces[down, across].append(_Cutout(index, cells, self._spool.tell()))
                 # Beyond the picture all four bands are 0, so the piece is already multiplied by its alpha.
                 spots = _enlarged(pixels, cells, cell)
                 self._spool.write(cv2.remap(picture, spots, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
@@ -91,7 +91,7 @@ def _enlarged(values: np.ndarray, cells: tuple[slice, slice], cell: int) -> np.n
     return cv2.resize(wider, None, fx=cell, fy=cell, interpolation=cv2.INTER_LINEAR)[cell:-cell, cell:-cell]
 
 
-def _no_finer(picture: Bytes, layer: Layer, cell: int) -> Bytes:
+def _no_finer(picture: Bytes, layer: PictureLayer, cell: int) -> Bytes:
     """Halved until it is under twice as fine as the mosaic, or crop rows would turn into false stripes."""
     area = np.count_nonzero(layer.inside) * cell**2
     while picture.shape[0] * picture.shape[1] > 3.5 * area and min(picture.shape[:2]) >= 4:

@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from overfly.shared.pixels import Bytes
 from overfly.shared.seals import ResultKind
 from overfly.station.mosaic.canvas import Canvas
-from overfly.station.mosaic.layout import BLOCK, Layout, MosaicError
+from overfly.station.mosaic.layout import BLOCK, MosaicError, MosaicLayout
 
 CAVEAT = "A quick look, not a true orthophoto: trees and buildings lean, and seams may show."
 _CACHE = 64 << 20  # bytes; GDAL would take a twentieth of the computer's memory
@@ -21,7 +21,7 @@ _QUALITY = 85
 
 
 def write_cog(
-    layout: Layout,
+    layout: MosaicLayout,
     pictures: Iterable[tuple[int, Bytes]],
     path: Path,
     progress: Callable[[str, int, int], None] = lambda task, done, total: None,
@@ -51,7 +51,7 @@ def write_cog(
     return len(canvas.colours)
 
 
-def _write_plain(layout: Layout, canvas: Canvas, path: Path) -> None:
+def _write_plain(layout: MosaicLayout, canvas: Canvas, path: Path) -> None:
     """GDAL makes a COG only by copying."""
     with rasterio.open(
         path, "w", driver="GTiff", width=layout.width, height=layout.height, count=4, dtype="uint8",

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from overfly.shared.pixels import Bytes
-from overfly.station.mosaic.layout import Layer, cell_numbers
+from overfly.station.mosaic.layout import PictureLayer, cell_numbers
 
 _SMALL = 48  # pixels across a picture whose colours are compared
 _DARKEST = 8.0  # added to each level, so that the noise of a shadow is no large ratio
@@ -15,7 +15,7 @@ _SMOOTH = 2.0  # cells over which what is left is evened out
 _MOST = np.log(3)
 
 
-def colours_of(picture: Bytes, layer: Layer) -> np.ndarray:
+def colours_of(picture: Bytes, layer: PictureLayer) -> np.ndarray:
     """The logarithm of the picture's mean blue, green and red about each cell that it shows."""
     step = max(1, picture.shape[1] // (6 * _SMALL))
     small = cv2.resize(picture[::step, ::step], (_SMALL, _SMALL), interpolation=cv2.INTER_AREA)
@@ -24,7 +24,7 @@ def colours_of(picture: Bytes, layer: Layer) -> np.ndarray:
     return np.log(seen[layer.inside > 0, :3] + np.float32(_DARKEST))
 
 
-def gains_of(layers: list[Layer], colours: list[np.ndarray]) -> list[np.ndarray]:
+def gains_of(layers: list[PictureLayer], colours: list[np.ndarray]) -> list[np.ndarray]:
     """For each layer, the factors for blue, green and red at each cell. `colours` are from `colours_of`.
 
     A picture is taken to be the ground times its own exposure, times a shading that all share: the lens
@@ -71,7 +71,7 @@ def gains_of(layers: list[Layer], colours: list[np.ndarray]) -> list[np.ndarray]
     return gains
 
 
-def _shading_terms(layer: Layer) -> np.ndarray:
+def _shading_terms(layer: PictureLayer) -> np.ndarray:
     """The square of the distance from the picture's middle, and how far east and north; each about 1."""
     shown = layer.away[layer.inside > 0]
     sideways = (layer.away - shown.mean(axis=0)) / (2 * shown.std() + 1)

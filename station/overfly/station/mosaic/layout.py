@@ -27,7 +27,7 @@ class MosaicError(OverflyError):
 
 
 @dataclass(slots=True, eq=False)
-class Layer:
+class PictureLayer:
     """One picture over a rectangle of cells. Each array has a value for the middle of each cell."""
 
     left: int
@@ -43,7 +43,7 @@ class Layer:
         return ((rows + self.top) << 32) + columns + self.left
 
 
-class Layout:
+class MosaicLayout:
     """A north-up grid in `crs` that holds the pictures, and by index a layer for each one that is needed.
 
     A pixel is `resolution` metres, or more if the grid would have over `fit` pixels. Without a `crs` the
@@ -103,7 +103,7 @@ class Layout:
     def _to_cells(self, points: np.ndarray) -> np.ndarray:
         return (points - self._corner) / self._step
 
-    def _layer(self, picture: PlacedPicture, outline: np.ndarray) -> Layer:
+    def _layer(self, picture: PlacedPicture, outline: np.ndarray) -> PictureLayer:
         """Its `weight` is as yet the cost of using it, in cells."""
         cells = self._to_cells(outline)
         left, top = (np.floor(cells.min(axis=0)).astype(int) - _MARGIN).tolist()
@@ -116,7 +116,7 @@ class Layout:
         away = offsets_between(picture.beneath, places).reshape(middles.shape) / (self.cell * self.resolution)
         cost = np.hypot(*away.T).T + _RIM_COST * (1 - inside / _RIM).clip(0)
         cost += _ERROR_COST * picture.error / (self.cell * self.resolution)
-        return Layer(left, top, spots, away.astype(np.float32), inside, cost.astype(np.float32))
+        return PictureLayer(left, top, spots, away.astype(np.float32), inside, cost.astype(np.float32))
 
     def _share_out(self) -> None:
         layers = list(self.layers.values())
@@ -130,7 +130,7 @@ class Layout:
         self.layers = {index: layer for index, layer in self.layers.items() if layer.weight.any()}
 
 
-def cell_numbers(layers: list[Layer]) -> tuple[np.ndarray, np.ndarray]:
+def cell_numbers(layers: list[PictureLayer]) -> tuple[np.ndarray, np.ndarray]:
     """Numbers from 0 for the cells that the layers show, one layer after another; and where to split them."""
     keys = [layer.keys() for layer in layers]
     return np.unique(np.concatenate(keys), return_inverse=True)[1], np.cumsum(list(map(len, keys)))[:-1]

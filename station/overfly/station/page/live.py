@@ -34,7 +34,7 @@ from overfly.station.client.subscriber import Event, Link, Subscriber
 from overfly.station.mirror import Mirror, changes_of
 from overfly.station.page.models import NEWS, ModelHistory
 from overfly.station.page.moment import NO_MAP, LinkState, Moment, Point, position
-from overfly.station.page.photos import PhotoIndex
+from overfly.station.page.photos import FrameIndex
 
 LATE = 3.0  # seconds; a status is due every second
 _LATE_BY_RADIO = 10.0  # there, every third second, and a lost packet holds up those behind it
@@ -76,7 +76,7 @@ class LiveFlight(Closing):
         self._tail: list[Point] = []
         self._thumbnails: dict[int, Thumbnail] = {}
         self._inherited: dict[int, Thumbnail] = {}  # from before a restart, which the aircraft has lost
-        self._models, self._photos = ModelHistory(), PhotoIndex()
+        self._models, self._photos = ModelHistory(), FrameIndex()
         self._waits: deque[tuple[float, float]] = deque(
             maxlen=64
         )  # when a status came, and the last one's age
@@ -213,7 +213,7 @@ class LiveFlight(Closing):
         self._models = ModelHistory()
         if isinstance(status := self._latest.get("status", [None])[0], Status):
             self._models.take(status.model, time.monotonic())
-        self._photos = self._photos if self._restarted else PhotoIndex()
+        self._photos = self._photos if self._restarted else FrameIndex()
         self._photos.forget_renumbered()
 
     def _carry_on(self, update: Map) -> None:

@@ -7,7 +7,7 @@ from overfly.shared.geo.earth import MAX_LATITUDE
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import Preview, Scene, Status, Thumbnail, Zones
-from overfly.station.page.photos import PhotoIndex
+from overfly.station.page.photos import FrameIndex
 
 Point: TypeAlias = tuple[float, float]  # longitude and latitude
 LinkState: TypeAlias = Literal["waiting", "refused", "live", "late", "lost", "ended", "recorded"]
@@ -59,7 +59,7 @@ class Moment:
     picture: Preview | ShownPicture | None = None
     picture_age: float | None = None
     no_picture: str = "No frame yet"  # why there is none
-    photos: PhotoIndex = field(default_factory=PhotoIndex)  # this alone grows afterwards
+    photos: FrameIndex = field(default_factory=FrameIndex)  # this alone grows afterwards
     marks: SliderMarks | None = None
     flight: str = "flight"  # its name, for exports
     clock: float = 0.0  # Unix time, by the station's or the recording's clock

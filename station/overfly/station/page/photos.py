@@ -26,7 +26,7 @@ class ZoneGlance(msgspec.Struct, gc=False):
     name: str = msgspec.field(name="class")
 
 
-class Glance(msgspec.Struct, gc=False):
+class ZonesSummary(msgspec.Struct, gc=False):
     """A zones message without its outlines, which take most of the time to decode."""
 
     frame: int
@@ -46,7 +46,7 @@ class LocatedFrame(NamedTuple):
     classes: frozenset[str]
 
 
-class PhotoIndex:
+class FrameIndex:
     """The frames of one flight that have a name or a picture. One thread adds, and any may ask."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class PhotoIndex:
         self._unnamed: deque[LocatedFrame] = deque(maxlen=_AWAITED)
         self._bytes = 0
 
-    def add(self, zones: Zones | Glance, time: float) -> None:
+    def add(self, zones: Zones | ZonesSummary, time: float) -> None:
         """A frame of a video counts only once it is `pictured`."""
         if zones.name:
             self.names[zones.frame] = zones.name
@@ -77,9 +77,9 @@ class PhotoIndex:
         while self._bytes > MOST_PREVIEW_BYTES:
             self._bytes -= _size(self.previews.pop(next(iter(self.previews))))
 
-    def renumbered(self) -> "PhotoIndex":
+    def renumbered(self) -> "FrameIndex":
         """An index to go on with after a restart, when the frames count from 0 again."""
-        index = PhotoIndex()
+        index = FrameIndex()
         index.frames = [each._replace(frame=None) for each in self.frames if each.name]
         return index
 

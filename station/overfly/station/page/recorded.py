@@ -24,7 +24,7 @@ from overfly.shared.text import listed
 from overfly.station.client.connection import PATIENCE
 from overfly.station.page.moment import LinkState, Moment, ShownPicture, SliderMarks, position
 from overfly.station.page.overview import Overview, decode
-from overfly.station.page.photos import Glance
+from overfly.station.page.photos import ZonesSummary
 from overfly.station.page.timeline import PICTURE_LAG, frame_of, picture_time
 
 _CHAPTER = 30.0  # seconds of the recording that are read together
@@ -173,7 +173,7 @@ class _Chapter:
                 break
             if record.topic == "zones":
                 with suppress(*MALFORMED):
-                    glance = msgspec.json.decode(record.data, type=Glance)
+                    glance = msgspec.json.decode(record.data, type=ZonesSummary)
                     by_frame[glance.frame] = record
                     self._zones.append((record.time, record))
                     self.poses.append((record.time, glance.pose))

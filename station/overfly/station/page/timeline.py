@@ -13,7 +13,7 @@ from overfly.onboard.recorder.channels import CAMERA
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import MALFORMED
 from overfly.station.client.connection import PATIENCE
-from overfly.station.page.photos import Glance, PhotoIndex
+from overfly.station.page.photos import FrameIndex, ZonesSummary
 
 PICTURE_LAG = 3.0  # seconds by which a picture may follow its frame's zones
 _MAP_LAG = 30.0  # seconds by which the map may follow the frames
@@ -39,7 +39,7 @@ class Timeline:
     """Takes a recording's records in order. Times are on the recording's clock, and the lists only grow."""
 
     def __init__(self) -> None:
-        self.photos = PhotoIndex()
+        self.photos = FrameIndex()
         self.zones: list[float] = []  # of each zones message
         self.pictures: list[float] = []  # a picture counts from its frame's zones, if those were recorded
         self.gaps: list[tuple[float, float]] = []
@@ -55,7 +55,7 @@ class Timeline:
             self.gaps.append((before, record.time))
         if record.topic == "zones":
             with suppress(*MALFORMED):
-                glance = msgspec.json.decode(record.data, type=Glance)
+                glance = msgspec.json.decode(record.data, type=ZonesSummary)
                 self.photos.add(glance, record.time)
                 self.zones.append(record.time)
                 self._recent.append((glance.frame, record.time))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from overfly.shared.geo.zone_map import ZoneMap
-from overfly.station.simulator.outside import OutsideAutopilot
+from overfly.station.simulator.realtime.outside import OutsideAutopilot
 from overfly.station.simulator.scoring import MapScore, score_map
 from overfly.station.simulator.survey import Survey
 

@@ -26,14 +26,16 @@ _FOLDS = 6
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class DescribedPicture:
     """A training picture's class and the keypoint descriptors of several views of it."""
 
     label: int
     views: list[np.ndarray]  # the descriptors of each; the first is the picture as it is
 
 
-def describe(example: Example, pictures: int, count: int, rng: np.random.Generator) -> Picture | None:
+def describe(
+    example: Example, pictures: int, count: int, rng: np.random.Generator
+) -> DescribedPicture | None:
     """The descriptors of an example and of altered views of it; None if it has no keypoints."""
     bgr = framed(example.read_image())
     sides = (bgr, mirrored(bgr))
@@ -41,18 +43,22 @@ def describe(example: Example, pictures: int, count: int, rng: np.random.Generat
     views = [orb.strongest(view, count).descriptors for view in (*sides, *more)]
     if len(views[0]) < FEWEST:
         return None
-    return Picture(int(example.areas.argmax()), [view for view in views if len(view) >= FEWEST])
+    return DescribedPicture(int(example.areas.argmax()), [view for view in views if len(view) >= FEWEST])
 
 
-def strangers(pictures: int, count: int, rng: np.random.Generator) -> list[Picture]:
+def strangers(pictures: int, count: int, rng: np.random.Generator) -> list[DescribedPicture]:
     """Pictures of no class. Without them the scores would add up to 1 for anything at all."""
     made = ((mottle if n % 5 < 2 else clutter)(SIDE, rng) for n in range(min(10 * pictures, _STRANGERS)))
     views = (orb.strongest(bgr, count).descriptors for bgr in made)
-    return [Picture(-1, [view]) for view in views if len(view) >= FEWEST]
+    return [DescribedPicture(-1, [view]) for view in views if len(view) >= FEWEST]
 
 
 def fit(
-    pictures: list[Picture], others: list[Picture], classes: int, count: int, rng: np.random.Generator
+    pictures: list[DescribedPicture],
+    others: list[DescribedPicture],
+    classes: int,
+    count: int,
+    rng: np.random.Generator,
 ) -> Fit:
     """Learn words and class weights from labelled `pictures` and from `others`, which are of no class."""
     neurons = learn_words(np.vstack([view for picture in pictures for view in picture.views]), WORDS, rng)

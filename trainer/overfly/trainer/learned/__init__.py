@@ -23,7 +23,7 @@ from overfly.trainer.learned.code import Code, Tiles, fit_code
 from overfly.trainer.learned.descent import descend
 from overfly.trainer.learned.network import Network
 from overfly.trainer.learned.pool import gather, labelled_cells
-from overfly.trainer.learned.radii import Radii, Sample, fit_radii
+from overfly.trainer.learned.radii import Radii, RadiusSample, fit_radii
 from overfly.trainer.scoring.evaluation import evaluate
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ class _Run:
 
     def radii(self, seen: Batches, unseen: Batches | None) -> tuple[Learned, Radii]:
         code, centres, owners = self.settle(seen)
-        sample = Sample.of(self.network, self.draw(unseen) if unseen else None, self.draw(seen))
+        sample = RadiusSample.of(self.network, self.draw(unseen) if unseen else None, self.draw(seen))
         return self.description(code), fit_radii(sample, code, centres, owners)
 
     def score(self, tuning: Dataset, seen: Batches, unseen: Batches | None) -> float:

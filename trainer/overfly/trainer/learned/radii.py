@@ -22,7 +22,7 @@ _FACTORS = np.linspace(0.5, 1.5, 21)
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class RadiusSample:
     """The embeddings and labels of the tiles that radii are chosen on."""
 
     embeddings: np.ndarray
@@ -30,7 +30,7 @@ class Sample:
     has_unseen: bool
 
     @classmethod
-    def of(cls, network: Network, unseen: Iterator[Batch] | None, seen: Iterator[Batch]) -> "Sample":
+    def of(cls, network: Network, unseen: Iterator[Batch] | None, seen: Iterator[Batch]) -> "RadiusSample":
         """Unseen tiles, and seen ones only of the classes that those lack."""
         embeddings, labels = [], []
         wanted = np.full(len(network.now.centres) + 1, True)
@@ -57,7 +57,7 @@ class Radii:
         return float(np.mean([peak(curve) for curve in self.by_radius]))
 
 
-def fit_radii(sample: Sample, code: Code, centres: np.ndarray, owners: np.ndarray) -> Radii:
+def fit_radii(sample: RadiusSample, code: Code, centres: np.ndarray, owners: np.ndarray) -> Radii:
     """Choose each class's radius about the given centres, by the criterion on the sample's tiles."""
     classes = int(owners.max()) + 1
 
@@ -91,7 +91,7 @@ def _curves(distances: np.ndarray, labels: np.ndarray) -> list[Curve]:
     ]
 
 
-def _settled(curves: list[Curve], distances: np.ndarray, sample: Sample) -> np.ndarray:
+def _settled(curves: list[Curve], distances: np.ndarray, sample: RadiusSample) -> np.ndarray:
     """The criterion's radii, drawn together, then scaled to hold nearly all known ground and little else."""
     best = np.array([curve.chosen for curve in curves], float)
     usual = np.median(best[best > 0]) if best.any() else BITS / 4

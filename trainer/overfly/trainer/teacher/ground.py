@@ -14,7 +14,7 @@ from overfly.shared.pixels import Bytes
 from overfly.trainer.fit import Progress
 from overfly.trainer.learned.augment import LABEL_STEP, relit
 from overfly.trainer.teacher.encoder import PATCH
-from overfly.trainer.teacher.windows import Window, cell_features, cell_labels, mask_of
+from overfly.trainer.teacher.windows import PhotoWindow, cell_features, cell_labels, mask_of
 from overfly.trainer.workers import in_order
 
 _CHANGED_TOKENS = 15_000  # seen a second time, turned and in other light
@@ -26,7 +26,7 @@ _SAMPLE = 40_000  # cells that the means and spreads are taken from
 class Described:
     """A window's pixels, and what is known of its cells. Its grids reach to the end of the last token."""
 
-    window: Window
+    window: PhotoWindow
     image: Bytes
     labels: Bytes  # the user's, a cell
     given: Bytes  # the same for each square of LABEL_STEP pixels; UNLABELLED only if all of it is
@@ -92,7 +92,7 @@ class Describer:
     def __init__(self, encode: Callable[[Bytes], np.ndarray], step: int) -> None:
         self._encode, self._step = encode, step
 
-    def describe(self, windows: Sequence[Window], progress: Progress) -> list[Described]:
+    def describe(self, windows: Sequence[PhotoWindow], progress: Progress) -> list[Described]:
         """The windows, which come photo by photo, with their pixels and values."""
         photos = [list(group) for _, group in groupby(windows, lambda window: window.source)]
         described: list[Described] = []
@@ -124,7 +124,7 @@ class Describer:
             progress("Showing it in other light", done, len(jobs))
         return Variation(mean, spread, nuisance)
 
-    def _of_photo(self, windows: Sequence[Window]) -> list[Described]:
+    def _of_photo(self, windows: Sequence[PhotoWindow]) -> list[Described]:
         image, mask = windows[0].source.read_image(), mask_of(windows[0].source)
         described = []
         for window in windows:

@@ -18,7 +18,7 @@ from overfly.trainer.teacher.cache import TokenCache
 from overfly.trainer.teacher.encoder import Encoder
 from overfly.trainer.teacher.ground import Described, Describer, sample_labels
 from overfly.trainer.teacher.head import Head
-from overfly.trainer.teacher.windows import Window, choose_windows
+from overfly.trainer.teacher.windows import PhotoWindow, choose_windows
 
 _COARSE = 0.15  # metres a pixel, from which roads and roofs are only a few cells wide
 _PHOTO = 1500  # pixels; pictures that state no scale and are this long are taken to be a camera's
@@ -40,7 +40,7 @@ class Teacher:
         self._ground = describer.describe(windows, progress)
         kept_out = set(chosen(dataset.examples, held.which))
 
-        def is_held(window: Window) -> bool:
+        def is_held(window: PhotoWindow) -> bool:
             if window.source.areas.any():
                 return window.source in kept_out
             return held.may_show(window.source, window.rows, window.columns)

@@ -23,7 +23,7 @@ _SAMPLE = 20_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Window:
+class PhotoWindow:
     """A part of a photo that the encoder takes in at once."""
 
     source: Example
@@ -51,7 +51,7 @@ def cell_labels(mask: Bytes) -> Bytes:
 
 def choose_windows(
     dataset: Dataset, step: int, rng: np.random.Generator, progress: Progress
-) -> tuple[list[Window], list[str]]:
+) -> tuple[list[PhotoWindow], list[str]]:
     """Windows of `step` pixels a token, photo by photo, and the names of damaged unlabelled photos."""
     areas = np.array([example.areas for example in dataset.examples])
     pixels = np.array([math.prod(example.size) for example in dataset.examples])
@@ -76,7 +76,7 @@ def choose_windows(
     return [windows[k] for k in np.flatnonzero(chosen)], damaged
 
 
-def _survey(photo: Example, step: int) -> list[tuple[Window, Bytes, np.ndarray]]:
+def _survey(photo: Example, step: int) -> list[tuple[PhotoWindow, Bytes, np.ndarray]]:
     """Each window, its cells' labels, and the features of some of its unlabelled cells."""
     try:
         features, labels = cell_features(photo.read_image()), cell_labels(mask_of(photo))
@@ -88,7 +88,7 @@ def _survey(photo: Example, step: int) -> list[tuple[Window, Bytes, np.ndarray]]
     for rows, columns in product(*(_spans(side, step) for side in photo.size[::-1])):
         cells = tuple(slice(span.start // CELL, -(-span.stop // CELL)) for span in (rows, columns))
         sample = features[cells][::3, ::3][labels[cells][::3, ::3] == UNLABELLED]
-        found.append((Window(photo, rows, columns), labels[cells].ravel(), sample.astype(np.float16)))
+        found.append((PhotoWindow(photo, rows, columns), labels[cells].ravel(), sample.astype(np.float16)))
     return found
 
 

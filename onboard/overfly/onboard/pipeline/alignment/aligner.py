@@ -9,7 +9,7 @@ from overfly.onboard.pipeline.alignment.corrections import Corrections, correcti
 from overfly.onboard.pipeline.alignment.features import find_features
 from overfly.onboard.pipeline.alignment.findings import Fault, faults_of
 from overfly.onboard.pipeline.alignment.keyframes import Keyframe
-from overfly.onboard.pipeline.alignment.network import GLITCH, Network
+from overfly.onboard.pipeline.alignment.network import GLITCH, KeyframeGraph
 from overfly.onboard.pipeline.geometry.exposure import Exposure
 from overfly.onboard.pipeline.geometry.view import Unlocated, View
 from overfly.shared.pixels import Bytes
@@ -38,7 +38,7 @@ class Aligner:
     """Writes its solution into `corrections`. Only the last `memory` keyframes, if given, can still move."""
 
     def __init__(self, corrections: Corrections, memory: int | None) -> None:
-        self._corrections, self._network = corrections, Network(memory)
+        self._corrections, self._network = corrections, KeyframeGraph(memory)
         self._exposures: list[Exposure] = []
         self._keyframes: dict[int, Keyframe] = {}
         self._given = -1  # the index of the last frame whose placement was given out

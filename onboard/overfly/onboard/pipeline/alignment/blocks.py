@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from overfly.onboard.pipeline.alignment.keyframes import Block, Keyframe, Link, twist
+from overfly.onboard.pipeline.alignment.keyframes import Block, Keyframe, TieLink, twist
 from overfly.onboard.pipeline.alignment.priors import middle, stated_levels
 from overfly.onboard.pipeline.geometry.view import MAX_HEIGHT, Unlocated
 from overfly.shared.geo.earth import moved_by, offsets_between
@@ -19,7 +19,7 @@ _MOST_DOUBT = (
 )
 
 
-def join(link: Link) -> None:
+def join(link: TieLink) -> None:
     """Add the link. If it joins two blocks, the smaller is moved to fit the larger and joins it."""
     first, second = link.first, link.second
     if first.block is not second.block:
@@ -41,7 +41,7 @@ def join(link: Link) -> None:
     second.links.append(link)
 
 
-def cut(links: list[Link]) -> list[Block]:
+def cut(links: list[TieLink]) -> list[Block]:
     """Remove these links of one block. Returns the blocks into which it falls."""
     block = links[0].first.block
     for link in links:

@@ -37,7 +37,7 @@ class Keyframe:
         self.rotation = view.rotation
         self.terrain: Terrain = FLAT
         self.error = math.inf  # metres; the standard deviation of its ground within the block's own frame
-        self.links: list[Link] = []
+        self.links: list[TieLink] = []
         self.tried: set[int] = set()  # the indices of the frames that it was compared with
         self.block = Block([self])
 
@@ -65,7 +65,7 @@ class Keyframe:
 
 
 @dataclass(slots=True, eq=False)
-class Link:
+class TieLink:
     """The tie points of two keyframes."""
 
     first: Keyframe

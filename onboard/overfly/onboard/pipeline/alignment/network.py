@@ -8,7 +8,7 @@ import numpy as np
 from overfly.onboard.pipeline.alignment import blocks
 from overfly.onboard.pipeline.alignment.adjustment import adjust
 from overfly.onboard.pipeline.alignment.features import Features
-from overfly.onboard.pipeline.alignment.keyframes import Block, Keyframe, Link
+from overfly.onboard.pipeline.alignment.keyframes import Block, Keyframe, TieLink
 from overfly.onboard.pipeline.alignment.matching import tie_points
 from overfly.onboard.pipeline.geometry.exposure import Exposure
 from overfly.shared.geo.earth import moved_by, offsets_between
@@ -22,7 +22,7 @@ GLITCH = 3  # keyframes; a longer run of far-off positions is another site
 _MARGIN = 0.15  # of a frame, for the error of a predicted overlap
 
 
-class Network:
+class KeyframeGraph:
     """`keyframes` holds the last `memory` of them, or all."""
 
     def __init__(self, memory: int | None) -> None:
@@ -32,7 +32,7 @@ class Network:
         self._targets: list[Keyframe] = []  # those that keep their features
         self._middles = np.empty((0, 2))  # of the targets' footprints
         self._rows: dict[Keyframe, int] = {}
-        self._doubtful: list[Link] = []  # the pictures overlap, but the positions lie far apart
+        self._doubtful: list[TieLink] = []  # the pictures overlap, but the positions lie far apart
 
     def add(self, exposure: Exposure, features: Features) -> Keyframe:
         previous = self.keyframes[-1] if self.keyframes else None
@@ -113,7 +113,7 @@ class Network:
         if found is None:
             return
         rays = [end.optics.rays(pixels)[:, 1:] for end, pixels in zip((first, second), found, strict=True)]
-        link = Link(first, second, np.hstack(rays), np.empty(0))
+        link = TieLink(first, second, np.hstack(rays), np.empty(0))
         if first.block is not second.block and abs(_apart(first, second)) > 2 * first.width + 150:
             self._doubtful.append(link)
         else:

@@ -27,7 +27,7 @@ _BLANK = bytes(PATCH * PATCH)
 
 
 @dataclass(frozen=True, slots=True)
-class Tiles:
+class FrameTiles:
     """What a model made of a frame."""
 
     labels: np.ndarray
@@ -43,7 +43,7 @@ class Sighting:
 
     index: int
     view: View
-    tiles: Tiles
+    tiles: FrameTiles
     frames: int  # that it stands for
     weight: float  # of its vote
 

@@ -10,8 +10,8 @@ from overfly.onboard.pipeline.fusion.evidence import (
     BATCH,
     SLOTS,
     Evidence,
+    FrameTiles,
     Sighting,
-    Tiles,
     border_on,
     evidence_for,
     patches_within,
@@ -293,7 +293,7 @@ class Mapper:
         self._evidence.add(sighting, self._candidates(sighting.tiles), keys)
         self._in_view = len(keys)
 
-    def _candidates(self, tiles: Tiles) -> np.ndarray:
+    def _candidates(self, tiles: FrameTiles) -> np.ndarray:
         """Whom each label votes for. Classes go by name, so that one model can follow another."""
         model = tiles.classes, tiles.interest
         if self._ballot is None or self._ballot[0] != model:

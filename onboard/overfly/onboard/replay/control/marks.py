@@ -36,7 +36,7 @@ class MarkedPoint(NamedTuple):
         return complex(*offsets_between(np.array([self.point.longitude, self.point.latitude]), self.place))
 
 
-class _Sighting(NamedTuple):
+class _MarkedRay(NamedTuple):
     mark: Mark
     placement: Placement
     photo: PhotoView
@@ -97,7 +97,7 @@ def _photo_of(mark: Mark, names: Mapping[str, list[str]]) -> str | None:
     return None
 
 
-def _sighting(mark: Mark, placement: Placement | None, reduction: int) -> _Sighting | None:
+def _sighting(mark: Mark, placement: Placement | None, reduction: int) -> _MarkedRay | None:
     if not (placement and isinstance(view := placement.view, View)):
         return None
     turn, size = np.sign(view.optics.to_pixels[:, :2]), np.multiply(view.optics.size, reduction)
@@ -109,10 +109,10 @@ def _sighting(mark: Mark, placement: Placement | None, reduction: int) -> _Sight
             f"{stored[0]:.0f} × {stored[1]:.0f} px. Were the photos resized or turned after they were marked?"
         )
     place = photo.locate(*(turn @ off_middle + size / 2).clip(0, size))
-    return place and _Sighting(mark, placement, photo, place)
+    return place and _MarkedRay(mark, placement, photo, place)
 
 
-def _agreed(point: ControlPoint, sightings: list[_Sighting]) -> tuple[MarkedPoint, list[Mark]]:
+def _agreed(point: ControlPoint, sightings: list[_MarkedRay]) -> tuple[MarkedPoint, list[Mark]]:
     """The mean of the marks that agree, and the others."""
     first = np.array(sightings[0].place)
     offsets = offsets_between(first, np.array([each.place for each in sightings]))

@@ -96,7 +96,7 @@ class FlightMosaic(Closing):
 
     def _paint(self, find: Callable[[], "FlightPictures"], folder: Path, width: int, most: float) -> None:
         from overfly.station.mosaic.cog import write_cog
-        from overfly.station.mosaic.layout import Layout
+        from overfly.station.mosaic.layout import MosaicLayout
         from overfly.station.page.backgrounds.geotiff import Background
 
         def decoded(jpegs: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, Bytes]]:
@@ -111,7 +111,7 @@ class FlightMosaic(Closing):
             placed, jpegs = find()
             if placed:
                 spans = (np.ptp(offsets_between(p.beneath, p.outline), axis=0).max() for p in placed.values())
-                layout = Layout(placed, statistics.median(spans) / width, fit=most)
+                layout = MosaicLayout(placed, statistics.median(spans) / width, fit=most)
                 write_cog(layout, decoded(jpegs(layout.layers)), folder / f"{number}.tif")
                 shown = Background(folder / f"{number}.tif")
         except Exception:  # the map is whole without it

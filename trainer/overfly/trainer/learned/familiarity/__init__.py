@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import SCORES
-from overfly.shared.model.familiarity import Evidence, Familiarity
+from overfly.shared.model.familiarity import Familiarity, FrameFamiliarity
 from overfly.shared.model.learned import Learned, cells_across
 from overfly.shared.pixels import Bytes
 from overfly.trainer.data.dataset import UNLABELLED, Example
@@ -102,7 +102,7 @@ class _Scorer(NamedTuple):
         means = [np.empty((0, SCORES), np.float32)]
         for view in views:
             if known[view.labels].all():
-                evidence = Evidence(self.familiarity, *view.labels.shape)
+                evidence = FrameFamiliarity(self.familiarity, *view.labels.shape)
                 evidence.add(0, view.blocks, view.strips)
                 means.append(evidence.scores(view.memberships, self.span)[view.labels != UNLABELLED])
         return np.vstack(means)

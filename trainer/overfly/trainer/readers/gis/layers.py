@@ -12,7 +12,7 @@ import shapely
 from overfly.shared.errors import DataError
 from overfly.shared.geo.zones import PROPERTIES
 from overfly.shared.text import listed
-from overfly.trainer.readers.gis.vector_files import Features, read_geojson, read_with_gdal
+from overfly.trainer.readers.gis.vector_files import VectorLayer, read_geojson, read_with_gdal
 from overfly.trainer.readers.jobs import Job, note
 from overfly.trainer.readers.label_files import GDAL_SUFFIXES
 
@@ -39,7 +39,7 @@ def read_layers(files: Sequence[Path], named: bool, notes: list[Job]) -> list[La
 
     A GIS project's folder holds other layers too. Unless the user `named` the files, those are passed over.
     """
-    found: list[Features] = []
+    found: list[VectorLayer] = []
     doubtful = set()
     for file in files:
         by_gdal = file.suffix.lower() in GDAL_SUFFIXES
@@ -65,11 +65,11 @@ def read_layers(files: Sequence[Path], named: bool, notes: list[Job]) -> list[La
     return layers
 
 
-def _has_field(features: Features, names: set[str]) -> bool:
+def _has_field(features: VectorLayer, names: set[str]) -> bool:
     return any(names & row.keys() for row in features.rows)
 
 
-def _layer(features: Features, notes: list[Job]) -> Layer:
+def _layer(features: VectorLayer, notes: list[Job]) -> Layer:
     source = features.source
     field = _class_field(source, features.rows) if any(map(_is_area, features.shapes)) else None
     names, polygons, unused = [], [], 0

@@ -17,7 +17,7 @@ from overfly.trainer.readers.label_files import child, read_as
 
 
 @dataclass(frozen=True, slots=True)
-class Features:
+class VectorLayer:
     """One layer as its file holds it."""
 
     source: str  # the file, and the layer if it has several, for messages
@@ -41,7 +41,7 @@ class _GeoJsonFile(msgspec.Struct):
     crs: _Crs | None = None
 
 
-def read_geojson(path: Path) -> Features:
+def read_geojson(path: Path) -> VectorLayer:
     """A GeoJSON file's one layer. GDAL would take one that states no CRS to be in degrees, come what may."""
     file = read_as(path, _GeoJsonFile, "GeoJSON")
     shapes = []
@@ -52,10 +52,10 @@ def read_geojson(path: Path) -> Features:
             raise DataError(f"{path}: feature {number} has a broken geometry. Draw it again.") from error
     rows = [{fold(key): value for key, value in (f.properties or {}).items()} for f in file.features]
     crs = _crs(file.crs.properties.get("name") or file.crs.properties.get("code"), path) if file.crs else None
-    return Features(str(path), path.stem, crs, rows, shapes)
+    return VectorLayer(str(path), path.stem, crs, rows, shapes)
 
 
-def read_with_gdal(path: Path) -> list[Features]:
+def read_with_gdal(path: Path) -> list[VectorLayer]:
     """The layers of a file that GDAL reads, other than plain tables such as QGIS's styles."""
     import pyogrio.raw
     from pyogrio.errors import DataLayerError, DataSourceError
@@ -75,7 +75,7 @@ def read_with_gdal(path: Path) -> list[Features]:
             if crs and crs.name.lower().startswith("undefined"):  # a GeoPackage's way to state none
                 crs = None
             source, name = (f"{path} ({name})", name) if len(names) > 1 else (str(path), path.stem)
-            layers.append(Features(source, name, crs, rows, list(shapely.from_wkb(packed))))
+            layers.append(VectorLayer(source, name, crs, rows, list(shapely.from_wkb(packed))))
     except (DataSourceError, DataLayerError, ShapelyError, UnicodeError) as error:
         reason = str(error).split(";")[0].rstrip(".")
         raise DataError(f"{path} cannot be read: {reason}. Save or export it again.") from error

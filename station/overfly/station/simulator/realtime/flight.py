@@ -17,8 +17,8 @@ from overfly.shared.link.endpoint import DEFAULT_ENDPOINT
 from overfly.shared.messages import Preview, Status, Zones
 from overfly.station.client.subscriber import Subscriber
 from overfly.station.ports import reserved_port
-from overfly.station.simulator.aircraft import HOST, Aircraft
-from overfly.station.simulator.outside import OutsideAutopilot
+from overfly.station.simulator.realtime.aircraft import HOST, Aircraft
+from overfly.station.simulator.realtime.outside import OutsideAutopilot
 from overfly.station.simulator.report import Outcome
 from overfly.station.simulator.settings import SimulationError
 from overfly.station.simulator.survey import Survey

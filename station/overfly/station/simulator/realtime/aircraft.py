@@ -13,8 +13,8 @@ import av
 import numpy as np
 
 from overfly.shared.pixels import Bytes
-from overfly.station.simulator.autopilot import SimulatedAutopilot
-from overfly.station.simulator.outside import OutsideAutopilot
+from overfly.station.simulator.realtime.autopilot import SimulatedAutopilot
+from overfly.station.simulator.realtime.outside import OutsideAutopilot
 from overfly.station.simulator.settings import SimulationError
 from overfly.station.simulator.survey import Survey
 

@@ -1,0 +1,1 @@
+"""A survey flown in real time, for a real daemon."""
