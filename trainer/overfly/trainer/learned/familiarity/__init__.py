@@ -17,14 +17,15 @@ from overfly.trainer.fit import Fit, Progress
 from overfly.trainer.learned.familiarity.contrast import fit_contrast
 from overfly.trainer.learned.familiarity.gaussians import fit_gaussians
 from overfly.trainer.learned.familiarity.views import BlockView, block_views
+from overfly.trainer.learned.pool import WINDOW
 
 _CELLS, _TAUGHT_CELLS = 700_000, 250_000
 _FOLDS = 3
 _FEWEST_STEPS, _MOST_STEPS, _BLOCKS_A_STEP = 200, 1000, 100
 _SEEN_ENOUGH = 0.3  # a class is scored only by a fit that saw this share of it
-# For kind, colour and texture: the share of known ground that may pass the limit. Colour varies far more
-# among views than among whole frames.
-_TAILS = np.array([0.015, 0.1, 0.02])
+# For kind, colour and texture: the share of known ground that may pass the limit. Views vary far more than
+# the photos that they are cut from, but a small image is its own view.
+_PHOTO_TAILS, _SMALL_IMAGE_TAILS = np.array([0.015, 0.1, 0.02]), np.full(SCORES, 0.003)
 # Few images, or alike ones, understate how ground varies.
 _LOWEST_LIMITS, _LEAST_GAPS = np.array([1.5, -0.5, 0.0]), np.array([1.0, 1.0, 0.15])
 
@@ -66,7 +67,9 @@ def fits(
     if not sum(map(len, found)):  # one image, or each with classes of its own
         found = [first.scores(kept)]
     last = fit(views + late) if unseen or late else first
-    return first.limited(found), last.limited([*found, first.scores(unseen)])
+    small = np.median([max(example.size) for example in examples]) * zoom <= 1.5 * WINDOW
+    tails = _SMALL_IMAGE_TAILS if small else _PHOTO_TAILS
+    return first.limited(found, tails), last.limited([*found, first.scores(unseen)], tails)
 
 
 def _memberships(fit: Fit, view: Bytes) -> np.ndarray:
@@ -107,11 +110,11 @@ class _Scorer(NamedTuple):
                 means.append(evidence.scores(view.memberships, self.span)[view.labels != UNLABELLED])
         return np.vstack(means)
 
-    def limited(self, found: list[np.ndarray]) -> Familiarity:
-        """The familiarity, with limits that hold nearly all of these scores of known ground."""
+    def limited(self, found: list[np.ndarray], tails: np.ndarray) -> Familiarity:
+        """The familiarity, with limits that hold all but the `tails` of these scores of known ground."""
         scores = np.vstack(found)
-        usual, tails = np.median(scores, axis=0), np.quantile(scores, 1 - _TAILS, axis=0).diagonal()
-        limits = np.maximum.reduce([tails, _LOWEST_LIMITS, usual + _LEAST_GAPS])
+        usual, edges = np.median(scores, axis=0), np.quantile(scores, 1 - tails, axis=0).diagonal()
+        limits = np.maximum.reduce([edges, _LOWEST_LIMITS, usual + _LEAST_GAPS])
         return msgspec.structs.replace(
             self.familiarity, usual=usual.astype(np.float32), limits=limits.astype(np.float32)
         )
