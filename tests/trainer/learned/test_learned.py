@@ -136,7 +136,7 @@ def test_gradients_match_finite_differences(monkeypatch, surroundings):
     monkeypatch.setattr(network, "NOISE", 0)
     rng = np.random.default_rng(0)
     batches = Batches(gather(sparse_photos().examples[:1], 1, rng, silent), np.array([True]))
-    net, batch = network.KeyframeGraph(batches, surroundings, rng), next(batches.draw(2, surroundings, rng))
+    net, batch = network.Network(batches, surroundings, rng), next(batches.draw(2, surroundings, rng))
 
     def loss():
         embeddings = net.embeddings(batch).astype(float)
