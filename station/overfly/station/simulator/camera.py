@@ -53,10 +53,13 @@ class SimulatedCamera:
             image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         self._scene = cv2.convertScaleAbs(image, alpha=2 ** (settings.light / GAMMA))
 
-    def photo(self, east: float, north: float, attitude: Attitude, above: float | None = None) -> Bytes:
-        """BGR; black beyond the ground's edge. `above` is a height in place of the settings'."""
-        place = east, north, above or self._settings.height
-        return self._view(self._scene, place, attitude, cv2.INTER_LINEAR, 0)
+    def photo(self, east: float, north: float, attitude: Attitude) -> Bytes:
+        """BGR; black beyond the ground's edge."""
+        return self._view(self._scene, (east, north, self._settings.height), attitude, cv2.INTER_LINEAR, 0)
+
+    def photo_anywhere(self, east: float, north: float, above: float, attitude: Attitude) -> Bytes:
+        """From any height, with the ground mirrored beyond its edge: the user's own route may leave it."""
+        return self._view(self._scene, (east, north, above), attitude, cv2.INTER_LINEAR, None)
 
     def truth(self, east: float, north: float, attitude: Attitude) -> Bytes:
         """The class of each pixel of that photo, or 255."""
@@ -70,9 +73,10 @@ class SimulatedCamera:
         place: tuple[float, float, float],
         attitude: Attitude,
         sampling: int,
-        beyond: int,
+        beyond: int | None,
     ) -> Bytes:
         (width, height), (east, north, above) = self._settings.size, place
+        border, fill = cv2.BORDER_REFLECT if beyond is None else cv2.BORDER_CONSTANT, (beyond or 0,) * 3
         nose, wing, belly = body_axes(attitude)
         first = focal_length(self._settings) * belly - (width - 1) / 2 * wing + (height - 1) / 2 * nose
         to_ray = np.column_stack([wing, -nose, first])
@@ -87,7 +91,7 @@ class SimulatedCamera:
                 cv2.resize(traced.astype(np.float32), None, fx=step, fy=step)[step:, step:][:height, :width]
                 for traced in (x + across * met[0], y - down * met[1])
             )
-            return cv2.remap(picture, right, below, sampling, borderValue=(beyond,) * 3)
+            return cv2.remap(picture, right, below, sampling, borderMode=border, borderValue=fill)
         # The ray (e, n, u) meets flat ground at (east, north) + above × (e, n) / −u.
         to_ground = np.array([[above, 0, -east], [0, above, -north], [0, 0, -1]])
         to_picture = np.array([[across, 0, x], [0, -down, y], [0, 0, 1]])
@@ -96,5 +100,6 @@ class SimulatedCamera:
             to_picture @ to_ground @ to_ray,
             (width, height),
             flags=sampling | cv2.WARP_INVERSE_MAP,
-            borderValue=(beyond,) * 3,
+            borderMode=border,
+            borderValue=fill,
         )

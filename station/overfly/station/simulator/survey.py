@@ -68,7 +68,7 @@ class Survey:
         east, north = self.ground.projection(stated.longitude, stated.latitude) - self._gps_error(time)
         angles = np.array([stated.attitude.yaw or 0, stated.attitude.pitch, stated.attitude.roll])
         attitude = Attitude(*(angles - self._attitude_error(time)))
-        return self._camera.photo(east, north, attitude, max(stated.height or 0, _LANDED))
+        return self._camera.photo_anywhere(east, north, max(stated.height or 0, _LANDED), attitude)
 
     def truth(self, time: float) -> Bytes:
         return self._camera.truth(*self.true_state(time))

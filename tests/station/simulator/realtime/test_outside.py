@@ -8,8 +8,8 @@ from tests.support.waiting import until
 from overfly.onboard.pose.autopilot import Autopilot, AutopilotOptions
 from overfly.onboard.sources import SourceOptions, open_source
 from overfly.shared.pixels import to_bgr
-from overfly.station.simulator.aircraft import Aircraft
-from overfly.station.simulator.outside import OutsideAutopilot
+from overfly.station.simulator.realtime.aircraft import Aircraft
+from overfly.station.simulator.realtime.outside import OutsideAutopilot
 from overfly.station.simulator.scenery import Scenery
 from overfly.station.simulator.settings import Settings, SimulationError
 from overfly.station.simulator.survey import Survey
