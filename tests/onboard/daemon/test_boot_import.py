@@ -42,6 +42,14 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def test_a_card_with_no_model_takes_the_default_config_and_may_start(tmp_path, boot):
+    (boot / "model.ofm").unlink()
+    (state := tmp_path / "state").mkdir()
+    assert take_in(boot, state)
+    config = load(state / "overfly.toml")
+    assert ModelStore(config.model).load_if_any(config.untaught) is None
+
+
 def test_a_new_card_gets_all_that_the_default_config_names_and_the_key_leaves_it(tmp_path, boot, state):
     config = load(state / "overfly.toml")
     assert model_file.load(config.model).interest == ("water",)

@@ -22,7 +22,7 @@ from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
 from overfly.onboard.recorder.channels import SOLVED, FixedFrame, Solved
 from overfly.onboard.teaching.recorded_votes import fixed_frame, recorded_images, vote_of
 from overfly.onboard.teaching.remapping import Remapping
-from overfly.shared.geo.earth import moved_by
+from overfly.shared.geo.earth import metres_between, moved_by
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.terrain import Terrain
 from overfly.shared.geo.zone_map import ZoneMap
@@ -104,7 +104,7 @@ def test_a_daemon_with_no_model_records_and_is_taught_the_ground_behind_it(tmp_p
 
 
 @pytest.mark.slow
-def test_a_restart_takes_up_a_remapping_that_was_cut_short(tmp_path):
+def test_a_restart_takes_up_a_remapping_that_was_cut_short_and_finds_earlier_frames(tmp_path):
     mistaken(tmp_path)
     with ScriptedAutopilot(speed=40.0) as autopilot:
         settings = {"autopilot.connection": autopilot.connection, "autopilot.system": 1}
@@ -121,6 +121,9 @@ def test_a_restart_takes_up_a_remapping_that_was_cut_short(tmp_path):
         with flying(tmp_path, settings, **options) as daemon, Subscriber(daemon.publisher.address) as again:
             until(lambda: again.caught_up and "soil" in names(again.map) and "road" not in names(again.map))
             assert again.map.grid == ground.map.grid
+            start = ground.map.grid.origin
+            pose = again.fetch(start).frame.result(60).pose
+            assert metres_between((pose.longitude, pose.latitude), start) < 24
 
 
 @pytest.mark.slow

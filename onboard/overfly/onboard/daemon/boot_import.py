@@ -136,13 +136,10 @@ class BootImport:
 
         config = load(path)
         config.required("source")
-        model = config.required("model")
-        needed = (
-            None if config.untaught else model,
-            config.scenes.model,
-            config.link.keys,
-            config.view.calibration,
-        )
+        # Under any other name it would be a mistake, and the aircraft would fly without the model it has.
+        awaited = config.untaught and Path(config.required("model")) == self.boot / MODEL
+        model = None if awaited else config.required("model")
+        needed = (model, config.scenes.model, config.link.keys, config.view.calibration)
         for named in filter(None, (*needed, config.map.terrain)):
             file = Path(named)
             if not (self.state / file.relative_to(self.boot) if self.boot in file.parents else file).exists():

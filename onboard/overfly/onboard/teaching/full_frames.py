@@ -1,9 +1,11 @@
 """Finds the frame that the ground asks for: the camera's next, or a recorded one that shows a place."""
 
+import math
 import threading
 from array import array
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,9 +14,10 @@ from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.pipeline import Result
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.recorder.channels import Capture
-from overfly.onboard.teaching.recorded_votes import image_at
+from overfly.onboard.teaching.recorded_votes import image_at, recorded_images, vote_of
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.earth import wrap
+from overfly.shared.imaging.images import read_header
 from overfly.shared.link.packets import FullFrame
 from overfly.shared.pixels import to_bgr
 
@@ -30,6 +33,7 @@ class FullFrames:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
+        self._restarted = recorder.carried_state is not None  # so the flight has frames that were not offered
         self._lock = threading.Lock()
         self._wanted: list[Future[tuple[Frame, float]]] = []
         self._footprints = array("d")  # of the recorded frames: under 600 kB an hour
@@ -51,7 +55,7 @@ class FullFrames:
     def new_flight(self) -> None:
         """Forget the recorded frames."""
         with self._lock:
-            self._footprints, self._newest = array("d"), None
+            self._footprints, self._newest, self._restarted = array("d"), None, False
 
     def find(self, place: tuple[float, float] | None) -> FullFrame:
         """The frame that best shows this longitude and latitude, or the latest. Raises OverflyError."""
@@ -65,7 +69,9 @@ class FullFrames:
         for time, resolution in self._showing(place)[:_TRIES]:
             if found := self._recorded(time, resolution):
                 return found
-        raise OverflyError("No frame recorded since the daemon started shows that place. Choose another.")
+        if self._restarted and (found := self._searched(place)):
+            return found
+        raise OverflyError("No recorded frame shows that place. Choose another.")
 
     def _next(self, patience: float) -> FullFrame | None:
         """None is held in between, since a camera has few buffers."""
@@ -82,13 +88,29 @@ class FullFrames:
         jpeg = cv2.imencode(".jpg", to_bgr(frame.pixels), [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
         return _full_frame(jpeg, frame, resolution)
 
-    def _recorded(self, time: float, resolution: float) -> FullFrame | None:
+    def _folder(self) -> Path | None:
         try:
-            folder = self._recorder.written().result(_CARD)
+            return self._recorder.written().result(_CARD)
         except TimeoutError:
             raise OverflyError("The aircraft's card does not answer. Teach on the latest frame.") from None
-        image = image_at(folder, time) if folder else None
+
+    def _recorded(self, time: float, resolution: float) -> FullFrame | None:
+        image = image_at(folder, time) if (folder := self._folder()) else None
         return _full_frame(image.data, image.capture, resolution) if image else None
+
+    def _searched(self, place: tuple[float, float]) -> FullFrame | None:
+        """By reading the card, which is slow: the best of the first run of frames to show the place."""
+        best, least = None, math.inf
+        for _, image, solved, _ in recorded_images(folder) if (folder := self._folder()) else ():
+            if solved:
+                size = read_header(image.data, "A recorded frame").size
+                view = vote_of(solved, size, image.capture.orientation).view
+                off_centre = np.abs(view.pixels_of(np.array([place])) / size - 0.5).max()
+                if off_centre < least:
+                    best, least = _full_frame(image.data, image.capture, view.ground_resolution), off_centre
+                elif best:
+                    break
+        return best
 
     def _showing(self, place: tuple[float, float]) -> list[list[float]]:
         """The time and ground resolution of each frame that shows a place, the best first."""
