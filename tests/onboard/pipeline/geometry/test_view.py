@@ -179,3 +179,8 @@ def test_a_corrected_lens_gives_the_corrected_rays(lens, zoom, bend):
 def test_a_views_pose_gives_the_same_view(angles):
     seen = view(replace(LEVEL, gimbal=Attitude(*angles)))
     assert view(seen.pose()).rotation == pytest.approx(seen.rotation, abs=1e-4)
+
+
+def test_a_very_wide_lens_with_no_bend_can_be_corrected():
+    optics = Optics(Lens(field_of_view=156.5), (1920, 1080), 1)
+    assert np.allclose(corrected(optics, 0.0, 0.0).border, optics.border)

@@ -72,7 +72,8 @@ def corrected(optics: Optics, zoom: float, bend: float) -> Optics:
     # Fit OpenCV's rational model to the two together. With a little damping, since it has terms to spare.
     factor, r = radial * (1 + bend * r), r / (grow * (1 + bend * r)) ** 2
     terms = np.column_stack([r, r**2, r**3, -factor * r, -factor * r**2])
-    k1, k2, k3, k4, k5 = np.linalg.solve(terms.T @ terms + 1e-10 * np.eye(5), terms.T @ (factor - 1)).tolist()
+    damped, wanted = np.vstack([terms, 1e-5 * np.eye(5)]), np.append(factor - 1, np.zeros(5))
+    k1, k2, k3, k4, k5 = np.linalg.lstsq(damped, wanted, rcond=None)[0].tolist()
     degrees = min(
         max(math.degrees(2 * math.atan2(optics.stored_width / 2, optics.focal_length * grow)), 0.5), 170
     )
