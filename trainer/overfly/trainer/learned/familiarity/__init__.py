@@ -21,13 +21,14 @@ from overfly.trainer.learned.pool import WINDOW
 
 _CELLS, _TAUGHT_CELLS = 700_000, 250_000
 _FOLDS = 3
-_FEWEST_STEPS, _MOST_STEPS, _BLOCKS_A_STEP = 200, 1000, 100
+_FEWEST_STEPS, _MOST_STEPS, _BLOCKS_A_STEP = 500, 1000, 100
 _SEEN_ENOUGH = 0.3  # a class is scored only by a fit that saw this share of it
 # For kind, colour and texture: the share of known ground that may pass the limit. Views vary far more than
 # the photos that they are cut from, but a small image is its own view.
 _PHOTO_TAILS, _SMALL_IMAGE_TAILS = np.array([0.015, 0.1, 0.02]), np.full(SCORES, 0.003)
 # Few images, or alike ones, understate how ground varies.
 _LOWEST_LIMITS, _LEAST_GAPS = np.array([1.5, -0.5, 0.0]), np.array([1.0, 1.0, 0.15])
+_SEEN_ALLOWANCE = np.array([1.0, 0.5, 0.05])  # learned ground scores lower than new ground like it
 
 
 def fits(
@@ -65,7 +66,7 @@ def fits(
         progress("Learning what is familiar", done, len(folds))
     first = fit(kept + early)
     if not sum(map(len, found)):  # one image, or each with classes of its own
-        found = [first.scores(kept)]
+        found = [first.scores(kept) + _SEEN_ALLOWANCE]
     last = fit(views + late) if unseen or late else first
     small = np.median([max(example.size) for example in examples]) * zoom <= 1.5 * WINDOW
     tails = _SMALL_IMAGE_TAILS if small else _PHOTO_TAILS
