@@ -33,6 +33,7 @@ TUNING = 0.12  # the share of images that choose r* and the radii
 FEWEST_STEPS, MOST_STEPS = 400, 5000
 TAUGHT_STEPS = 2000  # the fewest with a teacher
 CELLS_A_STEP = 25
+_TELLING = 500  # labelled cells; fewer would overrule the teacher's size of tile by chance
 _TILES = 30_000  # that lay out the bits and the centres
 
 
@@ -49,7 +50,8 @@ def fits(
     tuning = np.zeros(len(examples), bool)
     tuning[~held] = hold_out(chosen(examples, ~held), TUNING, rng)
     tiles = sizes.candidates(examples, teacher.step if teacher else None)
-    tiles = [tile] if tile else tiles[: None if tuning.any() else 1]
+    enough = labelled_cells(chosen(examples, tuning)) > (_TELLING if teacher else 0)
+    tiles = [tile] if tile else tiles[: None if enough else 1]
     # The trial's teacher is fitted without the labels that tune and score the trial.
     early, late = (
         (teacher.for_trial(chosen(examples, ~held & ~tuning)), teacher.for_model()) if teacher else ([], [])
