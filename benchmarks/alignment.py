@@ -32,7 +32,7 @@ from overfly.onboard.config import Config
 from overfly.onboard.daemon.assembly import pipeline_of
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.warmup import warm_up
-from overfly.onboard.replay import replay
+from overfly.onboard.replay import ReplayOptions, replay
 from overfly.shared.geo.lens import Lens
 from overfly.shared.pixels import Yuv420
 from overfly.shared.recognizer import Recognizer
@@ -101,11 +101,15 @@ class AlignmentBenchmark:
         recognizer = self.recognizer("synthetic", ROUGH)
         for seed in range(3):
             survey = Survey(hilly_ground(seed), replace(ROUGH, seed=seed))
-            summary = replay(write_flight(survey, self.scratch / f"hills-{seed}"), recognizer)
+            photos = write_flight(survey, self.scratch / f"hills-{seed}")
+            summary = replay(photos, recognizer)
             self.draw(summary.map, f"hills-{seed}")
             edges = score_map(summary.map, survey.ground, recognizer.model.interest).edges
             yield plain(f"hills {seed}: zone edges from the truth, median", f"{edges.median_m:.2f} m")
             yield at_most(f"hills {seed}: the same, 95th percentile", edges.p95_m, 2, " m")
+            guessed = replay(photos, recognizer, ReplayOptions(best_guess=True)).map
+            edges = score_map(guessed, survey.ground, recognizer.model.interest).edges
+            yield plain(f"hills {seed}: the same with --best-guess", f"{edges.p95_m:.2f} m")
 
     def colmap(self):
         site = self.options.colmap_site

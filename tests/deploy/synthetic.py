@@ -27,6 +27,8 @@ if __name__ == "__main__":
     folder, random = Path(sys.argv[1]), np.random.default_rng(0)
     photos = [photo(random, size) for size in SIZES]
     made = random_model(familiar=True)
+    made.description.familiarity.usual[:] = 0.2, 0, 0.5  # so that doubt varies over these photos
+    made.description.familiarity.limits[:] = 0.65, 2, 2
     grid = Recognizer(made).classify(photos[0])
     assert len(np.unique(grid.labels)) >= 2 and len(np.unique(grid.memberships)) > 10, "too dull to compare"
     model_file.save(made, folder / "model.ofm")

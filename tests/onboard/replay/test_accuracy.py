@@ -6,7 +6,7 @@ import pytest
 from tests.support.commands import failure_of
 from tests.support.references import Reference
 
-from overfly.onboard.replay import replay
+from overfly.onboard.replay import ReplayOptions, replay
 from overfly.shared import Recognizer
 from overfly.station.simulator.photos import write_flight
 from overfly.station.simulator.relief import hills
@@ -42,7 +42,10 @@ def test_hills_with_a_poor_fix_and_attitude(tmp_path):
     recognizer = trained(write_flight(lesson, tmp_path / "labelled", labelled=True), tmp_path)
     flat = synthetic_ground(0)
     survey = Survey(replace(flat, relief=hills(0, flat.extent, 30)), settings)
-    summary = replay(write_flight(survey, tmp_path / "flight"), recognizer)
-    edges = score_map(summary.map, flat, recognizer.model.interest).edges
+    photos = write_flight(survey, tmp_path / "flight")
+    summary = replay(photos, recognizer)
     assert summary.aligned == summary.frames and not summary.alignment.overruled
-    assert edges.median_m < 1 and edges.p95_m < 2.5  # exact poses over flat ground give 0.56 and 2.0
+    assert score_map(summary.map, flat, recognizer.model.interest).edges.median_m < 1
+    # By default a rim beside the landscape's black surround is unknown, which moves the outermost edges.
+    guessed = replay(photos, recognizer, ReplayOptions(best_guess=True))
+    assert score_map(guessed.map, flat, recognizer.model.interest).edges.p95_m < 2.5  # exact poses give 2.0
