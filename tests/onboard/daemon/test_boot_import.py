@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.support.dems import write_dem
+from PIL import Image
 from tests.support.models import flat_model, save_flat_model
 
 from overfly.onboard.config import load
@@ -147,7 +147,7 @@ def test_terrain_is_taken_and_put_to_use_but_a_geotiff_or_a_damaged_file_is_not(
         return (boot / "report.txt").read_text()
 
     (boot / "overfly.toml").write_text(f'{DEFAULTS}\n[map]\nterrain = "terrain.oft"\n')
-    write_dem(boot / "farm.tif")
+    Image.fromarray(np.eye(8, dtype=np.float32)).save(boot / "farm.tif")  # the aircraft has no GDAL
     assert all(part in report() for part in ("farm.tif: It is a GeoTIFF", "It names terrain.oft"))
     for name in ("farm.tif", "overfly.toml"):
         (boot / name).rename(boot / f".{name}")
