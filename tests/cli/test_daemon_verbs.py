@@ -67,7 +67,9 @@ def test_watch_and_the_documented_lines_get_a_short_run_from_first_to_last(here)
     assert len(list(Recording(here / "overfly/recordings").records({"zones"}))) == 2
 
 
-def test_systemd_hears_of_readiness_and_of_each_advance_and_sigterm_is_clean(here):
+def test_systemd_hears_of_readiness_and_of_each_advance_and_sigterm_is_clean(here, monkeypatch):
+    # The daemon's own folder: under QEMU, as on macOS, a token there shows that both ends are one user.
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(here))
     endpoint = f"tcp://127.0.0.1:{free_port()}"
     with (
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
