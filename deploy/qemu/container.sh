@@ -12,7 +12,7 @@ cd "$project"
 work=$(mktemp -d -p "$cache" container.XXXXXX)
 buildah=(buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs)
 export BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker  # OCI's format has no health check
-trap 'jobs -p | xargs -r kill; wait; rm -rf --one-file-system "$work"' EXIT
+trap 'jobs -p | xargs -r kill || true; wait; rm -rf --one-file-system "$work"' EXIT
 overfly() { uv run --no-sync overfly "$@"; }
 
 base=$("${buildah[@]}" from --arch arm64 scratch)
@@ -38,6 +38,8 @@ printf 'model = "model.ofm"\nsource = "photos"\n[link]\npublish = "tcp://127.0.0
     "$port" >"$state/overfly.toml"
 chown -R 900:900 "$state" "$work/tmp"
 container=$("${buildah[@]}" from --pull-never localhost/overfly)
+# buildah would sometimes mount the image's own, empty volume over ours.
+"${buildah[@]}" config --volume /var/lib/overfly- "$container"
 run=("${buildah[@]}" run -v "$state:/var/lib/overfly" -v "$work/tmp:/tmp" "$container" --)
 # buildah runs neither an image's command nor its health check by itself.
 configured() { "${buildah[@]}" inspect --type image --format "{{range .Docker.Config.$1}}{{println .}}{{end}}" localhost/overfly; }
