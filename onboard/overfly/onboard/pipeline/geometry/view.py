@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.onboard.pipeline.geometry.optics import Optics
 from overfly.onboard.pipeline.geometry.projection import REACH, Projection, ground_to_pixels, rays_to_ground
-from overfly.shared.geo.earth import metres_per_degree, offsets_between, wrap
+from overfly.shared.geo.earth import metres_per_degree, offsets_between
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import STRAIGHT_DOWN, Attitude, Mount, Pose
 from overfly.shared.geo.terrain import FLAT, Terrain
@@ -130,5 +130,6 @@ class View:
         return offsets / metres_per_degree(self.latitude) + (self.longitude, self.latitude)
 
     def offset_of(self, other: "View") -> tuple[float, float]:
-        east, north = metres_per_degree(self.latitude)
-        return wrap(other.longitude - self.longitude) * east, (other.latitude - self.latitude) * north
+        """Metres east and north to the other camera."""
+        east, north = offsets_between(self.place, other.place).tolist()
+        return east, north
