@@ -18,8 +18,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from overfly.shared.kernels.jit import intrinsic
 
 _ASKED = getattr(config, "CPU_FEATURES", None)
-_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
-REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+CPU_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
+REGISTER_BYTES = 64 if "+avx512bw" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES else 16
 
 
 class Vector(types.Type):
@@ -160,7 +160,7 @@ def take(_: Any, vector: Any, places: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if builder.module.triple.startswith(("aarch64", "arm64")):
             return _call(builder, "aarch64.neon.tbl1", vector, *args)
-        if "+ssse3" in _FEATURES:
+        if "+ssse3" in CPU_FEATURES:
             return _call(builder, "x86.ssse3.pshuf.b", vector, *args, suffix="128")
         result = ir.Constant(vector.llvm, ir.Undefined)
         for lane in map(ir.IntType(32), range(vector.lanes)):
