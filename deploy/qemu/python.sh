@@ -42,8 +42,6 @@ unset PYTHONDONTWRITEBYTECODE  # else every process would compile numba from sou
 export QEMU_LD_PREFIX=$root PYTHONNOUSERSITE=1
 export PYTHONPATH=$root/site:$project/shared:$project/onboard:$project/trainer:$project/station:$project/cli:$project
 export NUMBA_CPU_NAME=${NUMBA_CPU_NAME:-generic} NUMBA_CPU_FEATURES=  # as on the aircraft
-# Compiled kernels do not notice a change to the vector instructions that they are built on.
-vectors=$(sha256sum <"$project/shared/overfly/shared/kernels/simd.py" | cut -c-12)
-export NUMBA_CACHE_DIR=${NUMBA_CACHE_DIR:-$cache/kernels/$vectors}
+export NUMBA_CACHE_DIR=${NUMBA_CACHE_DIR:-$cache/kernels}
 # shellcheck disable=SC2086
 exec ${OVERFLY_QEMU:-} "$python" "$@"

@@ -54,6 +54,39 @@ def test_a_change_anywhere_in_the_file_is_noticed(start, tmp_path):
     assert start() == (63, True)
 
 
+OTHER = """
+from overfly.shared.kernels.jit import intrinsic, kernel
+FACTOR = 2
+@kernel
+def double(x):
+    return x * 2
+@intrinsic
+def shifted(_, x):
+    return x(x), lambda context, builder, _, args: builder.shl(args[0], args[0].type(1))
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "old", "new"),
+    [
+        ("x * FACTOR", "= 2", "= 4"),
+        ("x * other.FACTOR", "= 2", "= 4"),
+        ("double(x)", "* 2", "* 4"),
+        ("other.shifted(x)", "type(1)", "type(2)"),
+    ],
+)
+def test_a_change_in_another_file_is_noticed(start, tmp_path, monkeypatch, answer, old, new):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = SOURCE.replace("x * FACTOR\nFACTOR = 2", answer)
+    (tmp_path / "sums.py").write_text("import other\nfrom other import FACTOR, double" + source)
+    results = []
+    for text in (OTHER, OTHER, OTHER.replace(old, new)):
+        (tmp_path / "other.py").write_text(text)
+        results.append(start())
+        del sys.modules["other"]
+    assert results == [(42, True), (42, False), (84, True)]
+
+
 def test_it_falls_back_to_the_home_and_then_to_no_cache(start, tmp_path, monkeypatch):
     (tmp_path / "__pycache__").touch()  # unlike a mode, this stops root too
     assert [start(), start()] == [(42, True), (42, False)]

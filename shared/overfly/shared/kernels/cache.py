@@ -11,6 +11,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from overfly.shared.files import write_atomically
+from overfly.shared.kernels.stamp import stamp
 
 _SETTINGS: Any = numba.config  # filled from NUMBA_… variables
 _DIGEST = hashlib.sha256().digest_size
@@ -45,8 +47,10 @@ class KernelCache(NullCache):
     def __init__(self, function: Any) -> None:
         self._function = function
         self._source = Path(function.__code__.co_filename)
-        # Read now: if an upgrade replaces the file later, this process still runs the old text.
-        self._stamp = hashlib.sha256(self._source.read_bytes() + numba.__version__.encode()).digest()
+
+    @cached_property
+    def _stamp(self) -> bytes:
+        return stamp(self._function)  # at first use, when all that it calls has been defined
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         name = self._name(signature, context.codegen())
@@ -69,7 +73,7 @@ class KernelCache(NullCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # addresses that hold only in this process
             return
-        payload = dumps(result._reduce())
+        payload = dumps(result._replace(type_annotation="")._reduce())
         for folder in self._folders():
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)

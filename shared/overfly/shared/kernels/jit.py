@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 
 from overfly.shared.kernels.cache import KernelCache
+from overfly.shared.kernels.compiler import KernelCompiler
+from overfly.shared.kernels.stamp import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Takes padded, unpadded and read-only frames alike, where numba would compile anew for each.
@@ -15,7 +17,9 @@ PLANE = numba.types.Array(numba.types.uint8, 2, "A", readonly=True)
 
 def kernel(function: F) -> F:
     """Decorator: compile a function with numba at its first call, and keep the result on disk."""
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    note(function)
+    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
 
@@ -27,4 +31,5 @@ def only_for(function: Any, signature: tuple[Any, ...]) -> Callable[[], Callable
 
 def intrinsic(generator: Callable[..., Any]) -> Any:
     """numba's decorator, typed for callers, who do not pass the generator's first argument."""
+    note(generator)
     return numba.extending.intrinsic(prefer_literal=True)(generator)

@@ -19,8 +19,8 @@ def join(labels: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, int]:
                 continue
             region = regions[y, x - 1] if x and labels[y, x - 1] == label else 0
             if y and labels[y - 1, x] == label and regions[y - 1, x] != region:
-                above = _root(parent, regions[y - 1, x])
-                left = _root(parent, region) if region else above
+                above = root(parent, regions[y - 1, x])
+                left = root(parent, region) if region else above
                 region = min(left, above)
                 parent[max(left, above)] = region
             if not region:
@@ -41,7 +41,8 @@ def join(labels: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 @kernel
-def _root(parent: np.ndarray, node: int) -> int:
+def root(parent: np.ndarray, node: int) -> int:
+    """The last of a node's chain of parents, which is its own. The chain is shortened on the way."""
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]

@@ -2,8 +2,6 @@
 
 The same source becomes AVX-512, AVX2 or NEON. Every operation is exact or rounds as IEEE 754 says,
 so only speed depends on the CPU. Nothing here checks bounds.
-
-numba's cache does not notice edits to this file: delete `__pycache__` after one.
 """
 
 import operator

@@ -70,9 +70,9 @@ def _draw(points: np.ndarray, onward: np.ndarray) -> tuple[np.ndarray, np.ndarra
                     path[length, i] = points[end ^ 1, i] - points[start, i]
                 end = onward[end ^ 1]
             smooth, slides = _smooth(path[: length + 1], closed)
-            needed = _needed(path, smooth, slides)
+            spared = _spared(path, smooth, slides)
             for k in range(int(closed), length + 2):
-                if not needed[k]:
+                if spared[k]:
                     continue
                 corners[used, 0] = smooth[k, 0] + points[start, 0]
                 corners[used, 1] = smooth[k, 1] + points[start, 1]
@@ -84,9 +84,9 @@ def _draw(points: np.ndarray, onward: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def _needed(path: np.ndarray, line: np.ndarray, slides: np.ndarray) -> np.ndarray:
-    """Which of a line's corners to keep. A shortcut is as if those left out had slid onto it."""
-    needed, last, drift = np.ones(len(line), np.bool_), 1, 0.0
+def _spared(path: np.ndarray, line: np.ndarray, slides: np.ndarray) -> np.ndarray:
+    """Which of a line's corners to leave out. A shortcut is as if they had slid onto it."""
+    spared, last, drift = np.zeros(len(line), np.bool_), 1, 0.0
     for k in range(2, len(slides)):
         ax, ay = line[last, 0] - line[k, 0], line[last, 1] - line[k, 1]
         change = (ax * (line[k + 1, 1] - line[k, 1]) - ay * (line[k + 1, 0] - line[k, 0])) / 2
@@ -95,10 +95,10 @@ def _needed(path: np.ndarray, line: np.ndarray, slides: np.ndarray) -> np.ndarra
             slide = _to_chord(path, line, corner, last, k + 1)
             spare = spare and abs(slide) < _SHORTCUT and abs(slides[corner - 1] + slide) < _FARTHEST
         if spare:
-            needed[k], drift = False, drift + change
+            spared[k], drift = True, drift + change
         else:
             last = k
-    return needed
+    return spared
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from overfly.shared.geo.zones import PATCH
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.regions import join
+from overfly.shared.kernels.regions import join, root
 from overfly.station.finished.cells import MapCells
 from overfly.station.finished.raster import NO_ZONE, NOT_SEEN, ClassRaster
 
@@ -86,11 +86,11 @@ def _join(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Side k lies between the parts ends[2k] and ends[2k + 1]."""
     count = len(values)
-    parent = np.arange(count)
     # Each region's ends are a ring, so that two regions' are joined by one swap. Part p starts at item p.
-    following = np.arange(count + len(ends))
+    parent, following = np.empty(count, np.int64), np.empty(count + len(ends), np.int64)
     found, lost, borders = np.zeros(256), np.zeros(256), np.zeros(256, np.int64)
     for part in range(count):
+        parent[part] = following[part] = part
         found[values[part]] += sizes[part]
     for end in range(len(ends)):
         following[count + end], following[ends[end]] = following[ends[end]], count + end
@@ -106,7 +106,7 @@ def _join(
         neighbours = []
         last, item = sliver, following[sliver]
         while item != sliver:
-            other = _root(parent, ends[(item - count) ^ 1]) if item >= count else sliver
+            other = root(parent, ends[(item - count) ^ 1]) if item >= count else sliver
             if other == sliver:
                 following[last] = following[item]  # inside the region now, and not worth another visit
             else:
@@ -132,25 +132,17 @@ def _join(
         if size < sizes[sliver] < least:
             heapq.heappush(slivers, (sizes[sliver], sliver))
     for part in range(count):
-        parent[part] = _root(parent, part)
+        parent[part] = root(parent, part)
         values[part] = values[parent[part]]
     return parent, values
 
 
 @kernel
 def _unite(parent: np.ndarray, sizes: np.ndarray, following: np.ndarray, one: int, other: int) -> int:
-    one, other = _root(parent, one), _root(parent, other)
+    one, other = root(parent, one), root(parent, other)
     if one != other:
         one, other = min(one, other), max(one, other)
         parent[other] = one
         sizes[one] += sizes[other]
         following[one], following[other] = following[other], following[one]
     return one
-
-
-@kernel
-def _root(parent: np.ndarray, part: int) -> int:
-    while parent[part] != part:
-        parent[part] = parent[parent[part]]
-        part = parent[part]
-    return part

@@ -102,7 +102,10 @@ def describe(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each spot's angle, and with `points` turned by it, a bit for whether each pair's first is darker."""
     angles, descriptors = np.empty(len(spots), np.float32), np.zeros((len(spots), 4), np.uint64)
-    values, offset = np.empty(len(points), np.float32), points.mean()
+    values, offset = np.empty(len(points), np.float32), 0j
+    for point in points:
+        offset += point
+    offset /= len(points)
     for i in range(len(spots)):
         centre, pull = complex(spots[i, 0] + 0.5, spots[i, 1] + 0.5), 0j
         for point in points:

@@ -76,7 +76,11 @@ def _breadth(places: np.ndarray) -> float:
 def consensus(here: np.ndarray, there: np.ndarray, turns: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """The largest set of usable matches that one shift, turn and change of scale explains, of those that two
     of the first few suggest. Places and each match's own turn are complex numbers."""
-    matches = np.flatnonzero(usable)
+    matches, count = np.empty(len(usable), np.int64), 0
+    for match in range(len(usable)):
+        matches[count] = match
+        count += usable[match]
+    matches = matches[:count]
     best, most, level = np.zeros(len(here), np.bool_), 0, math.cos(_SPIN)
     for second in range(1, min(len(matches), _TRIED)):
         for first in range(second):
@@ -103,10 +107,12 @@ def consensus(here: np.ndarray, there: np.ndarray, turns: np.ndarray, usable: np
 @kernel
 def _spread(places: np.ndarray, most: int) -> np.ndarray:
     """The indices of up to `most` places: the first, and then always the one furthest from those taken."""
-    taken, gaps = np.zeros(min(most, len(places)), np.int64), np.full(len(places), np.inf)
+    taken, gaps = np.zeros(min(most, len(places)), np.int64), np.empty(len(places))
     for k in range(1, len(taken)):
+        widest = 0.0
         for i in range(len(places)):
             apart = places[i] - places[taken[k - 1]]
-            gaps[i] = min(gaps[i], apart.real**2 + apart.imag**2)
-        taken[k] = gaps.argmax()
+            gaps[i] = min(gaps[i] if k > 1 else np.inf, apart.real**2 + apart.imag**2)
+            if gaps[i] > widest:
+                taken[k], widest = i, gaps[i]
     return taken

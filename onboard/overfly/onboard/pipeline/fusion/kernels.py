@@ -163,7 +163,8 @@ def summarise(
                 shared[piece, before[cell] - FIRST_PIECE] += 1
     for piece in range(count):
         rows[piece, 1] = sums[piece, 0]
-        sums[piece] /= rows[piece, 1]
+        for field in range(6):  # an array expression here would take longer to compile than all the rest
+            sums[piece, field] /= rows[piece, 1]
         rows[piece, 3] = min(round(100 * sums[piece, 3]), 100)
         rows[piece, 4], rows[piece, 5] = round(sums[piece, 4]), round(10 * sums[piece, 5])
     nearest = np.full(count, np.inf)
