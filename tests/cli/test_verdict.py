@@ -96,7 +96,7 @@ def test_check_and_info(overfly):
     verdict, text = check("model.ofm", flight(None))["view"]
     assert verdict == "warn" and "100%" in text and ADVICE in text
     for version in (1, 2):
-        model_file.save(random_model(familiar=version == 2), "learned.ofm")
+        model_file.save(random_model(familiar=version == 2, floats=True), "learned.ofm")
         verdict, text = check("learned.ofm", "grass")["model"]
         assert (verdict == "warn") == (RETRAIN in text) == (version == 1)
         assert (RETRAIN in overfly("info", "learned.ofm").out) == (version == 1)

@@ -48,7 +48,7 @@ MODELS = {
     "learned": lambda: random_model(
         32, familiar=True, image_size=(WIDTH, HEIGHT), ground_resolution=0.25, colours={"b": "#336699"}
     ),
-    "learned-chips": lambda: random_model(20, surroundings=False, seed=1, familiar=True),
+    "learned-chips": lambda: random_model(20, surroundings=False, seed=1, familiar=True, deep=True),
     "paper": paper_model,
     "keypoints-places": lambda: scene_model("places"),
     "keypoints-kinds": lambda: scene_model("kinds"),

@@ -1,28 +1,55 @@
 """A learned model of random weights: no use for recognising, but it exercises every kernel."""
 
+from functools import cache
+
 import msgspec
 import numpy as np
+from tests.formats.frames import picture
 
+from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity
-from overfly.shared.model.learned import Learned
+from overfly.shared.model.learned.floats import FloatLearned
 from overfly.shared.model.model import Model
+from overfly.trainer.learned.export import in_whole_numbers
 
 
-def random_model(tile=32, surroundings=True, seed=0, familiar=False, **fields):
-    """With `familiar` it is of format 2, and doubts some but not all of most pictures."""
+@cache
+def _features():
+    """Of cells from smooth to pure noise."""
+    noise = np.random.default_rng(0).integers(0, 256, (80, 330, 3)) * np.linspace(0, 1, 330)[:, None] ** 2
+    cells = Cells(np.vstack([picture(0)[:240], noise.astype(np.uint8)]))
+    return cells.features(0, cells.rows)[..., : cells.columns].swapaxes(1, 2).reshape(1, -1, 61)
+
+
+def random_model(tile=32, surroundings=True, seed=0, familiar=False, floats=False, deep=False, **fields):
+    """With `familiar` it doubts some but not all of most pictures. With `floats` it is of format 1 or 2.
+
+    With `deep` it has two layers on cells and two on tiles.
+    """
     rng = np.random.default_rng(seed)
 
     def layer(inputs, outputs, dtype, size=1):
         weights = rng.normal(0, size * inputs**-0.5, (inputs + 1, outputs))
         return (weights - weights.mean(axis=0)).astype(dtype)
 
-    description = Learned(
+    description = FloatLearned(
         cell_layer=layer(61, 64, np.float32),
         tile_layer=layer(192 if surroundings else 64, 32, np.float16),
         bit_layer=layer(32, 128, np.float16, 6),
         tolerances=rng.uniform(0.5, 1.5, 128).astype(np.float32),
     )
+    if not floats:
+        parts = (1, 1, 1) if surroundings else (1,)
+        on_cells, on_tiles = [description.cell_layer], [description.tile_layer]
+        if deep:
+            on_cells, on_tiles = (
+                [*on_cells, layer(64, 64, np.float32)],
+                [*on_tiles, layer(32, 64, np.float32, 3)],
+            )
+        bit_layer = layer(64, 128, np.float16, 8) if deep else description.bit_layer
+        features = np.vstack([np.roll(_features(), shift, axis=1) for shift in range(len(parts))])
+        description = in_whole_numbers(features, parts, on_cells, on_tiles, bit_layer, description.tolerances)
     if familiar:
         description = msgspec.structs.replace(description, familiarity=random_familiarity(seed))
     centres = rng.integers(0, 2**64, (9, 2), np.uint64)

@@ -46,11 +46,11 @@ def slow_margins(description, image, span):
 
 
 @given(st.integers(1, 220), st.integers(1, 220), st.integers(1, 3), st.booleans(), seeds)
-def test_learned_codes(height, width, span, surroundings, seed):
+def test_learned_codes_in_floating_point(height, width, span, surroundings, seed):
     rng = np.random.default_rng(seed)
     contrast = rng.random((height // 16 + 1, width // 16 + 1, 3)).repeat(16, axis=0).repeat(16, axis=1)
     image = (rng.integers(0, 256, (height, width, 3)) * contrast[:height, :width]).astype(np.uint8)
-    description = random_model(surroundings=surroundings, seed=seed).description
+    description = random_model(surroundings=surroundings, seed=seed, floats=True).description
     margins = slow_margins(description, image, span)
     clear = abs(margins) > 1e-4  # the twin rounds differently
     assert clear.mean() > 0.98

@@ -12,6 +12,7 @@ from overfly.shared.model import model_file
 from overfly.shared.model.arrays import store_array
 
 MODEL = random_model(
+    floats=True,
     familiar=True,
     classes=("road", "вода", "c"),
     interest=("вода",),
@@ -19,15 +20,16 @@ MODEL = random_model(
     ground_resolution=0.05,
 )
 BLOB = model_file.encode(MODEL)
+WHOLE = model_file.encode(random_model(familiar=True, deep=True))
 
 
-def resealed(path, value):
+def resealed(path, value, blob=BLOB):
     """The blob with one field changed and a checksum to match, as a faulty writer would leave it."""
-    envelope = msgpack.unpackb(BLOB)
+    envelope = msgpack.unpackb(blob)
     place = body = msgpack.unpackb(envelope["body"])
     *parents, last = path.split(".")
     for parent in parents:
-        place = place[parent]
+        place = place[int(parent) if parent.isdigit() else parent]
     place[last] = store_array(value) if isinstance(value, np.ndarray) else value
     packed = msgpack.packb(body)
     return msgpack.packb({**envelope, "body": packed, "sha256": hashlib.sha256(packed).digest()})
@@ -46,6 +48,7 @@ def test_a_model_is_written_in_the_oldest_format_that_holds_it():
     released = (Path(__file__).parents[2] / "formats/v1/learned.ofm").read_bytes()
     assert model_file.encode(model_file.decode(released)) == released
     assert msgpack.unpackb(BLOB)["version"] == 2
+    assert msgpack.unpackb(WHOLE)["version"] == 3
 
 
 def test_truncation_and_alteration_are_noticed():
@@ -57,8 +60,8 @@ def test_truncation_and_alteration_are_noticed():
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    with pytest.raises(ModelError, match=r"version 3.*Upgrade"):
-        model_file.decode(msgpack.packb({**msgpack.unpackb(BLOB), "version": 3}))
+    with pytest.raises(ModelError, match=r"version 4.*Upgrade"):
+        model_file.decode(msgpack.packb({**msgpack.unpackb(BLOB), "version": 4}))
 
 
 @pytest.mark.parametrize(
@@ -106,6 +109,33 @@ def test_another_file_is_named(tmp_path, content):
 def test_every_shape_and_bound_is_checked(path, value):
     with pytest.raises(ModelError, match="not a valid model"):
         model_file.decode(resealed(path, value))
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("gains", np.ones(60, np.float32)),
+        ("gains", np.full(61, np.inf, np.float32)),
+        ("zeros", np.full(61, 1 << 22, np.int32)),
+        ("cell_layers", []),
+        ("tile_layers", []),
+        ("cell_layers.0.weights", np.zeros((61, 64), np.int8)),
+        ("cell_layers.1.weights", np.zeros((32, 64), np.int8)),
+        ("cell_layers.1.weights", np.full((64, 64), 64, np.int8)),
+        ("cell_layers.1.biases", np.zeros(32, np.int32)),
+        ("cell_layers.1.biases", np.full(64, 2**31 - 1, np.int32)),
+        ("tile_layers.0.weights", np.zeros((128, 32), np.int8)),
+        ("tile_layers.0.weights", np.zeros((), np.int8)),
+        ("tile_layers.1.shifts", np.full(64, 32, np.uint8)),
+        ("bit_layer.weights", np.zeros((32, 128), np.int8)),
+        ("tolerances", np.ones(64, np.uint8)),
+        ("tolerances", np.full(128, 128, np.uint8)),
+    ],
+)
+def test_every_shape_and_bound_of_whole_numbers_is_checked(path, value):
+    assert model_file.encode(model_file.decode(resealed("tile", 32, WHOLE))) == WHOLE
+    with pytest.raises(ModelError, match="not a valid model"):
+        model_file.decode(resealed(f"description.{path}", value, WHOLE))
 
 
 def test_a_failed_save_keeps_the_old_model(tmp_path, monkeypatch):

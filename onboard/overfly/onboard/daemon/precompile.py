@@ -12,7 +12,9 @@ from overfly.shared.kernels.cells import FEATURES
 from overfly.shared.model import model_file
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity
-from overfly.shared.model.learned import Learned
+from overfly.shared.model.layer import Layer
+from overfly.shared.model.learned.floats import FloatLearned
+from overfly.shared.model.learned.integers import IntegerLearned
 from overfly.shared.model.model import Description, Model
 from overfly.shared.model.rings import Rings, feature_count
 from overfly.shared.model.scenes.classic import Classic
@@ -33,9 +35,14 @@ def blank_models() -> list[Model]:
     output, axes = np.zeros((_WIDTH + 1, 4), np.float16), np.zeros((FEATURES, _WIDTH), np.float16)
     zeros = np.zeros(_WIDTH, np.float32)
     familiarity = Familiarity(cell_layer, output, axes, zeros, zeros[:3], zeros[:3] + 1)
+    words, octets = np.zeros(_WIDTH, np.int32), np.zeros(_WIDTH, np.uint8)
+    wide, around = (Layer(np.zeros((n * _WIDTH, _WIDTH), np.int8), words, octets) for n in (1, 3))
     views = tuple(ReferenceView(owner, np.zeros(2, np.int16), np.zeros((2, 4), np.uint8)) for owner in (0, 1))
     descriptions: list[Description] = [
-        Learned(cell_layer, square, square, zeros, familiarity),
+        IntegerLearned(
+            zeros[:FEATURES], words[:FEATURES], (wide,), (around,), wide, octets, familiarity=familiarity
+        ),
+        FloatLearned(cell_layer, square, square, zeros, familiarity=familiarity),
         Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
         Keypoints(20, Places(1.0, views)),
         Keypoints(20, Kinds(np.zeros((2, 2 + COLOURED_BITS + 1), np.int16), 0)),

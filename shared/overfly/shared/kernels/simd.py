@@ -5,7 +5,8 @@ so only speed depends on the CPU. Nothing here checks bounds.
 """
 
 import operator
-from collections.abc import Callable
+import platform
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -18,6 +19,13 @@ from overfly.shared.kernels.jit import intrinsic
 _ASKED = getattr(config, "CPU_FEATURES", None)
 CPU_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
 REGISTER_BYTES = 64 if "+avx512bw" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES else 16
+ARM = platform.machine().lower() in ("aarch64", "arm64")
+
+# x86's instructions that multiply and add neighbouring bytes, and neighbouring 16-bit lanes.
+_X86 = {
+    64: ("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512"),
+    32: ("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd"),
+}.get(REGISTER_BYTES, ())
 
 
 class Vector(types.Type):
@@ -52,8 +60,39 @@ def _call(builder: Any, name: str, vector: Vector, *args: Any, suffix: str = "")
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{suffix}"), args)
 
 
-def _pick(builder: Any, value: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+def _pick(builder: Any, value: Any, lanes: Sequence[int], other: Any = None) -> Any:
+    """These lanes of a vector, or of two end to end."""
+    places = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return builder.shuffle_vector(value, other or value, places)
+
+
+def _by_register(builder: Any, name: str, result: Vector, *args: Any) -> Any:
+    """A CPU's own instruction, whose results are as long as its arguments, on each register of them."""
+    lanes = args[0].type.count
+    if result.lanes * result.dtype.bitwidth > 8 * REGISTER_BYTES:
+        half = Vector(result.dtype, result.lanes // 2)
+        low, high = (
+            _by_register(builder, name, half, *(_pick(builder, arg, range(lanes)[part]) for arg in args))
+            for part in (slice(lanes // 2), slice(lanes // 2, None))
+        )
+        return _pick(builder, low, range(result.lanes), high)
+    shape = ir.FunctionType(result.llvm, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}"), args)
+
+
+def _pair_sums(builder: Any, vector: Vector, value: Any) -> Any:
+    result, bits, signed = vector.widened(vector.lanes // 2), vector.dtype.bitwidth, vector.dtype.signed
+    if vector.lanes * bits >= 8 * REGISTER_BYTES:
+        if ARM:
+            shapes = f"v{64 // bits}i{2 * bits}.v{128 // bits}i{bits}"
+            return _by_register(
+                builder, f"aarch64.neon.{'s' if signed else 'u'}addlp.{shapes}", result, value
+            )
+        if _X86 and vector.dtype in (types.uint8, types.int16):
+            return _by_register(builder, _X86[bits == 16], result, value, vector.constant(1))
+    pairs, half = builder.bitcast(value, result.llvm), result.constant(bits)
+    shift = builder.ashr if signed else builder.lshr
+    return builder.add(shift(builder.shl(pairs, half), half), shift(pairs, half))
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -94,6 +133,20 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
         builder.store(args[3], _address(context, builder, signature, args, vector), align=1)
 
     return (types.none(array, row, column, vector), build) if vector.dtype == array.dtype else None
+
+
+@intrinsic
+def store_rows(_: Any, array: Any, row: Any, column: Any, vector: Any, lanes: Any) -> Any:
+    """Store each `lanes` of a vector in a row of its own, from array[row, column] down."""
+    piece = Vector(array.dtype, lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        for down, first in enumerate(range(0, vector.lanes, piece.lanes)):
+            place = (args[0], builder.add(args[1], args[1].type(down)), args[2])
+            value = _pick(builder, args[3], range(first, first + piece.lanes))
+            builder.store(value, _address(context, builder, signature, place, piece), align=1)
+
+    return types.none(array, row, column, vector, lanes), build
 
 
 @intrinsic
@@ -156,7 +209,7 @@ def take(_: Any, vector: Any, places: Any) -> Any:
     """vector[places], of sixteen bytes. LLVM has no portable name for the instruction that does this."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if builder.module.triple.startswith(("aarch64", "arm64")):
+        if ARM:
             return _call(builder, "aarch64.neon.tbl1", vector, *args)
         if "+ssse3" in CPU_FEATURES:
             return _call(builder, "x86.ssse3.pshuf.b", vector, *args, suffix="128")
@@ -173,13 +226,50 @@ def take(_: Any, vector: Any, places: Any) -> Any:
 def pair_sums(_: Any, vector: Any) -> Any:
     """vector[0::2] + vector[1::2], in lanes twice as wide."""
     result = vector.widened(vector.lanes // 2)
+    return result(vector), lambda context, builder, _, args: _pair_sums(builder, vector, args[0])
+
+
+@intrinsic
+def pair_products(_: Any, vector: Any, other: Any) -> Any:
+    """pair_sums(vector × other), for lanes of int16 whose products fit in them."""
+    result = vector.widened(vector.lanes // 2)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs, half = builder.bitcast(args[0], result.llvm), result.constant(vector.dtype.bitwidth)
-        shift = builder.ashr if vector.dtype.signed else builder.lshr
-        return builder.add(shift(builder.shl(pairs, half), half), shift(pairs, half))
+        if _X86 and 2 * vector.lanes >= REGISTER_BYTES:
+            return _by_register(builder, _X86[1], result, *args)
+        return _pair_sums(builder, vector, builder.mul(*args))
 
-    return result(vector), build
+    return result(vector, vector), build
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of a vector's whole numbers."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(vector.llvm.element, [vector.llvm])
+        name = f"llvm.vector.reduce.add.v{vector.lanes}i{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def interleave(_: Any, vector: Any, other: Any) -> Any:
+    """vector[0], other[0], vector[1], other[1], and so on."""
+    lanes = [lane + side * vector.lanes for lane in range(vector.lanes) for side in (0, 1)]
+    result = Vector(vector.dtype, len(lanes))
+    return result(vector, vector), lambda context, builder, _, args: _pick(builder, args[0], lanes, args[1])
+
+
+@intrinsic
+def at_most(_: Any, vector: Any, limits: Any) -> Any:
+    """A word whose bit i is vector[i] ≤ limits[i], for 64 unsigned lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.icmp_unsigned("<=", *args), ir.IntType(64))
+
+    return types.uint64(vector, vector), build
 
 
 @intrinsic

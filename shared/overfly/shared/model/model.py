@@ -9,10 +9,12 @@ from overfly.shared.model.colours import CODE
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.kind import RecognizerKind
 from overfly.shared.model.learned import Learned
+from overfly.shared.model.learned.floats import FloatLearned
+from overfly.shared.model.learned.integers import IntegerLearned
 from overfly.shared.model.rings import Rings
 from overfly.shared.model.scenes.description import Keypoints
 
-Description: TypeAlias = Learned | Rings | Keypoints
+Description: TypeAlias = IntegerLearned | FloatLearned | Rings | Keypoints
 
 MAX_CLASSES = 64
 MAX_NAME_LENGTH = 100
@@ -83,6 +85,8 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
     @property
     def version(self) -> int:
         """The oldest file format that holds it, and so the one that it is written in."""
+        if isinstance(self.description, IntegerLearned):
+            return 3
         return (
             2
             if self.colours or (isinstance(self.description, Learned) and self.description.familiarity)
@@ -97,4 +101,8 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
     @property
     def method(self) -> str:
         """The `--method` that trained it."""
-        return str(self.description.__struct_config__.tag)
+        return (
+            "learned"
+            if isinstance(self.description, Learned)
+            else str(self.description.__struct_config__.tag)
+        )

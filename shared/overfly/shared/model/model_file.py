@@ -13,7 +13,7 @@ from overfly.shared.model.model import Model
 from overfly.shared.results import write_result
 
 FORMAT = "overfly-model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 1 << 20
 _START = msgpack.packb("format") + msgpack.packb(FORMAT)  # follows the map's one-byte header
 _REMEDY = "Copy it again from where it was trained, or make one with `overfly train`."

@@ -10,7 +10,8 @@ import numpy as np
 
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.model.containers import Containers
-from overfly.shared.model.learned import Learned, cells_across
+from overfly.shared.model.learned import cells_across
+from overfly.shared.model.learned.integers import IntegerLearned
 from overfly.shared.model.model import Model
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer.data.dataset import Dataset
@@ -107,7 +108,7 @@ def fits(
         replace(trial, description=msgspec.structs.replace(description, familiarity=first)),
         replace(
             trial,
-            description=msgspec.structs.replace(best.description(code), familiarity=last),
+            description=msgspec.structs.replace(best.description(code, everything), familiarity=last),
             containers=containers,
         ),
     )
@@ -135,13 +136,13 @@ class _Run:
         code = fit_code(self.network, tiles)
         return code, *place_centres(self.network, code, tiles, self.rng)
 
-    def description(self, code: Code) -> Learned:
-        return self.network.description(code.bit_layer, code.tolerances)
+    def description(self, code: Code, batches: Batches) -> IntegerLearned:
+        return self.network.description(code.bit_layer, code.tolerances, self.draw(batches))
 
-    def radii(self, seen: Batches, unseen: Batches | None) -> tuple[Learned, Radii]:
+    def radii(self, seen: Batches, unseen: Batches | None) -> tuple[IntegerLearned, Radii]:
         code, centres, owners = self.settle(seen)
         sample = RadiusSample.of(self.network, self.draw(unseen) if unseen else None, self.draw(seen))
-        return self.description(code), fit_radii(sample, code, centres, owners)
+        return self.description(code, seen), fit_radii(sample, code, centres, owners)
 
     def score(self, tuning: Dataset, seen: Batches, unseen: Batches | None) -> float:
         """By pixels where there are masks, so that a coarse tile pays for the mixed ground it covers."""

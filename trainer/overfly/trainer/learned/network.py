@@ -1,13 +1,15 @@
 """The learned description in a form that gradients can reach, and its export to the one that flies."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from overfly.shared.kernels.cells import FEATURES
-from overfly.shared.model.learned import Learned
+from overfly.shared.model.learned.integers import IntegerLearned
 from overfly.trainer.learned.batches import Batch, Batches
+from overfly.trainer.learned.export import in_whole_numbers
 from overfly.trainer.learned.pool import FIXED_POINT
 
 CHANNELS, EMBEDDING, BITS = 64, 32, 256
@@ -20,6 +22,7 @@ NO_CLASS = 0.4  # the likeness to a centre below which "none of these" is the li
 RECALL, RIDGE = 1.2, 0.001
 SPREAD, SPREAD_TEMPERATURE = 0.15, 10.0
 _FIRST_TOLERANCE = 2.0
+_ROUNDED_FOR = 12  # batches
 
 
 class Parameters(NamedTuple):
@@ -142,12 +145,16 @@ class Network:
         slopes.cell_layer[:-1] = self._whiten.T @ (cells.T @ d_active)
         slopes.cell_layer[-1] = np.ones(len(cells), np.float32) @ d_active
 
-    def description(self, bit_layer: np.ndarray, tolerances: np.ndarray) -> Learned:
-        """The network in the form that flies, with this last layer and with whitening folded in."""
+    def description(
+        self, bit_layer: np.ndarray, tolerances: np.ndarray, batches: Iterator[Batch]
+    ) -> IntegerLearned:
+        """The network in the form that flies, with this last layer, and rounded for tiles like these."""
         weights = self._whiten.astype(float) @ self.now.cell_layer[:-1]
         cell_layer = np.vstack([weights * FIXED_POINT, self.now.cell_layer[-1] - self._mean @ weights])
-        tile_layer = self.now.tile_layer.astype(np.float16)
-        return Learned(cell_layer.astype(np.float32), tile_layer, bit_layer, tolerances)
+        drawn = list(islice(batches, _ROUNDED_FOR))
+        features = self._features[np.hstack([batch.cells for batch in drawn])] / np.float32(FIXED_POINT)
+        layers = [cell_layer], [self.now.tile_layer]
+        return in_whole_numbers(features, drawn[0].parts, *layers, bit_layer, tolerances)
 
 
 def whitening(sample: np.ndarray, mean: np.ndarray, floor: float) -> np.ndarray:

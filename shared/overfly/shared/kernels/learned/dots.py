@@ -3,27 +3,25 @@
 The sums are exact, so every CPU gives the same bytes. Nothing here checks bounds.
 """
 
-import platform
 from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
 from overfly.shared.kernels.jit import intrinsic, kernel
-from overfly.shared.kernels.simd import CPU_FEATURES
+from overfly.shared.kernels.simd import ARM, CPU_FEATURES
 
 INPUT_STEP, OUTPUT_STEP = 16, 32  # a layer's inputs and outputs are multiples of these
 # Without a dot-product instruction, products are first added in 16 bits, where larger ones would overflow.
 MOST_WEIGHT = 63
 
-_ARM = platform.machine().lower() in ("aarch64", "arm64")
 # A Pi 5 has these and a Pi 4 has not. One card flies in both, so the kernel holds both forms.
-HAS_DOT = _ARM and cv2.checkHardwareSupport(101)  # CV_CPU_NEON_DOTPROD
+HAS_DOT = ARM and cv2.checkHardwareSupport(101)  # CV_CPU_NEON_DOTPROD
 
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
 
@@ -68,7 +66,7 @@ class _Code:
         return self.builder.xor(self.load(row, 0, _of(_I8, 16)), _all(_I8, 16, -128))
 
     def pair_sums(self, halves: Any) -> Any:
-        if _ARM:
+        if ARM:
             return self.call("llvm.aarch64.neon.saddlp.v4i32.v8i16", _of(_I32, 4), halves)
         even, odd = (self.builder.sext(self.pick(range(i, 8, 2), halves), _of(_I32, 4)) for i in (0, 1))
         return self.builder.add(even, odd)
@@ -95,6 +93,7 @@ def _x86_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> 
 
 def _arm_dot_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
     # Written as assembly, which LLVM lets through even when it builds for a CPU without it.
+    binding.initialize_native_asmparser()
     words, octets, inputs = _of(_I32, 4), _of(_I8, 16), [code.signed(row) for row in rows]
     shape = ir.FunctionType(words, [words, octets, octets])
     for q, v in product(range(4), range(len(sums[0]))):
@@ -208,7 +207,7 @@ def _layer(code: _Code, form: _Form, inputs: Any, layer: Any, out: Any) -> None:
 def _dense(_: Any, inputs: Any, layer: Any, has_dot: Any, out: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         arrays = [context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 3)]
-        if not _ARM:
+        if not ARM:
             _layer(_Code(builder), _USUAL, *arrays)
             return
         with builder.if_else(args[2]) as branches:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from overfly.shared.kernels.cells import CELL
-from overfly.shared.kernels.learned.familiarity import SCORES
+from overfly.shared.kernels.learned.familiarity import MOST_ODDS, SCORES
 from overfly.shared.model.familiarity import Familiarity, FrameFamiliarity
 from overfly.shared.model.learned import Learned, cells_across
 from overfly.shared.pixels import Bytes
@@ -28,6 +28,8 @@ _SEEN_ENOUGH = 0.3  # a class is scored only by a fit that saw this share of it
 _PHOTO_TAILS, _SMALL_IMAGE_TAILS = np.array([0.015, 0.1, 0.02]), np.full(SCORES, 0.003)
 # Few images, or alike ones, understate how ground varies.
 _LOWEST_LIMITS, _LEAST_GAPS = np.array([1.5, -0.5, 0.0]), np.array([1.0, 1.0, 0.15])
+# Log odds stop at MOST_ODDS, so no ground could pass a limit that lay there.
+_HIGHEST_LIMITS = np.array([MOST_ODDS - 0.5, MOST_ODDS - 0.5, np.inf])
 _SEEN_ALLOWANCE = np.array([1.0, 0.5, 0.05])  # learned ground scores lower than new ground like it
 
 
@@ -115,7 +117,7 @@ class _Scorer(NamedTuple):
         """The familiarity, with limits that hold all but the `tails` of these scores of known ground."""
         scores = np.vstack(found)
         usual, edges = np.median(scores, axis=0), np.quantile(scores, 1 - tails, axis=0).diagonal()
-        limits = np.maximum.reduce([edges, _LOWEST_LIMITS, usual + _LEAST_GAPS])
+        limits = np.maximum.reduce([np.minimum(edges, _HIGHEST_LIMITS), _LOWEST_LIMITS, usual + _LEAST_GAPS])
         return msgspec.structs.replace(
             self.familiarity, usual=usual.astype(np.float32), limits=limits.astype(np.float32)
         )

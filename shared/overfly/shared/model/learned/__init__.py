@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from overfly.shared.errors import ModelError
-from overfly.shared.kernels.cells import CELL, FEATURES
+from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import STRIP, WIDE, block_means
-from overfly.shared.kernels.learned.mixes import FAR, WIDTH_STEP, code_tiles, pool_cells
-from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
+from overfly.shared.kernels.learned.mixes import FAR
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity, FrameFamiliarity
@@ -19,7 +18,6 @@ from overfly.shared.model.kind import Coded, TileKind
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4
-_WIDTHS = range(WIDTH_STEP, 513, WIDTH_STEP)
 _BAND_CELLS = 2048  # so many cells' features stay in cache until they are mixed
 
 
@@ -31,41 +29,19 @@ def cells_across(tile: int) -> int:
     return max(1, (tile + CELL // 4) // CELL)
 
 
-class Learned(
-    TileKind,
-    frozen=True,
-    dict=True,
-    omit_defaults=True,
-    tag="learned",
-    rename={"cell_layer": "traits", "tile_layer": "blend", "bit_layer": "probe"},  # the model file's keys
-):
-    """A small network that turns a frame's pixels into a binary code for each tile.
+class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True):
+    """A small network that turns a frame's pixels into a binary code for each tile. Subclasses hold it."""
 
-    Each layer is a matrix of inputs × outputs, with the bias as one more row.
-    """
-
-    cell_layer: np.ndarray  # float32: a cell's features to its activations
-    tile_layer: np.ndarray  # float16: a tile's mean activations, and any of its surroundings, to an embedding
-    bit_layer: np.ndarray  # float16: the embedding to w·x − c, one for each bit
-    tolerances: np.ndarray  # float32: δ of each bit
     familiarity: Familiarity | None = None  # a file of version 1 has none
 
     @property
     def bits(self) -> int:
-        return len(self.tolerances)
+        raise NotImplementedError
 
     def validate(self, tile: int, containers: Containers) -> None:
         if tile < MIN_TILE:
             raise ModelError(f"its tile is {tile} px; expected {MIN_TILE} or more")
-        check_array("traits", self.cell_layer, np.float32, (FEATURES + 1, _WIDTHS), WEIGHT_BOUNDS)
-        width = self.cell_layer.shape[1]
-        inputs = range(width + 1, 3 * width + 2, 2 * width)
-        check_array("blend", self.tile_layer, np.float16, (inputs, _WIDTHS), WEIGHT_BOUNDS)
-        shape = (self.tile_layer.shape[1] + 1, range(64, 513, 64))
-        check_array("probe", self.bit_layer, np.float16, shape, WEIGHT_BOUNDS)
-        check_array(
-            "tolerances", self.tolerances, np.float32, (self.bit_layer.shape[1],), (0, WEIGHT_BOUNDS[1])
-        )
+        self._validate_layers()
         if self.familiarity:
             self.familiarity.validate(len(containers.radii))
 
@@ -83,8 +59,7 @@ class Learned(
         """The code of every tile of `tile` pixels in a frame, and how familiar the ground is."""
         cells, span = Cells(pixels), tile // CELL
         columns, rows = (-(-side // tile) for side in size_of(pixels))
-        cell_layer, tile_layer, bit_layer = self._layers
-        tiles = np.empty((rows, columns, cell_layer.shape[1]), np.float32)
+        tiles = self._empty_tiles(rows, columns)
         codes = np.empty((rows, columns, self.bits // 64), np.uint64)
         blocks = -(-cells.rows // 2), -(-cells.columns // 2)
         evidence = FrameFamiliarity(self.familiarity, *blocks) if self.familiarity else None
@@ -95,21 +70,33 @@ class Learned(
             for top in range(first * step, min(stop * step, rows), band):
                 bottom = min(top + band, stop * step)
                 features = cells.features(top * span, min(bottom * span, cells.rows))
-                pool_cells(features, cells.columns, cell_layer, span, tiles[top:bottom])
+                self._pool(features, cells.columns, span, tiles[top:bottom])
                 if evidence:
                     evidence.add(top * span // 2, *block_means(features, cells.columns))
 
         def code(first: int, stop: int) -> None:
-            code_tiles(tiles, tile_layer, bit_layer, self.tolerances, first, codes[first:stop])
+            for top in range(first, stop, band * span**2):
+                self._code(tiles, top, codes[top : min(top + band * span**2, stop)])
 
         shares = min(threads, -(-rows // band))
         _share_rows(pool, -(-rows // step), shares)
         _share_rows(code, rows, shares)
         return Coded(codes, evidence)
 
-    @cached_property
-    def _layers(self) -> list[np.ndarray]:
-        return [as_layer(layer) for layer in (self.cell_layer, self.tile_layer, self.bit_layer)]
+    def _validate_layers(self) -> None:
+        raise NotImplementedError
+
+    def _empty_tiles(self, rows: int, columns: int) -> np.ndarray:
+        """Room for the activations of so many tiles."""
+        raise NotImplementedError
+
+    def _pool(self, features: np.ndarray, columns: int, span: int, tiles: np.ndarray) -> None:
+        """Fill rows of tiles with their cells' mean activations."""
+        raise NotImplementedError
+
+    def _code(self, tiles: np.ndarray, first: int, codes: np.ndarray) -> None:
+        """Fill `codes` for the rows of tiles from `first` on."""
+        raise NotImplementedError
 
 
 def _share_rows(work: Callable[[int, int], None], rows: int, shares: int) -> None:
