@@ -46,6 +46,8 @@ def main() -> None:
             return _run()
         from overfly.cli import terminal
 
+        # Our matrices are too small to share, and its idle threads spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         with terminal.quiet_interrupts():
             terminal.silence_libraries()
             return _run()

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 from typing import Annotated
 
@@ -28,7 +27,6 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure how fast this board runs a model."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from overfly.onboard.config import load
 
     sides = re.fullmatch(r"(\d{1,5})[x×](\d{1,5})", size.lower()) if size else None

@@ -84,6 +84,7 @@ def replay(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Turn a recorded flight, or an orthomosaic, into a map."""
+    from overfly.cli.compile_ahead import compiling_ahead
     from overfly.cli.deliverables import Deliverables
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
@@ -114,6 +115,7 @@ def replay(
         from overfly.station.orthomosaic.mapping import map_orthomosaic
 
         _refuse_flight_options(context)
+        context.with_resource(compiling_ahead("finishing"))
         with progress_bar() as progress:
             mapped = map_orthomosaic(
                 flight,
@@ -161,6 +163,7 @@ def replay(
     )
     if options.scenes:
         options.scenes.model.require_scenes(str(scene_model))
+    context.with_resource(compiling_ahead("mapping", "finishing"))
     with progress_bar() as progress:
         summary = run(flight, recognizer, options, progress=progress, tell=_tell)
     deliver(summary, finish(flight_cells(summary.map), wanted, summary.unlocated_zones))

@@ -11,8 +11,8 @@ from overfly.shared.geo.pose import Attitude, Pose
 from overfly.shared.recognizer import Recognizer
 
 
-def warm_up(recognizer: Recognizer) -> None:
-    """Load or compile the pipeline's kernels now."""
+def warm_up(recognizer: Recognizer | None) -> None:
+    """Load or compile the pipeline's kernels now, and those of the recogniser if there is one."""
     ground = (
         np.random.default_rng(0).integers(0, 256, (64, 48, 3), np.uint8).repeat(4, axis=0).repeat(4, axis=1)
     )
