@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from overfly.shared.kernels.jit import PLANE, kernel, only_for
+from overfly.shared.kernels.jit import PLANE, aligned_empty, kernel, only_for
 from overfly.shared.kernels.simd import (
     REGISTER_BYTES,
     add_capped,
@@ -21,6 +21,7 @@ from overfly.shared.kernels.simd import (
     load,
     maximum,
     minimum,
+    pair_products,
     pair_sums,
     prefetch,
     sqrt,
@@ -37,10 +38,12 @@ _CHROMA = 3 * _LUMA_MAPS  # the first chroma map
 _COLOUR = _CHROMA + 4 * _CHROMA_MAPS  # the first colour moment
 
 _BYTES = REGISTER_BYTES  # lanes of a vector
-_HALF, _WORDS, _TWICE, _THRICE = _BYTES // 2, _BYTES // 4, _BYTES * 2, _BYTES * 3
+_HALF, _TWICE, _THRICE = _BYTES // 2, _BYTES * 2, _BYTES * 3
+_LINES = -(-_THRICE // 64)  # of cache, for a vector of BGR pixels
 _LEFT = 64  # ring columns before the frame's first
+_RING = 7 * 32
 # Each plane has 32 rows of the ring. The digit is the pyramid level.
-_Y0, _Y1, _Y2, _U1, _U2, _V1, _V2 = range(0, 7 * 32, 32)
+_Y0, _Y1, _Y2, _U1, _U2, _V1, _V2 = range(0, _RING, 32)
 
 
 @kernel
@@ -48,6 +51,12 @@ def mirror(index: int, size: int) -> int:
     """Where `index` falls in a row of `size` that is mirrored beyond its ends."""
     index %= 2 * size
     return index if index < size else 2 * size - 1 - index
+
+
+@kernel
+def _row(plane: int, y: int) -> int:
+    """Where a plane's row is in the ring. Shifted by one, so that `_luma_maps` can count up from there."""
+    return plane + (y - 1 & 31)
 
 
 @kernel
@@ -86,24 +95,32 @@ def _read_pair(planes: Any, colour: np.ndarray, width: int, pair: int, ring: np.
     source, source_u, source_v = planes
     height = source.shape[0] & ~1
     upper, lower = mirror(2 * pair, height), mirror(2 * pair + 1, height)
-    top, chroma = _Y0 + (2 * pair & 31), pair & 31
+    top, bottom, chroma = _row(_Y0, 2 * pair), _row(_Y0, 2 * pair + 1), _row(0, pair)
     if len(colour) == 0:
         for start in range(0, width, _BYTES):
             x = min(start, width - _BYTES)
             blue, red = _luma_of_bgr(source, upper, x, ring, top)
-            blue_below, red_below = _luma_of_bgr(source, lower, x, ring, top + 1)
+            blue_below, red_below = _luma_of_bgr(source, lower, x, ring, bottom)
             store(ring, _U1 + chroma, _LEFT + x // 2, _to_bytes((((blue + blue_below) * 18 + 64) >> 7) + 128))
             store(ring, _V1 + chroma, _LEFT + x // 2, _to_bytes((((red + red_below) * 23 + 64) >> 7) + 128))
         return
     black, yy, yu, yv = colour[0], colour[1], colour[2], colour[3]
     uu, uv, vu, vv = colour[4], colour[5], colour[6], colour[7]
+    if black | yy | yu | yv | uu | uv | vu | vv == 0:  # as a Pi's camera and JPEG give it
+        for start in range(0, width, _BYTES):
+            x = min(start, width - _BYTES)
+            store(ring, top, _LEFT + x, load(source, upper, x, _BYTES))
+            store(ring, bottom, _LEFT + x, load(source, lower, x, _BYTES))
+            store(ring, _U1 + chroma, _LEFT + x // 2, load(source_u, upper // 2, x // 2, _HALF))
+            store(ring, _V1 + chroma, _LEFT + x // 2, load(source_v, upper // 2, x // 2, _HALF))
+        return
     for start in range(0, width, _BYTES):
         x = min(start, width - _BYTES)
         u = cast(load(source_u, upper // 2, x // 2, _HALF), np.int16) - 128
         v = cast(load(source_v, upper // 2, x // 2, _HALF), np.int16) - 128
         tint = u * yu + v * yv + 64
         store(ring, top, _LEFT + x, _luma_of_video(load(source, upper, x, _BYTES), black, yy, tint))
-        store(ring, top + 1, _LEFT + x, _luma_of_video(load(source, lower, x, _BYTES), black, yy, tint))
+        store(ring, bottom, _LEFT + x, _luma_of_video(load(source, lower, x, _BYTES), black, yy, tint))
         store(ring, _U1 + chroma, _LEFT + x // 2, _to_bytes(u + ((u * uu + v * uv + 64) >> 7) + 128))
         store(ring, _V1 + chroma, _LEFT + x // 2, _to_bytes(v + ((u * vu + v * vv + 64) >> 7) + 128))
 
@@ -118,9 +135,9 @@ def _mirror_ends(ring: np.ndarray, row: int, width: int, padded: int) -> None:
 @kernel
 def _halve(ring: np.ndarray, plane: int, into: int, row: int, width: int) -> None:
     """One row of the next pyramid level: the rounded means of 2 × 2 pixels."""
-    top, target = plane + (2 * row & 31), into + (row & 31)
+    top, bottom, target = _row(plane, 2 * row), _row(plane, 2 * row + 1), _row(into, row)
     for x in range(0, width, _BYTES):
-        upper, lower = load(ring, top, _LEFT + 2 * x, _TWICE), load(ring, top + 1, _LEFT + 2 * x, _TWICE)
+        upper, lower = load(ring, top, _LEFT + 2 * x, _TWICE), load(ring, bottom, _LEFT + 2 * x, _TWICE)
         store(ring, target, _LEFT + x, cast((pair_sums(upper) + pair_sums(lower) + 2) >> 2, np.uint8))
     ring[target, _LEFT - 1] = ring[target, _LEFT]
 
@@ -131,29 +148,22 @@ def _read_quad(planes: Any, colour: np.ndarray, width: int, padded: int, quad: i
     for pair in range(2 * quad, 2 * quad + 2):
         _read_pair(planes, colour, width, pair, ring)
         for row in range(2 * pair, 2 * pair + 2):
-            _mirror_ends(ring, _Y0 + (row & 31), width, padded)
+            _mirror_ends(ring, _row(_Y0, row), width, padded)
         for plane in (_U1, _V1):
-            _mirror_ends(ring, plane + (pair & 31), width // 2, padded // 2)
+            _mirror_ends(ring, _row(plane, pair), width // 2, padded // 2)
         _halve(ring, _Y0, _Y1, pair, padded // 2)
     for plane in (_Y1, _U1, _V1):
         _halve(ring, plane, plane + 32, quad, padded // 4)
 
 
 @kernel
-def _three(ring: np.ndarray, plane: int, y: int, x: int) -> Any:
+def _three(ring: np.ndarray, row: int, x: int) -> Any:
     """A vector of pixels, between its neighbours to the west and east."""
-    row = plane + (y & 31)
     return (
         load(ring, row, _LEFT + x - 1, _BYTES),
         load(ring, row, _LEFT + x, _BYTES),
         load(ring, row, _LEFT + x + 1, _BYTES),
     )
-
-
-@kernel
-def _keep(sums: np.ndarray, row: int, x: int, columns: Any) -> None:
-    """Store the sums of every four pixel columns."""
-    store(sums, row, x // 4, view(pair_sums(pair_sums(columns)), np.int32))
 
 
 @kernel
@@ -169,16 +179,18 @@ def _luma_maps(
     channels: int,
 ) -> None:
     """Twelve maps of a pixel's 3 × 3 neighbourhood, summed down `side` rows. A column's sum stops at 255."""
+    ahead = 0
     for x in range(0, width, _BYTES):
-        nw, n, ne = _three(ring, plane, top - 1, x)
-        w, c, e = _three(ring, plane, top, x)
+        nw, n, ne = _three(ring, _row(plane, top - 1), x)
+        w, c, e = _three(ring, _row(plane, top), x)
         ridge = valley = peak = pit = light_line = dark_line = c & 0
         bend = bright = dark = busy = edge = chequer = c & 0
-        for y in range(top, top + side):
+        for below in range(_row(plane, top + 1), _row(plane, top + 1) + side):
             # Memory is idle during these sums: have it bring the source's rows for the next cells.
-            for line in range(channels if x % 64 == 0 else 0):
-                prefetch(source, y + CELL + 4, channels * x + 64 * line)
-            sw, s, se = _three(ring, plane, y + 1, x)
+            for part in range(_LINES):
+                prefetch(source, top + CELL + 4, ahead + part * (channels * _BYTES // _LINES))
+            ahead += channels * _BYTES
+            sw, s, se = _three(ring, below, x)
             # Four lines cross the pixel. Each has a higher and a lower end.
             high1, high2, high3, high4 = maximum(w, e), maximum(n, s), maximum(nw, se), maximum(ne, sw)
             low1, low2, low3, low4 = minimum(w, e), minimum(n, s), minimum(nw, se), minimum(ne, sw)
@@ -186,12 +198,12 @@ def _luma_maps(
             lowest = minimum(minimum(low1, low2), minimum(low3, low4))
             least_high = minimum(minimum(high1, high2), minimum(high3, high4))
             most_low = maximum(maximum(low1, low2), maximum(low3, low4))
-            ridge = add_capped(ridge, excess(c, least_high))
-            valley = add_capped(valley, excess(most_low, c))
+            over, under, line = excess(c, least_high), excess(most_low, c), excess(most_low, least_high)
+            ridge, valley = add_capped(ridge, over), add_capped(valley, under)
             peak = add_capped(peak, excess(c, highest))
             pit = add_capped(pit, excess(lowest, c))
-            light_line = add_capped(light_line, excess(minimum(c, most_low), least_high))
-            dark_line = add_capped(dark_line, excess(most_low, maximum(c, least_high)))
+            light_line = add_capped(light_line, minimum(over, line))
+            dark_line = add_capped(dark_line, minimum(under, line))
             across, down = average(w, e), average(n, s)
             slanted = minimum(gap(c, average(nw, se)), gap(c, average(ne, sw)))
             bend = add_capped(bend, minimum(minimum(gap(c, across), gap(c, down)), slanted))
@@ -205,64 +217,75 @@ def _luma_maps(
             nw, n, ne, w, c, e = w, c, e, sw, s, se
         maps = (ridge, valley, peak, pit, light_line, dark_line, bend, bright, dark, busy, edge, chequer)
         for i in range(_LUMA_MAPS):
-            _keep(sums, at + i, x, maps[i])
+            store(sums, at + i, x, maps[i])
 
 
 @kernel
 def _relief(ring: np.ndarray, plane: int, y: int, x: int) -> Any:
     """How far each pixel is above, and below, the mean of its four neighbours."""
-    w, c, e = _three(ring, plane, y, x)
+    w, c, e = _three(ring, plane + (y - 1 & 31), x)
     n, s = (
-        load(ring, plane + (y - 1 & 31), _LEFT + x, _BYTES),
-        load(ring, plane + (y + 1 & 31), _LEFT + x, _BYTES),
+        load(ring, plane + (y - 2 & 31), _LEFT + x, _BYTES),
+        load(ring, plane + (y & 31), _LEFT + x, _BYTES),
     )
     around = average(average(w, e), average(n, s))
     return excess(c, around), excess(around, c)
 
 
 @kernel
+def _with_relief(maps: Any, own: Any, luma: Any) -> Any:
+    (above, below, along, against), (more, less), (bright, dark) = maps, own, luma
+    along = add_capped(along, maximum(minimum(more, bright), minimum(less, dark)))
+    against = add_capped(against, maximum(minimum(more, dark), minimum(less, bright)))
+    return add_capped(above, more), add_capped(below, less), along, against
+
+
+@kernel
 def _chroma_maps(
-    ring: np.ndarray, luma: int, plane: int, top: int, side: int, width: int, sums: np.ndarray, at: int
+    ring: np.ndarray, level: int, top: int, side: int, width: int, sums: np.ndarray, at: int
 ) -> None:
-    """A chroma plane's relief, and how much of it goes with, and against, that of luma."""
+    """Each chroma plane's relief, and how much of it goes with, and against, that of luma."""
     for x in range(0, width, _BYTES):
-        above = below = along = against = load(ring, 0, 0, _BYTES) & 0
+        nothing = load(ring, 0, 0, _BYTES) & 0
+        blue = red = (nothing, nothing, nothing, nothing)
         for y in range(top, top + side):
-            bright, dark = _relief(ring, luma, y, x)
-            more, less = _relief(ring, plane, y, x)
-            above, below = add_capped(above, more), add_capped(below, less)
-            along = add_capped(along, maximum(minimum(more, bright), minimum(less, dark)))
-            against = add_capped(against, maximum(minimum(more, dark), minimum(less, bright)))
-        maps = (above, below, along, against)
+            luma = _relief(ring, _Y0 + 32 * level, y, x)
+            blue = _with_relief(blue, _relief(ring, _U1 + 32 * (level - 1), y, x), luma)
+            red = _with_relief(red, _relief(ring, _V1 + 32 * (level - 1), y, x), luma)
         for i in range(_CHROMA_MAPS):
-            _keep(sums, at + i, x, maps[i])
+            store(sums, at + i, x, blue[i])
+            store(sums, at + _CHROMA_MAPS + i, x, red[i])
+
+
+@kernel
+def _about_128(ring: np.ndarray, row: int, x: int) -> Any:
+    return cast(view(load(ring, row, _LEFT + x, _BYTES) ^ 128, np.int8), np.int16)
 
 
 @kernel
 def _colour_moments(ring: np.ndarray, top: int, width: int, sums: np.ndarray) -> None:
     """Sums of level 1's Y, U and V about 128, and of their products, over pairs of pixel columns."""
-    for x in range(0, width, _HALF):
-        y1 = u1 = v1 = cast(load(ring, 0, 0, _HALF), np.int16) & 0
+    for x in range(0, width, _BYTES):
+        y1 = u1 = v1 = _about_128(ring, 0, 0) & 0
         yy = uu = vv = yu = yv = uv = pair_sums(y1)
-        for row in range(top, top + CELL // 2):
-            y = cast(load(ring, _Y1 + (row & 31), _LEFT + x, _HALF), np.int16) - 128
-            u = cast(load(ring, _U1 + (row & 31), _LEFT + x, _HALF), np.int16) - 128
-            v = cast(load(ring, _V1 + (row & 31), _LEFT + x, _HALF), np.int16) - 128
+        for down in range(top, top + CELL // 2):
+            row = _row(0, down)
+            y, u, v = (
+                _about_128(ring, _Y1 + row, x),
+                _about_128(ring, _U1 + row, x),
+                _about_128(ring, _V1 + row, x),
+            )
             y1, u1, v1 = y1 + y, u1 + u, v1 + v
-            yy, uu, vv = yy + pair_sums(y * y), uu + pair_sums(u * u), vv + pair_sums(v * v)
-            yu, yv, uv = yu + pair_sums(y * u), yv + pair_sums(y * v), uv + pair_sums(u * v)
+            yy, uu, vv = yy + pair_products(y, y), uu + pair_products(u, u), vv + pair_products(v, v)
+            yu, yv, uv = yu + pair_products(y, u), yv + pair_products(y, v), uv + pair_products(u, v)
         moments = (pair_sums(y1), pair_sums(u1), pair_sums(v1), yy, uu, vv, yu, yv, uv)
         for i in range(9):
-            store(sums, _COLOUR + i, x // 2, moments[i])
+            store(sums, _COLOUR + i, 2 * x, view(moments[i], np.uint8))
 
 
 @kernel
-def _fold(sums: np.ndarray, first: int, last: int, length: int) -> None:
-    """Add neighbouring sums in place, leaving `length` in each of these rows."""
-    for row in range(first, last):
-        for x in range(0, length, _WORDS):
-            pairs = load(sums, row, 2 * x, _HALF)
-            store(sums, row, x, every(pairs, 0, 2) + every(pairs, 1, 2))
+def _fold(values: Any) -> Any:
+    return every(values, 0, 2) + every(values, 1, 2)
 
 
 @kernel
@@ -275,18 +298,25 @@ def _log2(values: Any) -> Any:
 
 @kernel
 def _mean(sums: np.ndarray, moment: int, x: int) -> Any:
-    return cast(load(sums, _COLOUR + moment, x, _WORDS), np.float32) * (1 / 64)
+    pairs = view(load(sums, _COLOUR + moment, 16 * x, 256), np.int32)
+    return cast(_fold(_fold(pairs)), np.float32) * (1 / 64)
 
 
 @kernel
 def _finish(sums: np.ndarray, columns: int, features: np.ndarray) -> None:
     """Logarithms and ratios, which turn a change of exposure into little more than a shift."""
     for row in range(_COLOUR):
-        # The floor hides the difference between no texture and a trace of noise.
-        floor = 32 if row < _LUMA_MAPS else 8 if row < 2 * _LUMA_MAPS or 0 <= row - _CHROMA < 8 else 2
-        for x in range(0, columns, _WORDS):
-            store(features, row, x, _log2(cast(load(sums, row, x, _WORDS) + floor, np.float32)))
-    for x in range(0, columns, _WORDS):
+        level = row // _LUMA_MAPS if row < _CHROMA else 1 + (row - _CHROMA) // (2 * _CHROMA_MAPS)
+        for x in range(0, columns, 16):
+            if level == 0:
+                cells = _fold(_fold(_fold(pair_sums(load(sums, row, 16 * x, 256)))))
+            elif level == 1:
+                cells = _fold(_fold(pair_sums(load(sums, row, 8 * x, 128))))
+            else:
+                cells = _fold(pair_sums(load(sums, row, 4 * x, 64)))
+            # The floor hides the difference between no texture and a trace of noise.
+            store(features, row, x, _log2(cast(cells + (32 >> 2 * level), np.float32)))
+    for x in range(0, columns, 16):
         y, u, v = _mean(sums, 0, x), _mean(sums, 1, x), _mean(sums, 2, x)
         yy = _mean(sums, 3, x) - y * y + 0.5
         uu = _mean(sums, 4, x) - u * u + 0.5
@@ -306,13 +336,9 @@ def _finish(sums: np.ndarray, columns: int, features: np.ndarray) -> None:
             store(features, _COLOUR + i, x, colours[i])
 
 
-@kernel
-def _aligned_zeros(rows: int, row_bytes: int) -> np.ndarray:
-    """Rows that start on cache lines, an odd number of lines apart so that they share no cache set."""
-    stride = (row_bytes + 63) // 64 * 64 | 64
-    memory = np.zeros(rows * stride + 64, np.uint8)
-    start = -np.int64(memory.ctypes.data) & 63
-    return memory[start : start + rows * stride].reshape(rows, stride)
+def scratch(columns: int) -> np.ndarray:
+    """Room for the ring and the sums. Rows are an odd number of cache lines long, so they share no set."""
+    return aligned_empty((_RING + FEATURES, (columns * CELL + 5 * 64) // 64 * 64 | 64), np.uint8)
 
 
 @kernel
@@ -323,18 +349,18 @@ def _describe(
     colour: np.ndarray,
     columns: int,
     first: int,
+    room: np.ndarray,
     features: np.ndarray,
 ) -> None:
     """Fill features[row, feature, column] for the rows of cells from `first` on.
 
     `source` is rows of BGR bytes when `colour` is empty. Otherwise it is luma, and `colour` is
     `pixels.colour_terms`. An odd last row or column is ignored. The last axis of `features` is
-    `columns` rounded up to a multiple of 16.
+    `columns` rounded up to a multiple of 16, and `room` is from `scratch`.
     """
     width = (source.shape[1] // 3 if len(colour) == 0 else source.shape[1]) & ~1
     planes, span = (source, source_u, source_v), columns * CELL
-    ring = _aligned_zeros(_V2 + 32, _LEFT + span + 4 + 2 * 64)
-    sums = _aligned_zeros(FEATURES, span + 4 * 64).view(np.int32)
+    ring, sums = room[:_RING], room[_RING:]
     quad = 4 * first - 1
     for row in range(first, first + len(features)):
         while quad <= 4 * row + 4:
@@ -353,21 +379,21 @@ def _describe(
                 source,
                 channels,
             )
-        for i in range(4):
-            level, side = i // 2, CELL >> 1 + i // 2
-            plane, at = (_V1 if i % 2 else _U1) + 32 * level, _CHROMA + i * _CHROMA_MAPS
-            _chroma_maps(ring, _Y1 + 32 * level, plane, row * side, side, columns * side, sums, at)
+        for level in range(1, 3):
+            side, at = CELL >> level, _CHROMA + (level - 1) * 2 * _CHROMA_MAPS
+            _chroma_maps(ring, level, row * side, side, span >> level, sums, at)
         _colour_moments(ring, row * (CELL // 2), span // 2, sums)
-        for start, stop, sums_a_cell in (
-            (0, _LUMA_MAPS, 2),
-            (0, 2 * _LUMA_MAPS, 1),
-            (_CHROMA, _CHROMA + 2 * _CHROMA_MAPS, 1),
-            (_COLOUR, FEATURES, 2),
-            (_COLOUR, FEATURES, 1),
-        ):
-            _fold(sums, start, stop, sums_a_cell * columns)
         _finish(sums, columns, features[row - first])
 
 
-_SIGNATURE = (PLANE, PLANE, PLANE, types.int16[::1], types.int64, types.int64, types.float32[:, :, ::1])
+_SIGNATURE = (
+    PLANE,
+    PLANE,
+    PLANE,
+    types.int16[::1],
+    types.int64,
+    types.int64,
+    types.uint8[:, ::1],
+    types.float32[:, :, ::1],
+)
 compiled = only_for(_describe, _SIGNATURE)

@@ -1,10 +1,12 @@
 """How every kernel is compiled: cached, without the GIL, and never with fastmath."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from overfly.shared.kernels.cache import KernelCache
 from overfly.shared.kernels.compiler import KernelCompiler
@@ -33,3 +35,9 @@ def intrinsic(generator: Callable[..., Any]) -> Any:
     """numba's decorator, typed for callers, who do not pass the generator's first argument."""
     note(generator)
     return numba.extending.intrinsic(prefer_literal=True)(generator)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An array that starts on a cache line, as the kernels read and write fastest."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)

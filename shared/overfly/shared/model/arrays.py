@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from overfly.shared.errors import ModelError
+from overfly.shared.kernels.jit import aligned_empty
 
 WEIGHT_BOUNDS = (-1e4, 1e4)  # no sum of such weights can overflow
 
@@ -51,7 +52,6 @@ def check_array(
 
 def as_layer(weights: np.ndarray) -> np.ndarray:
     """A float32 copy that starts on a cache line, as the kernels read fastest."""
-    memory = np.empty(weights.size + 16, np.float32)
-    aligned = memory[-memory.ctypes.data % 64 // 4 :][: weights.size].reshape(weights.shape)
+    aligned = aligned_empty(weights.shape, np.float32)
     aligned[:] = weights
     return aligned

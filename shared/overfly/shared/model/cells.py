@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from overfly.shared.kernels.cells import CELL, FEATURES, MIN_WIDTH, compiled
+from overfly.shared.kernels.cells import CELL, FEATURES, MIN_WIDTH, compiled, scratch
+from overfly.shared.kernels.jit import aligned_empty
 from overfly.shared.pixels import Bytes, Pixels, Yuv420, colour_terms, size_of
 
 _BGR = np.empty(0, np.int16)
@@ -26,8 +27,8 @@ class Cells:
 
     def features(self, first: int, stop: int) -> np.ndarray:
         """Rows × FEATURES × columns for these rows of cells. Columns past the frame's hold rubbish."""
-        features = np.empty((stop - first, FEATURES, -(-self.columns // 16) * 16), np.float32)
-        compiled()(*self._source, self.columns, first, features)
+        features = aligned_empty((stop - first, FEATURES, -(-self.columns // 16) * 16), np.float32)
+        compiled()(*self._source, self.columns, first, scratch(self.columns), features)
         return features
 
 

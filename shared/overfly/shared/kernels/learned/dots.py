@@ -13,7 +13,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from overfly.shared.kernels.jit import intrinsic, kernel
+from overfly.shared.kernels.jit import aligned_empty, intrinsic, kernel
 from overfly.shared.kernels.simd import ARM, CPU_FEATURES
 
 INPUT_STEP, OUTPUT_STEP = 16, 32  # a layer's inputs and outputs are multiples of these
@@ -145,8 +145,7 @@ def pack(weights: np.ndarray, biases: np.ndarray, shifts: np.ndarray) -> np.ndar
     if _USUAL.step is _plain_step:  # its inputs, like those of ARM's dot product, are signed
         biases = biases + 128 * weights.sum(axis=0)
     rows = np.vstack([biases, shifts, words]).reshape(2 + inputs // 4, -1, OUTPUT_STEP).swapaxes(0, 1)
-    memory = np.empty(rows.size + 16, np.int32)
-    packed = memory[-memory.ctypes.data % 64 // 4 :][: rows.size].reshape(rows.shape)  # on a cache line
+    packed = aligned_empty(rows.shape, np.int32)
     packed[:] = rows
     return packed
 
