@@ -45,7 +45,8 @@ def overfly(here, monkeypatch, capsys):
 
 def test_watch_and_the_documented_lines_get_a_short_run_from_first_to_last(here):
     endpoint = f"tcp://127.0.0.1:{free_port()}"
-    lines = re.search(r"```python\n(.*?)```", (ROOT / "docs/wire-format.md").read_text(), re.DOTALL)[1]
+    page = (ROOT / "docs/reference/wire-format.md").read_text()
+    lines = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     assert len(lines.splitlines()) <= 10
     with (
         subprocess.Popen([sys.executable, "-c", lines, endpoint], stdout=subprocess.PIPE, text=True) as plain,

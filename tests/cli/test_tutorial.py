@@ -54,20 +54,33 @@ def run_in_shell(script, folder):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_tutorial(data, teacher, tmp_path):
-    set_up, *blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.DOTALL)
+    page = (DOCS / "tutorial.md").read_text()
+    set_up, labelling, mapping, *blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     assert "overfly " not in set_up  # it needs the internet, so it is the one block that is not run
     download_stand_in(data / "brighton", tmp_path / "drone_dataset_brighton_beach" / "images")
     shutil.copytree(DOCS / "brighton", tmp_path / "docs" / "brighton")
-    script = "".join(blocks).replace(":5555", f":{free_port()}")
+    naming, label = labelling.splitlines()
+    script = [
+        naming,
+        "".join(blocks).replace(":5555", f":{free_port()}"),
+        "wait $!",  # the daemon, started last, must end well
+        "kill -0 %1",  # and the station must still be up
+        f"exec 3< <(exec {label})",
+        "read -r address <&3; kill $!; echo Labelling at $address",
+        # tests/station/label paints and trains. Here, another model stands in for the one that it gives.
+        "cp brighton/first.ofm site.ofm",
+        mapping,
+    ]
 
-    # The daemon, started last, must end well, and the station must still be up.
-    printed = run_in_shell(script + "wait $!\nkill -0 %1\n", tmp_path)
+    printed = run_in_shell("\n".join(script), tmp_path)
 
     out = tmp_path / "brighton"
-    assert re.search(r"http://127\.0\.0\.1:\d+", printed)
+    assert re.search(r"^http://127\.0\.0\.1:\d+", printed, re.MULTILINE)
+    assert "Labelling at http://127.0.0.1:" in printed
+    assert "road" in (tmp_path / "report.html").read_text()
     assert "road" in (out / "report.html").read_text()
     assert len(list((out / "seen").glob("*.jpg"))) == 18
-    roads = [zone["properties"] for zone in json.loads((out / "roads.geojson").read_text())["features"]]
+    roads = [zone["properties"] for zone in json.loads((tmp_path / "zones.geojson").read_text())["features"]]
     assert {zone["class"] for zone in roads} == {"road"}
     assert 1800 < sum(zone["area_m2"] for zone in roads) < 3000  # of 13,000 m² flown over
 

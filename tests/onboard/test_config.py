@@ -5,7 +5,7 @@ import pytest
 
 from overfly.onboard.config import Config, ConfigError, _keys, load
 
-DOCS = Path(__file__).parents[2] / "docs" / "config.md"
+DOCS = Path(__file__).parents[2] / "docs/flying/config.md"
 
 
 def loaded(tmp_path, text, **overrides):
@@ -17,7 +17,6 @@ def test_the_documented_example_loads_and_every_key_is_documented(tmp_path):
     page = DOCS.read_text()
     config = loaded(tmp_path, re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert (config.source, config.model) == ("picamera2", str(tmp_path / "model.ofm"))
-    page += DOCS.with_name("sources.md").read_text() + DOCS.with_name("recordings.md").read_text()
     names = {key.rpartition(".")[2] for key in _keys(Config, "")}
     assert [name for name in names if not re.search(rf"`\[?{name}\]?`", page)] == []
 

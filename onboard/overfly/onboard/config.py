@@ -1,4 +1,4 @@
-"""The daemon's one TOML file (docs/config.md)."""
+"""The daemon's one TOML file (docs/flying/config.md)."""
 
 import difflib
 import re

@@ -1,4 +1,4 @@
-"""Everything that the daemon publishes (docs/wire-format.md). Each message is one msgpack map."""
+"""Everything that the daemon publishes (docs/reference/wire-format.md). Each message is one msgpack map."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias, TypedDict

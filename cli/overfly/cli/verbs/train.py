@@ -47,7 +47,10 @@ def _for_teacher(help: str) -> Any:
 
 
 def train(
-    data: Annotated[list[Path], Argument(help="Labels (docs/labelling.md), and their photos if apart.")],
+    data: Annotated[
+        list[Path],
+        Argument(help="Labels, and their photos if those are elsewhere (docs/reference/label-formats.md)."),
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     method: Annotated[
         Method, Option(help="Tiles, learned or by the paper's rings; or whole scenes, by keypoints.")

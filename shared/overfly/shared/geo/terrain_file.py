@@ -1,4 +1,4 @@
-"""The terrain file: a DEM in a form that the aircraft reads without GDAL (docs/terrain.md)."""
+"""The terrain file: a DEM in a form that the aircraft reads without GDAL (docs/reference/model-file.md)."""
 
 from importlib.util import find_spec
 from pathlib import Path

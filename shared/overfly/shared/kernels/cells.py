@@ -1,4 +1,4 @@
-"""Colour and texture features of every 16 px cell of a frame (docs/method.md lists them).
+"""Colour and texture features of every 16 px cell of a frame (docs/internals/method.md lists them).
 
 Rows pass once through small ring buffers: colour conversion, a three-level pyramid, per-pixel maps and
 their sums all happen while the rows are in cache. Beyond its edges the frame is mirrored.

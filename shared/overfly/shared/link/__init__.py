@@ -1,1 +1,1 @@
-"""What both ends of the radio link share: endpoints, keys, sockets and packets (docs/wire-format.md)."""
+"""What both ends of the link share: endpoints, keys, sockets, packets (docs/reference/wire-format.md)."""

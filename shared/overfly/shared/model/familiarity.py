@@ -1,4 +1,4 @@
-"""Whether ground is like what a learned model was shown (docs/method.md)."""
+"""Whether ground is like what a learned model was shown (docs/internals/method.md)."""
 
 from functools import cached_property
 

@@ -1,4 +1,4 @@
-"""The model file: one msgpack map holding a version, a checksum and the model (docs/model-file.md)."""
+"""The model file: a msgpack map of a version, a checksum and the model (docs/reference/model-file.md)."""
 
 import hashlib
 import os

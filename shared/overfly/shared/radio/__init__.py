@@ -1,1 +1,1 @@
-"""The link inside MAVLink TUNNEL packets (docs/radio.md). Nothing here has a socket or reads a clock."""
+"""The link inside MAVLink TUNNEL packets (docs/flying/radio.md). Nothing here uses a socket or a clock."""

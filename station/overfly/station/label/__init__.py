@@ -1,1 +1,1 @@
-"""The labelling page: paint on a flight's pictures, see a guess at once, and train (docs/labelling.md)."""
+"""The labelling page: paint on a flight's photos, see a quick guess, and train (docs/models/labelling.md)."""

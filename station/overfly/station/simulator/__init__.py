@@ -1,4 +1,4 @@
-"""A survey flight over a picture of the ground (docs/simulator.md).
+"""A survey flight over a picture of the ground (docs/flying/simulator.md).
 
 Its geometry shares no code with `overfly.onboard`, so that the two cannot share a mistake.
 """

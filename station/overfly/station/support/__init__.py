@@ -1,4 +1,4 @@
-"""One ZIP file with what a maintainer needs to find a fault, and no keys or passwords (docs/support.md)."""
+"""One ZIP file for a fault report, with no keys or passwords in it (docs/flying/deployment.md)."""
 
 import io
 import json

@@ -1,1 +1,1 @@
-"""Teaching in flight: the aircraft's frames into the editor, and models back (docs/teaching-in-flight.md)."""
+"""Teaching in flight: the aircraft's frames into the editor, and models back (docs/flying/station.md)."""

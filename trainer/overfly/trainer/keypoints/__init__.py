@@ -1,4 +1,4 @@
-"""Trains a scene model (docs/keypoints.md)."""
+"""Trains a scene model (docs/models/scenes.md)."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""The default method: the paper's decision rule over a learned description (docs/method.md)."""
+"""The default method: the paper's decision rule over a learned description (docs/internals/method.md)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

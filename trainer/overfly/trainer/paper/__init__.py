@@ -1,4 +1,4 @@
-"""The method of Dovbysh, Naumenko, Myronenko and Savchenko, as published (docs/paper-method.md)."""
+"""The method of Dovbysh, Naumenko, Myronenko and Savchenko, as published (docs/internals/papers.md)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""A pretrained network, fitted to the user's labels, labels more ground to learn from (docs/method.md)."""
+"""A pretrained network that extends the user's labels to more ground (docs/internals/method.md)."""
 
 import math
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Whole scenes, recognised by their keypoints (docs/keypoints.md)."""
+"""Whole scenes, recognised by their keypoints (docs/models/scenes.md)."""
