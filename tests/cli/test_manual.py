@@ -52,7 +52,7 @@ def test_the_manual_has_every_command_and_option_and_its_examples_use_no_others(
     examples = re.findall(r"(?:^|`|uv run |sudo )overfly ([a-z]+)([^`#\n]*)", manual, re.MULTILINE)
     assert {verb for verb, _ in examples} == set(commands)
     used = {(verb, option) for verb, rest in examples for option in re.findall(r"--[\w-]+", rest)}
-    assert [(verb, option) for verb, option in used if option not in options[verb]] == []
+    assert [(verb, option) for verb, option in used if option not in {"--help", *options[verb]}] == []
 
     def plain(names):
         """An option and its opposite count as one."""
