@@ -24,6 +24,7 @@ def build() -> "typer.Typer":
 
     app = typer.Typer(
         help="Land-cover recognition on board a small survey drone.",
+        epilog="To go from photos to a map, run `overfly label` and then `overfly replay`.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -8,10 +8,13 @@ from typer import Option
 
 from overfly.shared.text import printable
 
-Host = Annotated[str, Option(help="This computer's address on a network, for a tablet.")]
-Port = Annotated[int | None, Option(min=0, max=65535, help="Default: 8555, or any if it is taken.")]
+Host = Annotated[str, Option(help="This computer's network address, to let a tablet connect.")]
+Port = Annotated[
+    int | None, Option(min=0, max=65535, help="The page's port. Default: 8555, or any free one.")
+]
 OpenPage = Annotated[
-    bool | None, Option("--open/--no-open", help="Default: when on a terminal, with a browser.")
+    bool | None,
+    Option("--open/--no-open", help="Open the page in a browser. Default: yes, when run from a terminal."),
 ]
 
 

@@ -21,9 +21,13 @@ def bench(
     config: ConfigFile = None,
     model: ModelFile = None,
     source: SourceSpec = None,
-    size: Annotated[str | None, Option(metavar="WxH", help="Default: the camera's, 1920x1080.")] = None,
+    size: Annotated[
+        str | None, Option(metavar="WxH", help="The frame size. Default: the configured one, or 1920x1080.")
+    ] = None,
     threads: Annotated[int | None, Option(help="Threads that share each frame.")] = None,
-    seconds: Annotated[float, Option(min=0.3, max=3600, help="In all. Go long to see throttling.")] = 12,
+    seconds: Annotated[
+        float, Option(min=0.3, max=3600, help="How long to run. A long run shows any slowing from heat.")
+    ] = 12,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure how fast this board runs a model."""

@@ -28,7 +28,7 @@ def check(
     wait: Annotated[float, Option(min=0, max=3600, help="Seconds to wait for camera and autopilot.")] = 10,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
-    """The preflight: try model, camera, pose, clock, disk and keys. Stop the daemon first."""
+    """Check that everything is ready to fly. Stop the daemon first."""
     from overfly.onboard.config import load
 
     files = {"model": model, "scenes.model": scene_model, "source": source, "map.terrain": terrain}

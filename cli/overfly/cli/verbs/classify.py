@@ -11,19 +11,19 @@ from overfly.shared.verdict import unrecognised_advice
 
 
 def classify(
-    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    model: Annotated[Path, Argument(help="A model file from `overfly label` or `overfly train`.")],
     paths: Annotated[
         list[Path], Argument(metavar="PATH...", help="Pictures, or folders to search for them.")
     ],
     masks: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write <stem>.png here: a class index a pixel, 255 for unknown."),
+        Option(metavar="DIR", help="Write NAME.png here, with each pixel's class index, or 255 for unknown."),
     ] = None,
     overlays: Annotated[
-        Path | None, Option(metavar="DIR", help="Write <stem>.jpg here: the picture tinted by class.")
+        Path | None, Option(metavar="DIR", help="Write NAME.jpg here, tinted by class.")
     ] = None,
     best_guess: Annotated[
-        bool, Option("--best-guess", help="Give the likeliest class instead of unknown.")
+        bool, Option("--best-guess", help="Give unknown ground its most likely class.")
     ] = False,
     scale: Annotated[
         float | None,

@@ -7,13 +7,13 @@ from overfly.shared.text import printable
 
 
 def colours(
-    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    model: Annotated[Path, Argument(help="A model file from `overfly label` or `overfly train`.")],
     wishes: Annotated[
         list[str] | None,
         Argument(metavar="[CLASS=COLOUR]...", help="Such as water=#0066cc, road=grey or trees=default."),
     ] = None,
 ) -> None:
-    """Show or change the colours of a model's classes, for maps, overlays, reports and the page."""
+    """Show or change the colours of a model's classes."""
     from msgspec.structs import replace
 
     from overfly.shared.imaging.overlay import model_colours

@@ -16,7 +16,7 @@ def demo(
     folder: Annotated[Path, Argument(help="Where to leave the pictures, map and model.")] = Path(
         "overfly-demo"
     ),
-    seed: Annotated[int, Option(min=0, help="Another gives other ground.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Another number gives another landscape.")] = 0,
     open_page: Annotated[
         bool, Option("--open/--no-open", help="Show the flight in a browser, if there is one.")
     ] = True,

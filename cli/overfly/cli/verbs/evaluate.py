@@ -10,13 +10,13 @@ from overfly.shared.text import printable
 
 
 def evaluate(
-    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    model: Annotated[Path, Argument(help="A model file from `overfly label` or `overfly train`.")],
     data: Annotated[list[Path], Argument(help="Labelled images that played no part in training.")],
     compare: Annotated[
         Path | None, Option(metavar="MODEL", help="A second model to score on the same labels.")
     ] = None,
     best_guess: Annotated[
-        bool, Option("--best-guess", help="Score the likeliest class instead of unknown.")
+        bool, Option("--best-guess", help="Score unknown ground by its most likely class.")
     ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     report: Annotated[

@@ -10,7 +10,7 @@ from overfly.shared.verdict import RETRAIN
 
 
 def info(
-    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    model: Annotated[Path, Argument(help="A model file from `overfly label` or `overfly train`.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what a model recognises, and at what scale."""

@@ -9,21 +9,30 @@ from overfly.cli.serving import Host, OpenPage, Port, serve
 
 
 def label(
-    flight: Annotated[Path, Argument(help="A folder of photos, a video, a recording or an orthophoto.")],
+    flight: Annotated[Path, Argument(help="A folder of photos, a video, a recording or an orthomosaic.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     labels: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Keep labels here. Default: beside the photos, or in MODEL-labels."),
     ] = None,
     teacher: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Take the teacher's weights from here.")
+        Path | None, Option(metavar="FOLDER", help="Read the pretrained teacher from this folder.")
     ] = None,
-    no_teacher: Annotated[bool, Option("--no-teacher", help="Learn from the labels alone.")] = False,
+    no_teacher: Annotated[
+        bool, Option("--no-teacher", help="Learn from the labels alone, without the pretrained teacher.")
+    ] = False,
     height: Annotated[
-        float | None, Option(min=2, max=20_000, metavar="M", help="For the map, if frames state no height.")
+        float | None,
+        Option(min=2, max=20_000, metavar="M", help="The flying height, if the photos do not record it."),
     ] = None,
     field_of_view: Annotated[
-        float | None, Option(min=0.5, max=170, metavar="DEG", help="For the map, if frames state no lens.")
+        float | None,
+        Option(
+            min=0.5,
+            max=170,
+            metavar="DEG",
+            help="The lens's angle across a photo, if the photos do not record it.",
+        ),
     ] = None,
     host: Host = "127.0.0.1",
     port: Port = None,

@@ -12,9 +12,9 @@ def pair(
     add: Annotated[
         str | None, Option(metavar="NAME", help="Make NAME.key for one more ground station.")
     ] = None,
-    revoke: Annotated[str | None, Option(metavar="NAME", help="Take a station off the allow-list.")] = None,
+    revoke: Annotated[str | None, Option(metavar="NAME", help="Withdraw a station's key.")] = None,
 ) -> None:
-    """Make the keys that let an aircraft and its ground stations, and nobody else, talk."""
+    """Make the keys that pair an aircraft with its ground stations."""
     from overfly.shared.link import keys
 
     folder = folder or keys.default_folder()

@@ -1,5 +1,5 @@
 def prepare() -> None:
-    """Compile every kernel that flies, so that no start waits for it. The installer does this."""
+    """Compile the on-board code in advance. The installer does this for you."""
     from overfly.cli.logs import log_to_stderr
     from overfly.onboard.daemon import precompile
 

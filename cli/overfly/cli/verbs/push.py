@@ -14,9 +14,9 @@ def push(
     keys: GroundKeys = None,
     listen: Listen = False,
     radio: Radio = None,
-    timeout: Annotated[float, Option(min=0, help="Give up after so many seconds without an answer.")] = 30,
+    timeout: Annotated[float, Option(min=0, help="Give up after this many seconds without an answer.")] = 30,
 ) -> None:
-    """Swap the model of a running daemon."""
+    """Send a new model to a running daemon."""
     from overfly.cli.progress import progress_bar
     from overfly.shared.model import model_file
     from overfly.station.client.push import push as send

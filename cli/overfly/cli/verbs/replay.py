@@ -24,7 +24,7 @@ def _number(least: float, most: float, help: str, metavar: str) -> Any:
 def replay(
     context: Context,
     flight: Annotated[Path, Argument(help="A folder of photos, a video, a recording or an orthomosaic.")],
-    model: Annotated[Path, Option(help="A model that `overfly train` wrote.")],
+    model: Annotated[Path, Option(help="A model file from `overfly label` or `overfly train`.")],
     scene_model: SceneModelFile = None,
     export: Annotated[
         list[Path] | None,
@@ -36,50 +36,84 @@ def replay(
     ] = None,
     mosaic: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write the pictures as one .tif: a quick look, no orthophoto."),
+        Option(metavar="FILE", help="Join the photos into one GeoTIFF. It is not a true orthophoto."),
     ] = None,
     mosaic_resolution: Annotated[
-        float | None, _number(0.001, 100, "Of a pixel; by default 0.1.", "M")
+        float | None, _number(0.001, 100, "The mosaic's pixel size in metres. Default: 0.1.", "M")
     ] = None,
     boundary: Annotated[
-        Path | None, Option(metavar="FILE", help="Clip to these polygons, and give each one's areas.")
+        Path | None,
+        Option(metavar="FILE", help="Clip the map to these polygons, and give the areas in each."),
     ] = None,
     crs: Annotated[
-        str | None, Option("--crs", metavar="CRS", help="For .gpkg, .tif and .csv, such as EPSG:32617.")
+        str | None,
+        Option(
+            "--crs", metavar="CRS", help="The coordinate system for .gpkg, .tif and .csv, such as EPSG:32617."
+        ),
     ] = None,
-    publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Publish as the daemon does.")] = None,
-    keys: Annotated[Path | None, Option(help="The aircraft's keys, to publish beyond loopback.")] = None,
-    speed: Annotated[float | None, _number(0.01, 1e6, "Times real time; 1 when publishing.", "X")] = None,
-    log: Annotated[Path | None, Option(help="Take poses from a .tlog, .bin, .ulg or DJI .srt.")] = None,
+    publish: Annotated[
+        str | None, Option(metavar="ENDPOINT", help="Send the results to stations, as `overfly run` does.")
+    ] = None,
+    keys: Annotated[Path | None, Option(help="The aircraft's keys, to publish to other computers.")] = None,
+    speed: Annotated[
+        float | None,
+        _number(0.01, 1e6, "Play at this many times real time. With --publish, the default is 1.", "X"),
+    ] = None,
+    log: Annotated[
+        Path | None, Option(help="Take positions and angles from a .tlog, .bin, .ulg or DJI .srt.")
+    ] = None,
     time_offset: Annotated[
         float | None,
-        _number(-1e10, 1e10, "Photos: add this to their clock to get UTC. Video: its start in the log.", "S"),
+        _number(
+            -1e10,
+            1e10,
+            "Seconds to add to the photos' clock to get UTC, or from the log's start to the video's.",
+            "S",
+        ),
     ] = None,
-    system: Annotated[int | None, Option(min=1, max=255, help="The aircraft, in a .tlog of several.")] = None,
+    system: Annotated[
+        int | None, Option(min=1, max=255, help="The aircraft's MAVLink id, if the .tlog has several.")
+    ] = None,
     gimbal: Annotated[
-        bool | None, Option(help="Whether the log's gimbal carries the camera. Default: if it looks down.")
+        bool | None,
+        Option(help="Whether the camera is on the logged gimbal. Default: yes, if that looks down."),
     ] = None,
-    height: Annotated[float | None, _number(2, 20_000, "Above the ground, for every frame.", "M")] = None,
-    heading: Annotated[float | None, _number(-360, 360, "For a flight that holds one.", "DEG")] = None,
-    field_of_view: Annotated[float | None, _number(0.5, 170, "Across the frame's width.", "DEG")] = None,
-    calibration: Annotated[Path | None, Option(help="An OpenCV calibration of the lens.")] = None,
+    height: Annotated[
+        float | None, _number(2, 20_000, "The height above the ground, for every frame.", "M")
+    ] = None,
+    heading: Annotated[
+        float | None, _number(-360, 360, "The heading, for a flight that keeps one heading.", "DEG")
+    ] = None,
+    field_of_view: Annotated[
+        float | None, _number(0.5, 170, "The lens's angle across the frame's width.", "DEG")
+    ] = None,
+    calibration: Annotated[Path | None, Option(help="A lens calibration file from OpenCV or ROS.")] = None,
     terrain: TerrainFile = None,
     gcp: Annotated[
         Path | None, Option(metavar="FILE", help="Control points, in OpenDroneMap's gcp_list.txt format.")
     ] = None,
-    pitch: Annotated[float, _number(-180, 180, "The camera's mounting; -90 is down.", "DEG")] = -90.0,
-    yaw: Annotated[float, _number(-360, 360, "The camera's mounting, right of the nose.", "DEG")] = 0.0,
-    roll: Annotated[float, _number(-360, 360, "The camera's mounting, about its own axis.", "DEG")] = 0.0,
-    stabilised: Annotated[bool, Option("--stabilised", help="An unlogged gimbal keeps it level.")] = False,
+    pitch: Annotated[
+        float, _number(-180, 180, "The camera's pitch on the airframe; -90 is straight down.", "DEG")
+    ] = -90.0,
+    yaw: Annotated[
+        float, _number(-360, 360, "The camera's yaw on the airframe, to the right of the nose.", "DEG")
+    ] = 0.0,
+    roll: Annotated[float, _number(-360, 360, "The camera's roll on the airframe.", "DEG")] = 0.0,
+    stabilised: Annotated[
+        bool, Option("--stabilised", help="The camera is kept level by a gimbal that is not logged.")
+    ] = False,
     scale: Annotated[
-        float | None, _number(0.01, 100, "Enlarge frames by this, whatever the height.", "X")
+        float | None, _number(0.01, 100, "Enlarge frames by this to reach the model's scale.", "X")
     ] = None,
     min_area: Annotated[
-        float | None, _number(0, 1e12, "Smaller zones join a neighbour; by default three tiles.", "M2")
+        float | None,
+        _number(0, 1e12, "Merge smaller zones into a neighbour. Default: about three tiles.", "M2"),
     ] = None,
-    check_heading: Annotated[bool, Option(help="Align the pictures; or believe the stated poses.")] = True,
+    check_heading: Annotated[
+        bool, Option(help="Align overlapping frames. Without this, their metadata is trusted.")
+    ] = True,
     best_guess: Annotated[
-        bool, Option("--best-guess", help="Map the likeliest class instead of unknown, at a low confidence.")
+        bool, Option("--best-guess", help="Map unknown ground as its most likely class.")
     ] = False,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:

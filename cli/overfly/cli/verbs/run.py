@@ -22,21 +22,29 @@ def run(
     source: SourceSpec = None,
     terrain: TerrainFile = None,
     publish: PublishEndpoint = None,
-    dial: Annotated[str | None, Option(help="Connect to a ground station that listens, instead.")] = None,
+    dial: Annotated[
+        str | None, Option(help="Call a ground station at this address, instead of listening.")
+    ] = None,
     keys: AircraftKeys = None,
-    autopilot: Annotated[str | None, Option(help="MAVLink: /dev/ttyAMA0, udpin:HOST:PORT, tcp:…")] = None,
-    photo_rate: Annotated[float | None, Option(help="Photos played a second. Default: 2.")] = None,
-    speed: Annotated[float | None, Option(help="Play a video so many times as fast.")] = None,
-    scale: Annotated[float | None, Option(help="Enlarge frames by this to the model's scale.")] = None,
+    autopilot: Annotated[
+        str | None, Option(help="The MAVLink connection: /dev/ttyAMA0, udpin:HOST:PORT, tcp:…")
+    ] = None,
+    photo_rate: Annotated[
+        float | None, Option(help="How many photos to play each second. Default: 2.")
+    ] = None,
+    speed: Annotated[float | None, Option(help="Play a video at this many times real time.")] = None,
+    scale: Annotated[float | None, Option(help="Enlarge frames by this to reach the model's scale.")] = None,
     threads: Annotated[int | None, Option(help="Threads that share each frame. Default: 1.")] = None,
     best_guess: Annotated[
         bool | None,
-        Option("--best-guess/--no-best-guess", help="Give the likeliest class instead of unknown."),
+        Option("--best-guess/--no-best-guess", help="Give unknown ground its most likely class."),
     ] = None,
     recordings: Annotated[str | None, Option(metavar="FOLDER", help="Where flights are recorded.")] = None,
-    record: Annotated[bool | None, Option("--record/--no-record", help="On by default.")] = None,
+    record: Annotated[
+        bool | None, Option("--record/--no-record", help="Record the flight. This is on by default.")
+    ] = None,
 ) -> None:
-    """Classify frames as they come, and publish their zones."""
+    """Run the daemon, which maps a camera's frames in flight."""
     from overfly.cli.logs import log_to_stderr
     from overfly.onboard.daemon.process import serve
 

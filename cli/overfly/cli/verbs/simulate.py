@@ -12,53 +12,69 @@ from overfly.shared.errors import OverflyError
 
 
 def simulate(
-    geotiff: Annotated[Path | None, Argument(help="The ground. Default: a synthetic landscape.")] = None,
+    geotiff: Annotated[
+        Path | None, Argument(help="A GeoTIFF to fly over. Default: a synthetic landscape.")
+    ] = None,
     model: Annotated[Path | None, Option(help="Map the flight with this model.")] = None,
     write: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write geotagged photos; don't fly live.")
+        Path | None, Option(metavar="FOLDER", help="Write geotagged photos instead of flying live.")
     ] = None,
     labelled: Annotated[bool, Option("--labelled", help="With --write: add masks to train on.")] = False,
     serve: Annotated[bool, Option("--serve", help="Fly for an `overfly run` that you start.")] = False,
     port: Annotated[
-        int, Option(min=0, max=65534, help="With --serve: for the camera, and the next for MAVLink. 0: any.")
+        int,
+        Option(
+            min=0,
+            max=65534,
+            help="With --serve: the camera's port, or 0 for any. The autopilot takes the next.",
+        ),
     ] = 5759,
     autopilot: Annotated[
         str | None,
-        Option(metavar="CONNECTION", help="Be the camera of this autopilot, such as tcp:127.0.0.1:5762."),
+        Option(metavar="CONNECTION", help="Fly with this autopilot simulator, such as tcp:127.0.0.1:5762."),
     ] = None,
     recordings: Annotated[Path | None, Option(metavar="FOLDER", help="Have the daemon record here.")] = None,
     publish: Annotated[str | None, Option(metavar="ENDPOINT", help="Where the daemon publishes.")] = None,
     export: Annotated[
-        list[Path] | None, Option(help="Save the map: .gpkg, .geojson, .kml, .csv, .tif, .png.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Save the map: .gpkg, .geojson, .kml, .csv, .tif, .png."),
     ] = None,
     truth: Annotated[Path | None, Option(help="The GeoTIFF's mask of class numbers, to score by.")] = None,
     classes: Annotated[
-        list[str] | None, Option("--class", help="Each class of --truth, in order. Default: the model's.")
+        list[str] | None,
+        Option("--class", metavar="NAME", help="Each class of --truth, in order. Default: the model's."),
     ] = None,
     origin: Annotated[str | None, Option(metavar="LAT,LON", help="The middle of the survey.")] = None,
     area: Annotated[
-        str | None, Option(metavar="EASTxNORTH", help="Metres. Default: 400x300, or the GeoTIFF.")
+        str | None,
+        Option(
+            metavar="EASTxNORTH", help="The survey's size in metres. Default: 400x300, or the whole GeoTIFF."
+        ),
     ] = None,
     height: Annotated[float, Option(help="Metres above take-off.")] = 120,
     relief: Annotated[float, Option(help="Hills: metres above and below take-off.")] = 0,
     dem: Annotated[Path | None, Option(help="A GeoTIFF of heights, to shape the GeoTIFF's ground.")] = None,
     speed: Annotated[float, Option(help="Metres a second.")] = 15,
     tilt: Annotated[float, Option(help="Degrees that the aircraft and its camera lean.")] = 0,
-    gps_noise: Annotated[float, Option(help="Standard deviation, in metres.")] = 0,
-    gps_bias: Annotated[float, Option(help="Metres by which the receiver is out throughout.")] = 0,
-    control_points: Annotated[int, Option(help="With --write: mark so many in gcp_list.txt.")] = 0,
-    attitude_error: Annotated[float, Option(help="Standard deviation of each stated angle, in degrees.")] = 0,
+    gps_noise: Annotated[float, Option(help="The GPS error's standard deviation, in metres.")] = 0,
+    gps_bias: Annotated[float, Option(help="A constant GPS error, in metres.")] = 0,
+    control_points: Annotated[
+        int, Option(help="With --write: how many control points to put in gcp_list.txt.")
+    ] = 0,
+    attitude_error: Annotated[
+        float, Option(help="The standard deviation of each angle's error, in degrees.")
+    ] = 0,
     light: Annotated[float, Option(help="Stops brighter, or darker if negative.")] = 0,
     overlap: Annotated[
-        float, Option(help="The share of a frame that neighbouring lines have in common.")
+        float, Option(help="The side overlap between flight lines, as a share of a frame.")
     ] = 0.3,
     field_of_view: Annotated[float, Option(help="Degrees across the frame's width.")] = 80,
-    size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="Of a frame, in pixels.")] = "800x600",
+    size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="The frame size in pixels.")] = "800x600",
     rate: Annotated[float, Option(help="Frames a second.")] = 2,
-    seed: Annotated[int, Option(min=0, help="Of the landscape, the hills and the errors.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Another number gives another landscape and other errors.")] = 0,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Fly a simulated survey, live or into a folder of photos, and score its map."""
+    """Fly a simulated survey, and score its map."""
     from overfly.cli.exports import export_all
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar

@@ -20,21 +20,31 @@ def station(
     listen: Listen = False,
     radio: Radio = None,
     republish: Republish = None,
-    pictures: Annotated[bool, Option(help="Ask for frames and thumbnails. Off saves mobile data.")] = True,
-    background: Annotated[Path | None, Option(metavar="GEOTIFF", help="Draw the map over this.")] = None,
-    mosaic: Annotated[bool, Option(help="With no --background, draw it over the flight's pictures.")] = True,
+    pictures: Annotated[
+        bool, Option(help="Fetch previews and thumbnails. Turn this off to save mobile data.")
+    ] = True,
+    background: Annotated[
+        Path | None, Option(metavar="GEOTIFF", help="Draw the map over this image.")
+    ] = None,
+    mosaic: Annotated[
+        bool, Option(help="Without --background, draw the map over the flight's own pictures.")
+    ] = True,
     tiles: Annotated[
-        str | None, Option(metavar="osm|URL", help="Online tiles. Their server learns where you look.")
+        str | None,
+        Option(metavar="osm|URL", help="Use an online base map. Its server learns where you look."),
     ] = None,
     credit: Annotated[str | None, Option(help="The attribution that the tiles' owner asks for.")] = None,
     recordings: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Default: ~/.local/state/overfly/received.")
+        Path | None,
+        Option(metavar="FOLDER", help="Where to save flights. Default: ~/.local/state/overfly/received."),
     ] = None,
     record: Annotated[bool, Option(help="Save what is received.")] = True,
     labels: Annotated[
         Path | None, Option(metavar="FOLDER", help="Teach in flight, adding to the labels in this folder.")
     ] = None,
-    teacher: Annotated[bool, Option(help="Teach with the teacher, as `train` does: slower.")] = False,
+    teacher: Annotated[
+        bool, Option(help="Use the pretrained teacher when teaching in flight. This is slower.")
+    ] = False,
     tablet: Annotated[
         list[str] | None, Option(metavar="ADDRESS", help="Let this device teach too. Needs --host.")
     ] = None,

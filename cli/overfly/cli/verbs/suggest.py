@@ -14,25 +14,32 @@ if TYPE_CHECKING:
 
 
 def suggest(
-    model: Annotated[Path, Argument(help="A model that `overfly train` wrote.")],
+    model: Annotated[Path, Argument(help="A model file from `overfly label` or `overfly train`.")],
     flight: Annotated[Path, Argument(help="A folder of photos, a video, or a recording.")],
     output: Annotated[
         Path, Option("--output", "-o", metavar="FOLDER", help="Your labelme folder, or a new one.")
     ],
-    count: Annotated[int, Option("--count", "-n", min=1, max=100, help="How many frames, at most.")] = 3,
+    count: Annotated[int, Option("--count", "-n", min=1, max=100, help="The most frames to choose.")] = 3,
     labelled: Annotated[
-        list[Path] | None, Option(metavar="DATA", help="Labels kept elsewhere, whose images to pass over.")
+        list[Path] | None,
+        Option(metavar="DATA", help="Labels that are kept elsewhere, whose photos should be skipped."),
     ] = None,
     scale: Annotated[
         float | None,
-        Option(min=0.05, max=8, metavar="X", help="Enlarge frames by this, whatever the height."),
+        Option(min=0.05, max=8, metavar="X", help="Enlarge frames by this to reach the model's scale."),
     ] = None,
     field_of_view: Annotated[
-        float | None, Option(min=0.5, max=170, metavar="DEG", help="Across the width, if frames state none.")
+        float | None,
+        Option(
+            min=0.5,
+            max=170,
+            metavar="DEG",
+            help="The lens's angle across a frame, if the frames do not record it.",
+        ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Pick the frames of a flight that are most worth labelling, ready for labelme."""
+    """Pick the frames of a flight that are most worth labelling."""
     from overfly.cli.logs import log_to_stderr
     from overfly.cli.progress import progress_bar
     from overfly.shared.geo.lens import Lens

@@ -11,12 +11,12 @@ _INSTALLED = Path("/var/lib/overfly/overfly.toml")
 def support(
     output: Annotated[Path, Argument(help="The ZIP file to write.")] = Path("overfly-support.zip"),
     config: Annotated[
-        Path | None, Option(help=f"The daemon's. Default: {_INSTALLED}, if it is there.")
+        Path | None, Option(help=f"The configuration file. Default: {_INSTALLED}, if it exists.")
     ] = None,
-    frames: Annotated[int, Option(min=0, max=100, help="Recorded frames to put in.")] = 4,
+    frames: Annotated[int, Option(min=0, max=100, help="How many recorded frames to include.")] = 4,
     wait: Annotated[float, Option(min=0, max=60, help="Seconds to wait for camera and autopilot.")] = 10,
 ) -> None:
-    """Gather log, config, preflight, versions and frames for a maintainer, with no keys or passwords."""
+    """Gather logs and settings for a fault report. Keys and passwords are left out."""
     from overfly.station.support import write_support_file
 
     # The folder, since the file in it is hidden from a user who should have used sudo.

@@ -13,13 +13,14 @@ def terrain(
     output: Annotated[Path, Option("--output", "-o", help="The terrain file.")] = Path("terrain.oft"),
     around: Annotated[str | None, Option(metavar="LAT,LON", help="Keep only the ground near here.")] = None,
     radius: Annotated[
-        float | None, Option(min=10, max=100_000, help="With --around: metres each way. Default: 2000.")
+        float | None,
+        Option(min=10, max=100_000, help="With --around: metres to keep in each direction. Default: 2000."),
     ] = None,
     unit: Annotated[
-        str | None, Option(help="Of the heights: m, dm, cm, mm or ft. Default: as the DEM states.")
+        str | None, Option(help="The heights' unit: m, dm, cm, mm or ft. Default: the DEM's own.")
     ] = None,
 ) -> None:
-    """Convert an elevation model (DEM) into a terrain file, which the aircraft can read."""
+    """Convert an elevation model (DEM) for the aircraft."""
     from overfly.shared.geo import terrain_file
     from overfly.shared.geo.dem import RADIUS, convert
     from overfly.shared.results import check_outputs, write_result

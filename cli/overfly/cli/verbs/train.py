@@ -53,14 +53,15 @@ def train(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     method: Annotated[
-        Method, Option(help="Tiles, learned or by the paper's rings; or whole scenes, by keypoints.")
+        Method,
+        Option(help="`learned` maps land cover, `keypoints` finds landmarks, and `paper` is a baseline."),
     ] = Method.learned,
     tile: Annotated[
-        int | None, Option(metavar="N", help="Tile side in pixels of the images; searched for if left out.")
+        int | None, Option(metavar="N", help="The tile size in pixels. By default, training chooses it.")
     ] = None,
     interest: Annotated[
         list[str] | None,
-        Option(metavar="CLASS", help="A class to publish as zones; every class if left out."),
+        Option(metavar="CLASS", help="A class to map as zones. May be repeated. Default: every class."),
     ] = None,
     colour: Annotated[
         list[str] | None,
@@ -74,24 +75,32 @@ def train(
         list[Path] | None, _for_teacher("More photos to learn from, besides those next to the labelled ones.")
     ] = None,
     teacher: Annotated[
-        Path | None, _for_teacher("Take the teacher's weights from here, and download nothing.")
+        Path | None, _for_teacher("Read the pretrained teacher from this folder instead of downloading it.")
     ] = None,
     no_teacher: Annotated[
-        bool, Option("--no-teacher", help="Learn from the labels alone.", rich_help_panel=_SPARSE)
+        bool,
+        Option(
+            "--no-teacher",
+            help="Learn from the labels alone, without the pretrained teacher.",
+            rich_help_panel=_SPARSE,
+        ),
     ] = False,
     variant: Annotated[
         Variant | None,
-        _for_scenes("Places or kinds, by default as the pictures suggest; or the paper's a to d."),
+        _for_scenes(
+            "Recognise particular places or kinds of thing; a to d are baselines. Default: automatic."
+        ),
     ] = None,
-    keypoints: Annotated[int, _for_scenes("Keypoints to a picture.", "N")] = 400,
+    keypoints: Annotated[int, _for_scenes("How many keypoints to take from each picture.", "N")] = 400,
     epochs: Annotated[
-        int | None, _for_scenes("For a to d; by default until the neurons settle.", "N")
+        int | None,
+        _for_scenes("For variants a to d: the epochs to train. Default: until the neurons settle.", "N"),
     ] = None,
     update: Annotated[
-        NeuronUpdate | None, _for_scenes("For a to d: the neurons that move; by default the winner.")
+        NeuronUpdate | None, _for_scenes("For variants a to d: which neurons learn. Default: the winner.")
     ] = None,
 ) -> None:
-    """Learn a model from labelled images, and score it on images held out."""
+    """Train a model on labelled images, and score it."""
     from overfly.cli.progress import progress_bar
     from overfly.shared.model import model_file
     from overfly.shared.results import check_outputs

@@ -14,20 +14,23 @@ def watch(
     endpoint: DaemonEndpoint = None,
     topic: Annotated[
         list[str] | None,
-        Option(help="Only this; repeatable. status, zones, map, track, scene, preview, thumbnails."),
+        Option(
+            metavar="NAME",
+            help="Show only status, zones, map, track, scene, preview or thumbnails. May be repeated.",
+        ),
     ] = None,
     keys: GroundKeys = None,
     listen: Listen = False,
     radio: Radio = None,
     republish: Republish = None,
-    as_json: Annotated[bool, Option("--json", help="JSON Lines in a terminal too.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON Lines, even in a terminal.")] = False,
     until_end: Annotated[bool, Option("--until-end", help="Exit when the daemon does.")] = False,
     count: Annotated[int | None, Option(min=1, help="Exit after this many messages.")] = None,
     timeout: Annotated[
-        float | None, Option(min=0, max=1e6, help="Fail after so many silent seconds.")
+        float | None, Option(min=0, max=1e6, help="Fail after this many seconds without a message.")
     ] = None,
 ) -> None:
-    """Print a line for each message from a daemon; JSON Lines when piped."""
+    """Print a line for each message from a daemon. When piped, the lines are JSON."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from overfly.shared.messages import DEFAULT_TOPICS
