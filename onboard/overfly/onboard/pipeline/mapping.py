@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from overfly.onboard.pipeline.alignment.aligner import Aligner, Placement
 from overfly.onboard.pipeline.alignment.corrections import Corrections
@@ -11,8 +11,9 @@ from overfly.onboard.pipeline.fusion.mapper import Mapper
 from overfly.onboard.pipeline.geometry.view import Unlocated, View
 from overfly.onboard.pipeline.sampling import Sample
 from overfly.onboard.pipeline.tally import Alignment, Tally
-from overfly.shared.geo.zones import MapChanges
+from overfly.shared.geo.zones import MapChanges, MapError
 
+T = TypeVar("T")
 _UNALIGNED = 0.3  # of a vote, for a frame that could not be aligned with those about it
 _FIXED = -1  # stands for the index of a revised frame that can no longer move, and may be another run's
 
@@ -59,6 +60,17 @@ class Mapping:
         self._fixed: dict[int, Vote] = {}  # and of those fixed since the last progress
         # The samples that could still move when the model changed, until each is revised.
         self.outdated: dict[int, Vote | None] = {}
+        self.failure: Exception | None = None  # what a job given to `run` raised
+
+    def run(self, job: Callable[[], T]) -> T:
+        """Do a job that changes this mapping. One that raises may leave it half changed, and is its last."""
+        if self.failure:
+            raise MapError(f"Mapping has failed: {self.failure!r}")
+        try:
+            return job()
+        except Exception as error:
+            self.failure = error
+            raise
 
     def add(self, sample: Sample) -> None:
         exposure, self._time = sample.exposure, sample.exposure.time

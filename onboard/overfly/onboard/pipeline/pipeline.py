@@ -1,5 +1,6 @@
 """Frame in; zones and map changes out. Flight, replay and simulation all run this. No sockets, no clock."""
 
+import logging
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,6 +33,7 @@ from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 # Far ground holds no detail, and enlarging it would cost what the frame's own size does not.
 LARGEST_SCALE, _SMALLEST_SCALE = 2.0, 1 / 64
 MEMORY = 140  # keyframes that can still move, in flight
@@ -68,6 +70,7 @@ class Pipeline(Closing):
     Poses come from `poses`, or without it from the frames; with `check_heading` they are corrected by
     aligning the pictures. A `live` pipeline aligns and maps on a thread of its own, in bounded memory; any
     other gives the same map for the same frames, and when `deferred` gives none before `flush`.
+    If that thread fails, `problem` says so, and the map carries on as after a restart.
     `min_area` is in square metres. `terrain` is the ground's shape, if it is known.
     """
 
@@ -87,10 +90,9 @@ class Pipeline(Closing):
         if recognizer:
             recognizer.model.require_tiles()
         self.recognizer, self.poses, self.camera, self.best_guess = recognizer, poses, camera, best_guess
-        self.corrections, self.aligning = Corrections(), check_heading
-        self.mapping = Mapping(
-            self.corrections if check_heading else None, MEMORY if live else None, deferred, min_area
-        )
+        self.aligning, self._map_options = check_heading, (MEMORY if live else None, deferred, min_area)
+        self._begin_mapping()
+        self._failure: str | None = None  # of the last mapping that was replaced
         # As of the last changes given out. In flight the mapping's own is ahead of it, on another thread.
         self.map = ZoneMap() if live else self.mapping.mapper.map
         self._terrain, self._levelled = terrain, FLAT
@@ -115,6 +117,11 @@ class Pipeline(Closing):
     @property
     def problem(self) -> str | None:
         """What the user should put right, if anything, of the terrain or of the height for this model."""
+        if failure := repr(self.mapping.failure) if self.mapping.failure else self._failure:
+            return (
+                f"Mapping failed, and the map may lack some ground: {failure}. "
+                "Replay the recording for a whole map, and report this with `overfly support`."
+            )
         if self._terrain and self._positioned:
             return "The terrain does not cover this flight, and is not used. Give one of this site."
         if self._too_high > max(self._positioned, 1) / 2:
@@ -179,7 +186,7 @@ class Pipeline(Closing):
             if self.aligning and len(self._jobs) < _BUSY and self._sampler.is_keyframe(exposure, view, photo):
                 grey = grey_of(frame.pixels)
             for sample in self._sampler.take(exposure, view, self.ballot(result.grid), grey, photo):
-                self._run(partial(self.mapping.add, sample))
+                self._run(Mapping.add, sample)
                 result = replace(result, votes=sample.exposure is exposure)
         if not (self._jobs or self.mapping.progress):
             return result
@@ -195,7 +202,7 @@ class Pipeline(Closing):
     def take_changes(self) -> MapChanges | None:
         """The map's next changes, if any are ready. In flight, several may be."""
         while self._jobs and self._jobs[0].done():
-            self._jobs.popleft().result()
+            self._jobs.popleft()
         while self.mapping.progress:
             changes, solved, fixed, self._alignment = self.mapping.progress.popleft()
             self._solved |= solved
@@ -204,6 +211,7 @@ class Pipeline(Closing):
                 if self._worker:
                     self.map.apply(changes)
                 return changes
+        self._recover()
         return None
 
     def take_solved(self) -> dict[int, View]:
@@ -230,20 +238,21 @@ class Pipeline(Closing):
         `review` is given the solved views, by frame, before they are mapped.
         """
         self._flush_sampler()
-        self._run(partial(self.mapping.finish, review))
+        self._run(Mapping.finish, review)
         if wait and self._jobs:
-            self._jobs[-1].result()
+            self._jobs[-1].exception()
         return self.take_changes()
 
     def outdate(self) -> Future[None]:
         """After a swap of the model, in flight: its votes are to replace those cast so far, cell by cell."""
         self._flush_sampler()
-        return self.submit(self.mapping.outdate)
+        self._recover()
+        return self.submit(self.mapping, self.mapping.outdate)
 
-    def submit(self, job: Callable[[], T]) -> Future[T]:
-        """From any thread, in flight: run a job on `mapping` after those of the frames so far."""
+    def submit(self, mapping: Mapping, job: Callable[[], T]) -> Future[T]:
+        """From any thread, in flight: run a job that changes `mapping`, after those of the frames so far."""
         assert self._worker
-        return self._worker.submit(job)
+        return self._worker.submit(mapping.run, job)
 
     def snapshot(self) -> MapChanges:
         """The whole map. It is immutable, and all that `restore` needs."""
@@ -256,13 +265,27 @@ class Pipeline(Closing):
 
     def _flush_sampler(self) -> None:
         for sample in self._sampler.flush():
-            self._run(partial(self.mapping.add, sample))
+            self._run(Mapping.add, sample)
 
-    def _run(self, job: Callable[[], None]) -> None:
+    def _run(self, job: Callable[[Mapping, T], None], argument: T) -> None:
         if self._worker:
-            self._jobs.append(self.submit(job))
+            self._recover()
+            self._jobs.append(self.submit(self.mapping, partial(job, self.mapping, argument)))
         else:
-            job()
+            job(self.mapping, argument)
+
+    def _begin_mapping(self) -> None:
+        self.corrections = Corrections()
+        self.mapping = Mapping(self.corrections if self.aligning else None, *self._map_options)
+
+    def _recover(self) -> None:
+        """Replace a mapping that has failed, once `map` has all that it handed on, and start from that."""
+        if self.mapping.failure and not self.mapping.progress:
+            if self._failure is None:  # it may fail at every keyframe
+                log.error("Mapping failed, and starts again.", exc_info=self.mapping.failure)
+            self._failure = repr(self.mapping.failure)
+            self._begin_mapping()
+            self.submit(self.mapping, partial(self.mapping.mapper.restore, self.snapshot()))
 
     def _classes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """All of the model's, and those of interest."""

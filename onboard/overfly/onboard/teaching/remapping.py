@@ -43,6 +43,7 @@ class Remapping(Closing):
         self._closed = threading.Event()
         self._submitting = threading.Lock()
         self._outdated = pipeline.outdate()
+        self._mapping = pipeline.mapping
         threading.Thread(target=self._run, name="remapping", daemon=True).start()
 
     def close(self) -> None:
@@ -75,12 +76,12 @@ class Remapping(Closing):
             if self._closed.wait(time.monotonic() - rested):
                 raise CancelledError
             rested = time.monotonic()
-        area = self._submit(self._pipeline.mapping.end_revision)
+        area = self._submit(self._mapping.end_revision)
         self._hand_on()
         return area
 
     def _revise(self, recorded: RecordedImage) -> None:
-        capture, mapping = recorded.image.capture, self._pipeline.mapping
+        capture, mapping = recorded.image.capture, self._mapping
         index = capture.index if recorded.time >= self._began and capture.index in mapping.outdated else None
         vote = None if index is None else mapping.outdated.get(index)
         solved = recorded.solved if index is None else None
@@ -103,7 +104,7 @@ class Remapping(Closing):
         with self._submitting:
             if self._closed.is_set():
                 raise CancelledError
-            future = self._pipeline.submit(job)
+            future = self._pipeline.submit(self._mapping, job)
         return self._wait(future)
 
     def _wait(self, future: Future[T]) -> T:
