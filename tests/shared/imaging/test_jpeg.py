@@ -7,6 +7,8 @@ from PIL import Image
 
 from overfly.shared.errors import FrameError
 from overfly.shared.imaging.images import decode_image
+from overfly.shared.imaging.jpeg import encode_jpeg
+from overfly.shared.pixels import Yuv420, to_bgr
 
 GROUND = cv2.resize(np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8), (203, 157))
 
@@ -57,3 +59,23 @@ def test_what_cameras_add_to_a_sound_picture_is_no_damage():
     padded, between_headers = data[:-2] + bytes(300) + data[-2:], data[:tables] + b"\0\0" + data[tables:]
     for odd in (data + bytes(5000), data + data[:900], padded, between_headers):
         np.testing.assert_array_equal(decode_image(odd, "a"), decode_image(data, "a"))
+
+
+LAYOUTS = {
+    "packed": lambda plane: plane.copy(),
+    "padded": lambda plane: np.pad(plane, ((0, 0), (0, 21)))[:, :-21],
+    "interleaved": lambda plane: np.dstack([plane, ~plane])[..., 0],
+    "upside down": lambda plane: plane[::-1].copy()[::-1],
+    "read-only": lambda plane: np.frombuffer(plane.tobytes(), np.uint8).reshape(plane.shape),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("size", [(202, 156), (203, 157), (2, 2)])
+@pytest.mark.parametrize("colours", [(True, "bt601"), (False, "bt601"), (True, "bt709")])
+def test_planes_are_encoded_as_well_as_their_picture(layout, size, colours):
+    y, v, u = cv2.split(cv2.cvtColor(GROUND[: size[1], : size[0]], cv2.COLOR_BGR2YCrCb))
+    frame = Yuv420(*map(LAYOUTS[layout], (y, u[::2, ::2], v[::2, ::2])), *colours)
+    picture = to_bgr(frame)
+    ours, theirs = (decode_image(encode_jpeg(pixels, 90), "a") for pixels in (frame, picture))
+    assert cv2.PSNR(ours, picture) > cv2.PSNR(theirs, picture) - 0.5

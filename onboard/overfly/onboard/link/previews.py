@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Container
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from overfly.onboard.pipeline.geometry.view import View
 from overfly.shared.geo.zones import GroundZone, MapChanges
 from overfly.shared.messages import Thumbnail
-from overfly.shared.pixels import Bytes, Pixels, Yuv420, size_of, to_bgr
+from overfly.shared.pixels import Bytes, Pixels, Yuv420, resized, size_of, to_bgr
 
 THUMBNAIL_SIDE = 96
 _PICTURES = 4  # a zone is listed a second or two after it was seen, when the camera may have moved on
@@ -23,12 +22,9 @@ def shrink(pixels: Pixels, width: int) -> Bytes:
     full = size_of(pixels)
     factor = min(1.0, width / max(full))
     size = max(2, round(full[0] * factor / 2) * 2), max(2, round(full[1] * factor / 2) * 2)
-    if not isinstance(pixels, Yuv420):
-        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    half = size[0] // 2, size[1] // 2
-    planes = zip((pixels.y, pixels.u, pixels.v), (size, half, half), strict=True)
-    y, u, v = (cv2.resize(plane, target, interpolation=cv2.INTER_AREA) for plane, target in planes)
-    return to_bgr(replace(pixels, y=y, u=u, v=v))
+    if isinstance(pixels, Yuv420):
+        return to_bgr(resized(pixels, size))
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def jpeg(picture: Bytes) -> bytes:

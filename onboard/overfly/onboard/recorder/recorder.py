@@ -24,7 +24,7 @@ from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zones import MapChanges
-from overfly.shared.pixels import to_bgr
+from overfly.shared.imaging.jpeg import encode_jpeg
 
 log = logging.getLogger(__name__)
 
@@ -217,11 +217,8 @@ class Recorder(Closing):
             self._queued -= len(data)
 
     def _write_frame(self, frame: Frame, exposed: float, nanoseconds: int) -> None:
-        import cv2
-
         if self._card.takes_frames():
-            quality = [cv2.IMWRITE_JPEG_QUALITY, self._options.jpeg_quality]
-            jpeg = cv2.imencode(".jpg", to_bgr(frame.pixels), quality)[1].tobytes()
+            jpeg = encode_jpeg(frame.pixels, self._options.jpeg_quality)
             capture = channels.Capture(
                 time=exposed,
                 index=frame.index,

@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from overfly.onboard.frame import Frame
@@ -18,8 +17,8 @@ from overfly.onboard.teaching.recorded_votes import image_at, recorded_images, v
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.earth import wrap
 from overfly.shared.imaging.images import read_header
+from overfly.shared.imaging.jpeg import encode_jpeg
 from overfly.shared.link.packets import FullFrame
-from overfly.shared.pixels import to_bgr
 
 _QUALITY = 90
 _BRIEFLY, _AT_LENGTH = 2.0, 15.0  # seconds to wait for the camera, with and without a recorded frame instead
@@ -85,8 +84,7 @@ class FullFrames:
                 self._wanted.remove(wanted)
                 return None
         frame, resolution = wanted.result()
-        jpeg = cv2.imencode(".jpg", to_bgr(frame.pixels), [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
-        return _full_frame(jpeg, frame, resolution)
+        return _full_frame(encode_jpeg(frame.pixels, _QUALITY), frame, resolution)
 
     def _folder(self) -> Path | None:
         try:

@@ -1,19 +1,32 @@
-"""Decodes a JPEG and notices damage. OpenCV would paint over it, and only print libjpeg's warning."""
+"""Encodes frames as JPEG, and decodes one noticing damage, which OpenCV would paint over."""
 
 import re
 
+import cv2
 import simplejpeg
 
-from overfly.shared.pixels import Bytes
+from overfly.shared.pixels import Bytes, Pixels, Yuv420, size_of, to_bgr
 
 _HARMLESS = re.compile(r"Invalid SOS parameters|Unsupported color conversion")
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _SLACK = 8  # bytes that some cameras leave after the last block
 _END = b"\xff\xd9"
+_FINEST_QUICK = 90  # above this quality, the rounding of simplejpeg's quicker transform shows
 
 
 class DamagedJpegError(ValueError):
     """Some of the picture's blocks are missing or garbled."""
+
+
+def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
+    """A JPEG file's bytes, with chroma halved each way. Planes in JPEG's own colours go in as they are."""
+    own = isinstance(pixels, Yuv420) and pixels.full_range and pixels.matrix == "bt601"
+    even = not any(side % 2 for side in size_of(pixels))  # libjpeg would read past an odd edge
+    if isinstance(pixels, Yuv420) and own and even and quality <= _FINEST_QUICK:
+        planes = pixels.y, pixels.u, pixels.v
+        rows = (plane if plane.strides[0] > 0 and plane.strides[1] == 1 else plane.copy() for plane in planes)
+        return simplejpeg.encode_jpeg_yuv_planes(*rows, quality)
+    return cv2.imencode(".jpg", to_bgr(pixels), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def decode_jpeg(data: bytes, reduce: int) -> Bytes | None:
