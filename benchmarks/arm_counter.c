@@ -2,7 +2,7 @@
  *
  * The guest calls lseek(MARK, 0, ...) to start from zero and lseek(MARK, 1, ...) to append a table to the
  * file named by the plugin's one argument: a line a block, "runs <tab> address <tab> instruction <tab> ...",
- * then an empty line. Only one guest thread may be busy. QEMU's packages have no header for plugins.
+ * then an empty line. All of the guest's threads count. QEMU's packages have no header for plugins.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -30,7 +30,9 @@ static struct block {
 } *blocks;
 static char *path;
 
-static void ran(unsigned cpu, void *block) { ((struct block *)block)->runs++; }
+static void ran(unsigned cpu, void *block) {
+    __atomic_fetch_add(&((struct block *)block)->runs, 1, __ATOMIC_RELAXED);
+}
 
 static void translated(id plugin, void *code) {
     size_t length = qemu_plugin_tb_n_insns(code);

@@ -51,22 +51,27 @@ class Block(NamedTuple):
         return self.runs * sum(bool(_NEON.search(text)) for text in self.instructions)
 
 
+def mark(report: bool) -> None:
+    """In the guest: count from zero, after reporting what has run since the last mark if asked to."""
+    with contextlib.suppress(OSError):  # no such file: the call is only a sign to the plugin
+        os.lseek(_MARK, report, os.SEEK_SET)
+
+
 def _count(work: Callable[[], Any]) -> None:
     work()  # compiles, plans and allocates
-    for report in (0, 1):
-        with contextlib.suppress(OSError):  # no such file: the call is only a sign to the plugin
-            os.lseek(_MARK, report, os.SEEK_SET)
-        if not report:
-            work()
+    mark(report=False)
+    work()
+    mark(report=True)
 
 
-def _landmarks() -> list[tuple[int, str]]:
+def landmarks(libraries: tuple[str, ...] = ("onnxruntime",)) -> list[tuple[int, str]]:
     """Where each kernel and each library starts. A kernel's code includes the kernels that it calls."""
     marks = []
     for line in Path("/proc/self/maps").read_text().splitlines():
         span, _, _, _, _, *file = line.split(maxsplit=5)
         if file and file[0].startswith("/"):
-            marks.append((int(span.split("-")[0], 16), "onnxruntime" if "onnx" in file[0] else "the rest"))
+            name = next((name for name in libraries if name in file[0]), "the rest")
+            marks.append((int(span.split("-")[0], 16), name))
     for name, module in list(sys.modules.items()):
         for kernel in vars(module).values() if name.startswith("overfly.") else ():
             for code in kernel.overloads.values() if isinstance(kernel, Dispatcher) else ():
@@ -98,20 +103,20 @@ def guest(options: argparse.Namespace) -> None:
         cases["CNN"] = lambda: session.run(None, {session.get_inputs()[0].name: tensor})
     for work in cases.values():
         _count(work)
-    print(json.dumps({"cases": list(cases), "landmarks": _landmarks()}))
+    print(json.dumps({"cases": list(cases), "landmarks": landmarks()}))
 
 
-def measure(options: argparse.Namespace) -> dict[str, dict[str, list[Block]]]:
-    """The blocks that ran, by case and by the kernel that they belong to."""
-    command = [ARM_PYTHON, "-m", "benchmarks.arm_instructions", *sys.argv[1:], "--guest"]
+def measure(options: argparse.Namespace, module: str, warm: str) -> dict[str, dict[str, list[Block]]]:
+    """The blocks that ran in `module`'s guest, by case and by the kernel that they belong to.
+
+    `warm` is Python that is given the model's path and compiles the kernels: the plugin would slow that.
+    """
+    command = [ARM_PYTHON, "-m", module, *sys.argv[1:], "--guest"]
     settings = {"QEMU_CPU": options.cpu, "OVERFLY_EXTRA": "onnxruntime", "OPENCV_FOR_THREADS_NUM": "1"}
     with tempfile.TemporaryDirectory() as folder:
         plugin, tables = Path(folder, "counter.so"), Path(folder, "tables")
         source = Path(__file__).with_name("arm_counter.c")
         subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", plugin], check=True)
-        # Compiling under the plugin would take far longer.
-        warm = "import sys, numpy; from overfly.shared import Recognizer as R; "
-        warm += "R.load(sys.argv[1]).classify(numpy.zeros((64, 64, 3), 'u1'), scale=2)"
         subprocess.run([ARM_PYTHON, "-c", warm, options.model], env=os.environ | settings, check=True)
         settings["OVERFLY_QEMU"] = f"{options.qemu} -plugin {plugin},tables={tables}"
         found = json.loads(subprocess.check_output(command, env=os.environ | settings))
@@ -166,7 +171,9 @@ def main() -> None:
     if options.guest:
         guest(options)
         return
-    cases = measure(options)
+    warm = "import sys, numpy; from overfly.shared import Recognizer as R; "
+    warm += "R.load(sys.argv[1]).classify(numpy.zeros((64, 64, 3), 'u1'), scale=2)"
+    cases = measure(options, "benchmarks.arm_instructions", warm)
     if options.listing:
         options.listing.write_text(listing(cases))
     sys.exit(0 if report(cases) else 1)

@@ -168,7 +168,7 @@ def test_bench_measures_the_real_daemon(overfly):
     options = "--source", "photos", "--size", "320x192", "--seconds", "0.3", "--json"
     found = json.loads(overfly("bench", "--model", "model.ofm", *options)[1])
     assert (found["size"], found["picture"]) == ([320, 192], "from the source")
-    assert min(found["classify_ms"], found["latency_ms"], found["highest_frame_rate"]) > 0
+    assert min(found["classify_ms"], found["latency_ms"], found["highest_frame_rate"], found["cpu_ms"]) > 0
     assert sys.platform != "linux" or 0 < found["heap_mb"] < found["resident_mb"]
 
 

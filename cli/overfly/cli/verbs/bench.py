@@ -12,6 +12,7 @@ _ROWS = (
     ("Classify", "{classify_ms} ms a frame, with {unknown_share:.0%} of it unknown"),
     ("Capture to publish", "{latency_ms} ms, at worst {worst_latency_ms} ms"),
     ("Whole daemon", "{frame_rate} of {camera_rate:g} frames a second, on {cores_used} cores"),
+    ("Its processor time", "{cpu_ms} ms a frame, over all threads and the subscriber"),
     ("Flat out", "{highest_frame_rate} frames a second"),
     ("Memory", "{resident_mb} MiB resident, {heap_mb} of it heap; the benchmark's own included"),
 )
@@ -31,6 +32,9 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure how fast this board runs a model."""
+    from overfly.onboard.daemon.process import set_up
+
+    set_up()
     from overfly.onboard.config import load
 
     sides = re.fullmatch(r"(\d{1,5})[x×](\d{1,5})", size.lower()) if size else None

@@ -20,10 +20,7 @@ _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], Source] | None" = None) -> None:
     """Run the daemon of a configuration file to its end. `source` makes one in place of the file's."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its pool
-    if _LIBC:  # else each thread keeps a heap of its own, as large as the most frames that it ever held
-        _LIBC.mallopt(_M_ARENA_MAX, 1)
-    sys.setswitchinterval(0.0005)  # how long another thread may keep a frame waiting for the GIL
+    set_up()
     stopping = running = False  # plain flags: a signal's handler must not take a lock
 
     def stop(*_: object) -> None:
@@ -35,7 +32,7 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
 
     def started() -> None:
         nonlocal running
-        _free_start_up()
+        free_start_up()
         running = True
 
     with contextlib.suppress(KeyboardInterrupt):
@@ -47,17 +44,25 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
         config.required("model")
         if source is None:
             config.required("source")
-        _free_start_up()  # with no bytecode, importing MAVLink's dialect leaves 50 MB to free
+        free_start_up()  # with no bytecode, importing MAVLink's dialect leaves 50 MB to free
         import cv2
 
         from overfly.onboard.daemon.daemon import Daemon
 
         cv2.setNumThreads(config.threads)
-        _free_start_up()  # here as well, which lowers the peak
+        free_start_up()  # here as well, which lowers the peak
         Daemon(config, source() if source else None).run(lambda: stopping, started)
 
 
-def _free_start_up() -> None:
+def set_up() -> None:
+    """Suit this process's threads and memory to a daemon. Call it before numpy is imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its pool
+    if _LIBC:  # else each thread keeps a heap of its own, as large as the most frames that it ever held
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
+    sys.setswitchinterval(0.0005)  # how long another thread may keep a frame waiting for the GIL
+
+
+def free_start_up() -> None:
     """Free what only importing and loading the kernels needed."""
     gc.collect()
     gc.freeze()  # else each full collection would walk all of numba's objects, for longer than a frame lasts

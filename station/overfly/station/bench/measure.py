@@ -1,9 +1,11 @@
 """Measures this board by running the real daemon, with its map, its recorder and one subscriber."""
 
+import gc
 import platform
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,10 +17,12 @@ from overfly.onboard.daemon import status
 from overfly.onboard.daemon.daemon import Daemon
 from overfly.onboard.daemon.model_store import ModelStore
 from overfly.onboard.daemon.preflight import first_frame
+from overfly.onboard.daemon.process import free_start_up
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.pose.autopilot import AutopilotOptions
 from overfly.onboard.sources import open_source
+from overfly.shared.model.model import Model
 from overfly.shared.pixels import Bytes, to_bgr
 from overfly.station import Subscriber
 from overfly.station.bench.synthetic_camera import SyntheticCamera
@@ -34,17 +38,15 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
     recognizer = ready_recognizer(model, config.threads)
     cv2.setNumThreads(config.threads)
     picture = _picture(config)
-    resolution = min(model.ground_resolution or 0.05, 200 / picture.shape[1])
-    speed = picture.shape[0] * resolution / _CROSSING
     times, deadline = [], time.monotonic() + seconds / 3
-    for frame in SyntheticCamera(picture, resolution, None, speed):
+    for frame in camera_over(picture, model, None):
         start = time.perf_counter()
         recognizer.classify(frame.pixels)
         times.append(time.perf_counter() - start)
         if time.monotonic() > deadline:
             break
-    paced = _fly(config, SyntheticCamera(picture, resolution, config.camera.frame_rate, speed), seconds / 3)
-    flat_out = _fly(config, SyntheticCamera(picture, resolution, None, speed), seconds / 3)
+    paced = fly(config, camera_over(picture, model, config.camera.frame_rate), seconds / 3)
+    flat_out = fly(config, camera_over(picture, model, None), seconds / 3)
     return {
         "machine": platform.machine(),
         "picture": "from the source" if config.source else "synthetic",
@@ -71,20 +73,37 @@ def _picture(config: Config) -> Bytes:
     return cv2.resize(to_bgr(frame.pixels), size, interpolation=cv2.INTER_AREA)
 
 
-def _fly(config: Config, camera: SyntheticCamera, seconds: float) -> dict[str, Any]:
+def camera_over(picture: Bytes, model: Model, rate: float | None) -> SyntheticCamera:
+    """A camera that surveys `picture` at the model's ground resolution, at `rate` or else flat out."""
+    resolution = min(model.ground_resolution or 0.05, 200 / picture.shape[1])
+    return SyntheticCamera(picture, resolution, rate, picture.shape[0] * resolution / _CROSSING)
+
+
+def fly(
+    config: Config, camera: SyntheticCamera, seconds: float, spent: Callable[[], float] = time.process_time
+) -> dict[str, Any]:
+    """Run the daemon and a subscriber for `seconds`, and return their rates and what they cost.
+
+    `spent` gives the processor's seconds so far. It is called as the first frame is due, and at the end.
+    """
     report: dict[str, Any] = {}
     began: list[float] = []
 
     def started() -> None:
+        free_start_up()  # as `overfly run` does
+        stack.callback(gc.unfreeze)
         stack.enter_context(Subscriber(daemon.publisher.address))
-        began.extend((time.monotonic(), time.process_time()))
+        began.extend((time.monotonic(), spent()))
 
     def stopping() -> bool:
-        frames = daemon.meter.frames  # read first, so that the last report covers them
-        now, (start, cpu) = time.monotonic(), began
-        cores = (time.process_time() - cpu) / (now - start)
-        report.update(daemon.meter.report(now), cores_used=round(cores, 2))
-        return now > start + seconds and frames > 2
+        frames = daemon.meter.frames  # read first, so that the report covers them
+        now, (start, before) = time.monotonic(), began
+        if now <= start + seconds or frames <= 2:
+            return False
+        cpu = spent() - before
+        costs = {"cores_used": round(cpu / (now - start), 2), "cpu_ms": round(1000 * cpu / frames, 2)}
+        report.update(daemon.meter.report(now), **costs, frames=frames)
+        return True
 
     with tempfile.TemporaryDirectory(prefix="overfly-bench-") as folder, ExitStack() as stack:
         isolated = replace(
