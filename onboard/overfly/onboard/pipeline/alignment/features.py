@@ -66,32 +66,38 @@ def find_features(grey: Bytes, size: tuple[int, int]) -> Features:
 def blobs(smooth: np.ndarray) -> np.ndarray:
     """x, y of the highest peak of the Hessian's determinant in each square, RADIUS inside the picture."""
     height, width = smooth.shape
-    strength = np.zeros((height, width), np.float32)
-    for y in range(1, height - 1):
-        above, row, below, out = smooth[y - 1], smooth[y], smooth[y + 1], strength[y]
-        for x in range(width - 2):
-            middle = row[x + 1] + row[x + 1]
-            twist = np.float32(0.25) * (above[x] - above[x + 2] - below[x] + below[x + 2])
-            out[x + 1] = (row[x] + row[x + 2] - middle) * (
-                above[x + 1] + below[x + 1] - middle
-            ) - twist * twist
     spots, count = np.empty(((height // SQUARE + 1) * (width // SQUARE + 1), 2)), 0
+    # A row of squares at a time, with a row of pixels more above and below: and each column's best peak.
+    strength = np.zeros((SQUARE + 2, width), np.float32)
+    peaks, peak_rows = np.empty(width, np.float32), np.zeros(width, np.int32)
     for top in range(RADIUS, height - RADIUS, SQUARE):
+        rows = min(SQUARE, height - RADIUS - top)
+        for j in range(rows + 2):
+            above, row, below, out = smooth[top + j - 2], smooth[top + j - 1], smooth[top + j], strength[j]
+            for x in range(width - 2):
+                middle = row[x + 1] + row[x + 1]
+                twist = np.float32(0.25) * (above[x] - above[x + 2] - below[x] + below[x + 2])
+                bend = (row[x] + row[x + 2] - middle) * (above[x + 1] + below[x + 1] - middle)
+                out[x + 1] = bend - twist * twist
+        for x in range(width):
+            peaks[x] = FAINTEST
+        for j in range(1, rows + 1):
+            above, row, below = strength[j - 1], strength[j], strength[j + 1]
+            for x in range(width - 2):  # with no branches, so that it is vectorised
+                value, best, at = row[x + 1], peaks[x + 1], peak_rows[x + 1]
+                higher = (value > best) & (value > row[x]) & (value > row[x + 2])
+                higher &= (value > above[x + 1]) & (value > below[x + 1])
+                peaks[x + 1], peak_rows[x + 1] = value if higher else best, np.int32(j) if higher else at
         for left in range(RADIUS, width - RADIUS, SQUARE):
             best, x, y = np.float32(FAINTEST), 0, 0
-            for j in range(top, min(top + SQUARE, height - RADIUS)):
-                row = strength[j]
-                for i in range(left, min(left + SQUARE, width - RADIUS)):
-                    value = row[np.uint64(i)]
-                    if value > best and value > max(
-                        row[i - 1], row[i + 1], strength[j - 1, i], strength[j + 1, i]
-                    ):
-                        best, x, y = value, i, j
+            for i in range(left, min(left + SQUARE, width - RADIUS)):
+                if peaks[i] > best or (peaks[i] == best and peak_rows[i] < y):
+                    best, x, y = peaks[i], i, peak_rows[i]
             if x:  # the top of a parabola through the peak and its neighbours
                 west, east = strength[y, x - 1], strength[y, x + 1]
                 north, south = strength[y - 1, x], strength[y + 1, x]
                 spots[count, 0] = x + 0.5 * (east - west) / (2 * best - east - west)
-                spots[count, 1] = y + 0.5 * (south - north) / (2 * best - south - north)
+                spots[count, 1] = top - 1 + y + 0.5 * (south - north) / (2 * best - south - north)
                 count += 1
     return spots[:count]
 

@@ -12,6 +12,7 @@ from overfly.shared.kernels.jit import kernel
 FEWEST, MOST = 10, 20  # tie points of a pair
 _RATIO = 0.87  # a spot that looks nearly as like a second one, as in rows of crops, says nothing
 _SPIN = math.radians(25)  # how well a spot's angle is known
+_LEVEL = math.cos(_SPIN)
 # In widths of the picture. Hills and trees move otherwise than flat ground, so these are generous.
 _LOOSE, _TIGHT, _STILL = 0.05, 0.015, 0.0008
 _NARROW = 0.012  # matches along a line narrower than this cannot hold two pictures together
@@ -52,7 +53,9 @@ def tie_points(
         if fit is None:
             return None
         misses = np.hypot(*(cv2.perspectiveTransform(here[None], fit)[0] - there).T)
-        agreed = usable & spun & (misses < tolerance * width)
+        agreed, before = usable & spun & (misses < tolerance * width), agreed
+        if tolerance == _TIGHT and (agreed == before).all():  # the same fit would follow
+            break
     count = int(agreed.sum())
     if count < FEWEST or _breadth(a[agreed]) < _NARROW:
         return None
@@ -81,27 +84,42 @@ def consensus(here: np.ndarray, there: np.ndarray, turns: np.ndarray, usable: np
         matches[count] = match
         count += usable[match]
     matches = matches[:count]
-    best, most, level = np.zeros(len(here), np.bool_), 0, math.cos(_SPIN)
-    for second in range(1, min(len(matches), _TRIED)):
+    parts = np.empty((6, count), np.float32)  # side by side, so that many are tried at once
+    for k in range(count):
+        for row, value in enumerate((here[matches[k]], there[matches[k]], turns[matches[k]])):
+            parts[2 * row, k], parts[2 * row + 1, k] = value.real, value.imag
+    best, agreed, most = np.zeros(len(here), np.bool_), np.empty(count, np.bool_), 0
+    for second in range(1, min(count, _TRIED)):
         for first in range(second):
             i, j = matches[first], matches[second]
-            if (best[i] and best[j] and first % 4) or abs(here[j] - here[i]) < _LOOSE:
+            if (best[i] and best[j] and first % 4) or _size(here[j] - here[i]) < _LOOSE:
                 continue
             factor = (there[j] - there[i]) / (here[j] - here[i])
-            if not 0.5 < abs(factor) < 2:
+            if not 0.5 < _size(factor) < 2:
                 continue
-            back = factor.conjugate() / abs(factor)
-            if (turns[i] * back).real < level or (turns[j] * back).real < level:
+            back = factor.conjugate() / _size(factor)
+            if (turns[i] * back).real < _LEVEL or (turns[j] * back).real < _LEVEL:
                 continue
-            agreed, count = np.zeros(len(here), np.bool_), 0
-            for k in matches:
-                miss = there[k] - there[i] - factor * (here[k] - here[i])
-                if miss.real**2 + miss.imag**2 < _LOOSE**2 and (turns[k] * back).real >= level:
-                    agreed[k] = True
-                    count += 1
-            if count > most:
-                best, most = agreed, count
+            shift, support = there[i] - factor * here[i], 0
+            a, b = np.float32(factor.real), np.float32(factor.imag)
+            x, y, level = np.float32(shift.real), np.float32(shift.imag), np.float32(_LEVEL * _size(factor))
+            for k in range(count):
+                across = parts[2, k] - x - a * parts[0, k] + b * parts[1, k]
+                down = parts[3, k] - y - b * parts[0, k] - a * parts[1, k]
+                near = across * across + down * down < np.float32(_LOOSE * _LOOSE)
+                agreed[k] = agrees = near & (a * parts[4, k] + b * parts[5, k] >= level)
+                support += agrees
+            if support > most:
+                most = support
+                for k in range(count):
+                    best[matches[k]] = agreed[k]
     return best
+
+
+@kernel
+def _size(value: complex) -> float:
+    """`abs`, without its slow care for overflow."""
+    return math.sqrt(value.real * value.real + value.imag * value.imag)
 
 
 @kernel
