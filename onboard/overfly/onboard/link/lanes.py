@@ -15,6 +15,7 @@ from overfly.shared.link.packets import Packet
 from overfly.shared.messages import Cursor, Topic
 
 STALE_SECONDS = 1.0
+_SLOW, _SLOW_FOR = 0.5, 10.0  # seconds that an acknowledgement takes on a slow link, and for which that holds
 _encode = msgspec.msgpack.encode
 
 
@@ -83,10 +84,15 @@ class Lane:
         self.served = 0.0
         self._allowance = Allowance(budget * topic.share if budget and topic.share else None)
         self._next_at = -math.inf
+        self._rest = b""  # of a message that goes in packets
 
     @property
     def drained(self) -> bool:
         return not self.feed.pending
+
+    def idle_until(self, moment: float) -> bool:
+        """Whether it has nothing to send before then, unless more is given to it."""
+        return not self._rest and (self._next_at > moment or not self.feed.pending)
 
     def next_frames(self, now: float, largest: int, hurry: bool) -> tuple[bytes, bytes] | None:
         """The topic and the body to send now, or None. With `hurry`, no rate or budget holds it back."""
@@ -97,7 +103,7 @@ class Lane:
         return self.name, message
 
     def _due(self, now: float, hurry: bool) -> bool:
-        return self.feed.pending and (hurry or (now >= self._next_at and self._allowance.open(now)))
+        return (hurry or (now >= self._next_at and self._allowance.open(now))) and self.feed.pending
 
     def _charge(self, size: int, now: float) -> None:
         if not self.feed.catching_up:
@@ -125,14 +131,20 @@ class Peer:
 
 
 class PeerLane(Lane):
-    """Compressed, and cut into packets, so that a large message never holds up an urgent one."""
+    """Compressed, and cut into packets, so that a large message never holds up an urgent one.
 
-    def __init__(self, topic: Topic, feed: Feed, budget: float | None, peer: Peer) -> None:
+    On a link that is not `narrow`, and for as long as it keeps up, frames' zones are only stored.
+    """
+
+    def __init__(
+        self, topic: Topic, feed: Feed, budget: float | None, peer: Peer, narrow: bool = True
+    ) -> None:
         super().__init__(topic, feed, budget)
         self.peer, self.name = peer, peer.name
+        self._level = 6 if budget else 1
+        self._compress_until = math.inf if narrow or budget or topic.name != "zones" else -math.inf
         # One stream for all its messages: each is mostly the one before it.
-        self._deflate = zlib.compressobj(6 if budget else 1, wbits=-15)
-        self._rest = b""
+        self._deflate, self._deflating = zlib.compressobj(self._level, wbits=-15), self._level
 
     @property
     def drained(self) -> bool:
@@ -145,8 +157,16 @@ class PeerLane(Lane):
         if not size:
             return None
         if not self._rest:
-            self._rest = self._deflate.compress(self.feed.take(now)) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
+            self._rest = self._compressed(self.feed.take(now), now)
             self._charge(len(self._rest), now)
         data, self._rest = self._rest[:size], self._rest[size:]
         self.peer.window.sent(len(data), now)
         return self.name, _encode(Packet(self.peer.stream, self.topic.name, now, data, bool(self._rest)))
+
+    def _compressed(self, message: bytes, now: float) -> bytes:
+        if self.peer.window.waited(now) > _SLOW:
+            self._compress_until = max(self._compress_until, now + _SLOW_FOR)
+        level = self._level if now < self._compress_until else 0
+        if level != self._deflating:  # a new compressor refers to nothing earlier, so the stream stays whole
+            self._deflate, self._deflating = zlib.compressobj(level, wbits=-15), level
+        return self._deflate.compress(message) + self._deflate.flush(zlib.Z_SYNC_FLUSH)

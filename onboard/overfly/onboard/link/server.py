@@ -1,13 +1,16 @@
 """The threads that serve subscribers, each between a switchboard and a transport."""
 
+import math
 import threading
 import time
+from collections import deque
 
 from overfly.onboard.link.switchboard import Switchboard
 from overfly.onboard.link.transport import Transport
 from overfly.shared.messages import Message, encode, topic_of
 
 _TICK = 0.05  # seconds
+_REST = 0.3  # seconds; the longest that a change of the map waits while zones flow freely
 
 
 class Server:
@@ -21,6 +24,7 @@ class Server:
         self.transports, self.boards = list(boards), list(boards.values())
         self.lock = threading.Lock()  # guards the transports, the switchboards and the shared state
         self._closed = False
+        self._offers = deque([-math.inf], maxlen=4)  # the times of the latest
         self.threads = [
             threading.Thread(target=self._serve, args=pair, name="link", daemon=True)
             for pair in boards.items()
@@ -30,11 +34,13 @@ class Server:
 
     def offer(self, message: Message) -> None:
         """Send a message to its topic's subscribers, at once to those whose link has room."""
-        data = encode(message)
+        data, topic = encode(message), topic_of(message)
         with self.lock:
             if not self._closed:  # a thread may have been too slow for the shutdown
+                now = time.monotonic()
+                self._offers.append(now)
                 for board in self.boards:
-                    board.offer(topic_of(message), data, time.monotonic())
+                    board.offer(topic, data, now)
 
     def drain(self, patience: float) -> None:
         """Wait until every subscriber has all that is meant for it, but no longer than `patience`."""
@@ -56,12 +62,16 @@ class Server:
             transport.close()
 
     def _serve(self, transport: Transport, board: Switchboard) -> None:
-        busy = True
+        pause = 0.0
         while not self._closed:
-            transport.wait(0 if busy else _TICK)
+            transport.wait(pause)
             with self.lock:  # one short turn, so that a frame never waits long
                 now = time.monotonic()
                 if (data := transport.receive(alone=not (board.peers or board.prefixes))) is not None:
                     board.receive(data, now)
                 board.expire(now)
-                busy = board.step(now) or data is not None
+                if board.step(now) or data is not None:
+                    pause = 0.0
+                else:  # frames send their own zones, so under a run of them most ticks would find nothing
+                    flowing = now < self._offers[0] + _REST and board.idle_until(now + _REST)
+                    pause = _REST if flowing else _TICK

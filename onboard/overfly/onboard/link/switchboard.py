@@ -73,6 +73,10 @@ class Switchboard:
         """Whether every subscriber has all that is meant for it."""
         return all(peer.greeted for peer in self.peers.values()) and all(lane.drained for lane in self._lanes)
 
+    def idle_until(self, moment: float) -> bool:
+        """Whether nothing falls due before then, unless more is offered or asked for."""
+        return not self.hurry and all(lane.idle_until(moment) for lane in self._lanes)
+
     def wants(self, topic: str) -> bool:
         """Whether anyone is subscribed to this topic."""
         return any(lane.topic.name == topic for lane in self._lanes)
@@ -148,7 +152,7 @@ class Switchboard:
         for name, topic in self.rules.topics.items():
             if name in hello.topics or name == "status":  # which is also how it knows that the link is up
                 feed = self._feed(topic, hello.cursors.get(name), now)
-                self._lanes.append(PeerLane(topic, feed, self._budget, peer))
+                self._lanes.append(PeerLane(topic, feed, self._budget, peer, self._narrow))
 
     def _fetch(self, peer: Peer, request: Fetch) -> None:
         if peer.frames is None:

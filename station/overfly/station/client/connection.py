@@ -1,7 +1,9 @@
 """The ground's end of one attempt at a link. When it goes quiet or stale, it is closed and another made."""
 
+import math
 import time
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
@@ -25,6 +27,8 @@ from overfly.shared.messages import MALFORMED, MAX_MESSAGE_BYTES, TOPICS, VERSIO
 
 PATIENCE = 5.0  # seconds of silence, or of delay on a network, after which a connection is given up
 _DRIFT = 2e-4  # two crystals part by less than this
+_HELD = 0.2  # seconds for which an acknowledgement may wait for more zones
+_LATELY = 0.7  # seconds; less than those by which the daemon sizes its window
 _decode = msgspec.msgpack.Decoder(Reply).decode
 _decode_piece = msgspec.msgpack.Decoder(FramePiece).decode
 
@@ -63,6 +67,31 @@ class _Reception:
         return message
 
 
+class _Arrivals:
+    """Counts packets, and says when to acknowledge them. Each acknowledgement wakes three threads.
+
+    A steady run of zones shares one. What waits is at most a third of what was lately acknowledged, so it
+    never fills the daemon's window.
+    """
+
+    def __init__(self) -> None:
+        self.packets = 0
+        self.due = math.inf  # when those that wait must be acknowledged
+        self._waiting = 0  # bytes
+        self._acknowledged: deque[tuple[float, int]] = deque(maxlen=16)  # when, and the bytes
+
+    def add(self, packet: Packet, now: float) -> None:
+        self.packets, self._waiting = self.packets + 1, self._waiting + len(packet.data)
+        lately = sum([size for moment, size in self._acknowledged if moment > now - _LATELY])
+        may_wait = packet.lane == "zones" and not packet.more and 3 * self._waiting <= lately
+        self.due = min(self.due, now + _HELD * may_wait)
+
+    def acknowledge(self, now: float) -> int:
+        self._acknowledged.append((now, self._waiting))
+        self._waiting, self.due = 0, math.inf
+        return self.packets
+
+
 class Connection(Closing):
     """Asks a daemon for `topics` through `carrier`, and turns its packets back into messages."""
 
@@ -80,7 +109,7 @@ class Connection(Closing):
         self.broken = False
         self._topics, self._cursors, self._clock = topics, cursors, clock
         self._lanes: dict[str, _Reception] = {}
-        self._packets = 0
+        self._arrivals = _Arrivals()
         self._heard = clock()
 
     def close(self) -> None:
@@ -99,7 +128,13 @@ class Connection(Closing):
                 self.malformed += 1
             else:
                 yield from self._take(reply, self._clock())
-        self.broken |= self.carrier.broken or self._clock() - self._heard > self.carrier.patience
+        now = self._clock()
+        self._acknowledge(now)
+        self.broken |= self.carrier.broken or now - self._heard > self.carrier.patience
+
+    def _acknowledge(self, now: float) -> None:
+        if self.stream is not None and now >= self._arrivals.due:
+            self.send(Ack(self.stream, self._arrivals.acknowledge(now)))
 
     def _take(self, reply: Reply, now: float) -> Iterator[Message | Receipt | FramePiece]:
         if isinstance(reply, Welcome):
@@ -109,7 +144,7 @@ class Connection(Closing):
                     "Install the same Overfly at both ends."
                 )
             self.stream, self.offset, self._heard = reply.stream, now - reply.sent, now
-            self._lanes, self._packets = {name: _Reception() for name in (*TOPICS, FRAME.name)}, 0
+            self._lanes, self._arrivals = {name: _Reception() for name in (*TOPICS, FRAME.name)}, _Arrivals()
             self.send(Hello(reply.stream, self._topics, self._cursors()))
         elif reply.stream != self.stream:
             return
@@ -117,8 +152,8 @@ class Connection(Closing):
             self._heard = now
             yield reply
         else:
-            self._packets += 1
-            self.send(Ack(reply.stream, self._packets))
+            self._arrivals.add(reply, now)
+            self._acknowledge(now)
             self.offset = min(self.offset + _DRIFT * (now - self._heard), now - reply.sent)
             self._heard = now
             # The link has slowed with much already on its way. Only a new connection gets past that queue.
