@@ -1,7 +1,8 @@
 """Overfly against MobileNetV3-small in onnxruntime, turn by turn on one 1080p photo.
 
-Rows for one thread are CPU time. Those for two threads and the daemon are wall-clock time, so a busy
-machine counts against Overfly alone. The exit status is 1 if a target is missed.
+Rows for one thread and for the whole daemon are CPU time. Those for two threads and from frame in to zones
+out are wall-clock time, so a busy machine counts against Overfly alone.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -34,14 +35,17 @@ from overfly.shared.model import model_file
 from overfly.shared.pixels import Yuv420
 from overfly.shared.recognizer import Recognizer
 from overfly.station import Subscriber
+from overfly.station.bench.measure import camera_over, fly
 from overfly.station.bench.synthetic_camera import SyntheticCamera
 from overfly.trainer.readers import read_datasets
 from overfly.trainer.training import train
 
 TILE = 32
 PUBLISHED, RECEIVED = "Frame in to zones published", "Frame in to zones decoded by a subscriber"
-TARGETS = {"classify, BGR": 20, "classify, YUV420": 20, PUBLISHED: 12}
+WHOLE = "The whole daemon at 30 frames a second, as in `overfly bench`"
+TARGETS = {"classify, BGR": 20, "classify, YUV420": 20, PUBLISHED: 12, WHOLE: 20}
 _PATIENCE = 300  # seconds; the daemon may have kernels to compile
+_FLOWN = 0.4  # seconds of the whole daemon's flight for each round
 _SETTLE = 0.03  # seconds for the map and the recorder to finish, before the next rival's turn
 
 
@@ -150,6 +154,8 @@ def main() -> int:
         cnn, ours = cnn_cases(photo, folder), classify_cases(model, options.others, photo)
         with daemon_cases(model, photo, folder / "recordings") as flown:
             times = interleave(cnn | ours | flown, options.rounds)
+        camera = camera_over(photo, model_file.load(model), 30)
+        times[WHOLE] = fly(Config(model=str(model)), camera, options.rounds * _FLOWN)["cpu_ms"]
     reference = min(times[name] for name in cnn)
     met = {name: reference / times[name] >= least for name, least in TARGETS.items()}
     rows = (
