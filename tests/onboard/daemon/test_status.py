@@ -2,17 +2,21 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from overfly.onboard.daemon import status
 from overfly.onboard.daemon.status import Meter
 from overfly.shared.messages import Status
+from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.station.client.lines import as_json_line, as_text
 
 
-def test_the_meter_reports_the_last_seconds_and_a_stall():
-    meter = Meter()
-    result = SimpleNamespace(grid=SimpleNamespace(unrecognised=0.25), pose=None, unlocated=None)
+@pytest.mark.parametrize("best_guess", [False, True])
+def test_the_meter_reports_the_last_seconds_and_a_stall(best_guess):
+    meter, labels = Meter(best_guess), np.uint8([[0, 0], [0, 0 if best_guess else UNKNOWN]])
+    grid = TileGrid(labels, np.float32([[[1], [1]], [[1], [0]]]), 8, (16, 16))
+    result = SimpleNamespace(grid=grid, pose=None, unlocated=None)
     for tenth in range(200):
         meter.add(result, tenth / 10 - (0.009 if tenth == 190 else 0.002), tenth / 10)
     assert meter.report(19.95) == {

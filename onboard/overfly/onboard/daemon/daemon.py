@@ -34,7 +34,7 @@ from overfly.shared.messages import Message, Scene, State, Status, topic_of
 from overfly.shared.model import model_file
 from overfly.shared.text import printable
 
-_TICK = 0.1
+_TICK = 0.2
 _VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
 _IDLE = 2.0  # seconds without a frame, at least, that mean that frames have stopped
 _AUTOPILOT_WAIT = 3.0  # seconds in which to learn whether a flight is under way
@@ -51,7 +51,7 @@ class Daemon:
 
     def __init__(self, config: Config, source: Source | None = None) -> None:
         self.config = config
-        self.meter = status.Meter()
+        self.meter = status.Meter(config.best_guess)
         self._given_source = source
         self._store = ModelStore(config.required("model"))
         self._scene_store = ModelStore(config.scenes.model, scenes=True) if config.scenes.model else None
@@ -198,7 +198,8 @@ class Daemon:
     def _take(self, frame: Frame, captured: float) -> None:
         utc = frame.utc
         if self._autopilot:  # it knows poses by our clock, not by a file's
-            frame, utc = replace(frame, time=captured), self._autopilot.utc_at(captured) or utc
+            frame = frame if frame.time == captured else replace(frame, time=captured)
+            utc = self._autopilot.utc_at(captured) or utc
         elif self._subtitles:
             frame = self._subtitles.attach(frame)
         if utc is None and self._source.live:
@@ -222,6 +223,8 @@ class Daemon:
         if self._scenes:
             self._scenes.offer(replace(frame, utc=utc), result, captured)
         self._recorder.pose(result.pose)
+        if not (self._full_frames.wanted or self._recorder.wants_frame(self._on_ground, result.votes)):
+            return
         lens, scale = self._pipeline.camera.lens or frame.lens, self._pipeline.camera.scale or frame.scale
         as_flown = replace(frame, pose=result.pose, lens=lens, utc=utc, scale=scale)
         recorded = self._recorder.frame(as_flown, self._on_ground, result.votes)

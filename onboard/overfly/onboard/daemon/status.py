@@ -16,6 +16,7 @@ from overfly.onboard.recorder import Recorder
 from overfly.onboard.sources import Source
 from overfly.shared.geo.pose import Pose
 from overfly.shared.messages import UNSENT, Status
+from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.verdict import unrecognised_advice
 
 WINDOW = 5.0  # seconds
@@ -47,7 +48,8 @@ class _FrameTiming(NamedTuple):
 class Meter:
     """Counts the frame loop's frames, and times the latest ones. Time is passed in."""
 
-    def __init__(self) -> None:
+    def __init__(self, best_guess: bool) -> None:
+        self._best_guess = best_guess
         self.frames = 0
         self.failed = 0  # frames that the model could not take
         self.problem: str | None = None  # why, if the latest was one
@@ -59,7 +61,11 @@ class Meter:
     def add(self, result: Result, captured: float, published: float) -> None:
         """Count a frame, given when it was captured and when its zones had been sent."""
         self.pose, self.unlocated, self.problem = result.pose, result.unlocated, None
-        self._samples.append(_FrameTiming(published, published - captured, result.grid.unrecognised))
+        grid = result.grid  # unless they are guesses, its labels tell the share far sooner
+        share = (
+            grid.unrecognised if self._best_guess else grid.labels.tobytes().count(UNKNOWN) / grid.labels.size
+        )
+        self._samples.append(_FrameTiming(published, published - captured, share))
         self.frames += 1
 
     def report(self, now: float) -> Rates:

@@ -123,7 +123,7 @@ class Publisher:
             size=result.grid.size,
             zones=result.zones,
             pose=result.pose,
-            footprint=result.footprint and [(round(x, 7), round(y, 7)) for x, y in result.footprint],
+            footprint=result.footprint and [(_rounded(x), _rounded(y)) for x, y in result.footprint],
             unlocated=result.unlocated,
         )
         self._server.offer(message)
@@ -241,6 +241,11 @@ class Publisher:
         )
         self._server.offer(status)
         return status
+
+
+def _rounded(degrees: float) -> float:
+    """To seven places, without the detour through decimal digits that `round` takes."""
+    return (degrees * 1e7 + 0.5) // 1 / 1e7
 
 
 def _encodable(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
-from overfly.shared.geo.earth import metres_per_degree, wrap
+from overfly.shared.geo.earth import offset_between
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges
@@ -52,7 +52,7 @@ class SyncLog:
 
     def __init__(self, session: str, urgent: Callable[[], list[Queue]] = list) -> None:
         self._session, self._urgent = session, urgent
-        self._revision = 0
+        self.revision = 0
         self._horizon = 0  # withdrawals up to this revision have been forgotten
         self._withdrawals = 0
         self._entries: dict[Key, tuple[int, object]] = {}  # oldest change first
@@ -60,13 +60,13 @@ class SyncLog:
     @property
     def head(self) -> Cursor:
         """The cursor of a reader who has everything."""
-        return Cursor(self._session, self._revision, self._horizon)
+        return Cursor(self._session, self.revision, self._horizon)
 
     def clear(self) -> None:
         """Forget every item, and make readers forget them too."""
         self._entries.clear()
         self._withdrawals = 0
-        self._horizon = self._revision = self._revision + 1
+        self._horizon = self.revision = self.revision + 1
 
     def put(self, key: Key, value: object) -> None:
         """The value must never change afterwards. None withdraws the item."""
@@ -74,9 +74,9 @@ class SyncLog:
         if value == old:
             return
         self._withdrawals += (value is None) - (old is None and key in self._entries)
-        self._revision += 1
+        self.revision += 1
         self._entries.pop(key, None)
-        self._entries[key] = (self._revision, value)
+        self._entries[key] = (self.revision, value)
         if self._withdrawals > MAX_WITHDRAWALS:
             self._forget_older_withdrawals()
 
@@ -114,14 +114,14 @@ class SyncLog:
                 entries.append((key, None if value is None else msgspec.Raw(encoded)))
                 size -= len(encoded)
         sent |= {why: 0 for queue in queues for why, key in queue.items() if key not in owed}
-        reached = next(reversed(owed.values())) - 1 if owed else self._revision
+        reached = next(reversed(owed.values())) - 1 if owed else self.revision
         for key in {key for key in sent if sent[key] <= reached}.difference(*queues):
             del sent[key]
         return SyncPage(start, entries, Cursor(self._session, reached, self._horizon), not owed)
 
     def _continues(self, cursor: Cursor) -> bool:
         """False if its reader could hold an item whose withdrawal has been forgotten."""
-        if cursor.session != self._session or cursor.revision > self._revision:
+        if cursor.session != self._session or cursor.revision > self.revision:
             return False
         return cursor.revision >= self._horizon or cursor.horizon == self._horizon
 
@@ -150,7 +150,7 @@ class SharedState:
     def begin(self) -> None:
         """From now on, a log with nothing in it is published as empty."""
         for log, _ in self.logs.values():
-            if not log.head.revision:
+            if not log.revision:
                 log.clear()
 
     def change_map(self, changes: MapChanges) -> None:
@@ -184,9 +184,8 @@ class SharedState:
             return
         points = self.legs[-1].points if self.legs else ()
         if points:
-            east, north = metres_per_degree(pose.latitude)
-            x, y = wrap(pose.longitude - points[-1][0] / 1e7), pose.latitude - points[-1][1] / 1e7
-            if math.hypot(x * east, y * north) < TRACK_STEP:
+            last = points[-1][0] / 1e7, points[-1][1] / 1e7
+            if math.hypot(*offset_between(pose.longitude, pose.latitude, last)) < TRACK_STEP:
                 return
         points = self.legs.pop().points if 0 < len(points) < LEG_POINTS else ()
         self._add_leg(

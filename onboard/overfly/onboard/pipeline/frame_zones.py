@@ -18,10 +18,8 @@ def frame_zones(grid: TileGrid, classes: Sequence[str], interest: Sequence[str])
     rows, columns = grid.labels.shape
     xs, ys = _edges(columns, grid.tile, grid.size[0]), _edges(rows, grid.tile, grid.size[1])
     regions, count = join(grid.labels, _wanted(tuple(classes), tuple(interest)))
-    labels, areas, memberships = measure(regions, count, grid.labels, grid.memberships, xs, ys)
     corners, rings = trace(regions[None], _ALONE, _ORIGIN, False)
-    corners >>= 1
-    corners[:, 0], corners[:, 1] = xs[corners[:, 0]], ys[corners[:, 1]]
+    labels, areas, memberships = measure(regions, count, grid.labels, grid.memberships, xs, ys, corners)
     points = corners.tolist()
     measures = zip(labels.tolist(), areas.tolist(), memberships.tolist(), strict=True)
     zones: list[FrameZone] = []

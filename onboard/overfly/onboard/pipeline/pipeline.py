@@ -22,7 +22,6 @@ from overfly.onboard.pipeline.sampling import Sampler
 from overfly.onboard.pipeline.tally import Alignment
 from overfly.onboard.pose.track import PoseSource
 from overfly.shared.closing import Closing
-from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.terrain import FLAT, Terrain
 from overfly.shared.geo.terrain_file import covers
@@ -150,15 +149,10 @@ class Pipeline(Closing):
             resolution = self.camera.ground_resolution(None, frame.lens, width)
         self._positioned += exposure is not None
         self._too_high += not self.camera.scale and self._enlargement(resolution) > 1.25 * LARGEST_SCALE
+        footprint = view.footprint() if isinstance(view, View) else None
+        unlocated = view if isinstance(view, Unlocated) else None if footprint else Unlocated.HORIZON
         grid = self.tiles_of(frame, resolution)
-        zones = frame_zones(grid, *self._classes())
-        if isinstance(view, Unlocated):
-            return Result(grid, zones, pose, None, view, place)
-        if (border := view.border()) is None:
-            return Result(grid, zones, pose, None, Unlocated.HORIZON, place)
-        return Result(
-            grid, zones, pose, [(wrap(x), y) for x, y in view.to_degrees(border[::4]).tolist()], None, place
-        )
+        return Result(grid, frame_zones(grid, *self._classes()), pose, footprint, unlocated, place)
 
     def tiles_of(
         self, frame: Frame, ground_resolution: float | None, recognizer: Recognizer | None = None
@@ -185,7 +179,8 @@ class Pipeline(Closing):
             view = result.place.first if isinstance(result.place.first, View) else exposure.view
             if self.aligning and len(self._jobs) < _BUSY and self._sampler.is_keyframe(exposure, view, photo):
                 grey = grey_of(frame.pixels)
-            for sample in self._sampler.take(exposure, view, self.ballot(result.grid), grey, photo):
+            tiles = partial(_ballot, result.grid, *self._classes())
+            for sample in self._sampler.take(exposure, view, tiles, grey, photo):
                 self._run(Mapping.add, sample)
                 result = replace(result, votes=sample.exposure is exposure)
         if not (self._jobs or self.mapping.progress):
@@ -195,9 +190,7 @@ class Pipeline(Closing):
 
     def ballot(self, grid: TileGrid) -> FrameTiles:
         """What the map needs of a frame's tiles."""
-        # Unknown is itself the answer to doubt, so it votes in full against a stray guess.
-        certainty = np.where(grid.labels == UNKNOWN, np.uint8(SURE), grid.certainty)
-        return FrameTiles(grid.labels, certainty, grid.tile, *self._classes())
+        return _ballot(grid, *self._classes())
 
     def take_changes(self) -> MapChanges | None:
         """The map's next changes, if any are ready. In flight, several may be."""
@@ -313,6 +306,12 @@ class Pipeline(Closing):
                 None,
             )
         return self._levelled
+
+
+def _ballot(grid: TileGrid, classes: tuple[str, ...], interest: tuple[str, ...]) -> FrameTiles:
+    # Unknown is itself the answer to doubt, so it votes in full against a stray guess.
+    certainty = np.where(grid.labels == UNKNOWN, np.uint8(SURE), grid.certainty)
+    return FrameTiles(grid.labels, certainty, grid.tile, classes, interest)
 
 
 def _unrecognised(size: tuple[int, int]) -> TileGrid:

@@ -103,17 +103,22 @@ class Recorder(Closing):
         )
         self.message(channels.POSE, fix)
 
-    def frame(self, frame: Frame, idle: bool = False, votes: bool = False) -> float | None:
-        """Offer every frame. Returns the `time` of its record if it is taken.
+    def wants_frame(self, idle: bool, votes: bool) -> bool:
+        """Whether a frame is due.
 
         An `idle` aircraft, disarmed on the bench, must not fill the card. A frame that `votes` on the map may
         take the next one's turn, since only those can map the ground again.
         """
         now, rate = time.monotonic(), self._options.frame_rate
         if not self._open or not rate or now < self._frame_due - votes / rate:
+            return False
+        return not idle or now >= self._framed_at + _IDLE_FRAME_INTERVAL
+
+    def frame(self, frame: Frame, idle: bool = False, votes: bool = False) -> float | None:
+        """Record a frame if it `wants_frame`. Returns the `time` of its record if it is taken."""
+        if not self.wants_frame(idle, votes):
             return None
-        if idle and now < self._framed_at + _IDLE_FRAME_INTERVAL:
-            return None
+        now, rate = time.monotonic(), self._options.frame_rate
         with self._lock:
             if self._frame_waiting:  # each holds one of the camera's few buffers
                 if now >= self._frame_due + 1 / rate:

@@ -28,7 +28,7 @@ _FIELDS = 10  # of a footprint: its record's time, its ground resolution, and fo
 
 
 class FullFrames:
-    """The frame loop `offer`s every frame, and any other thread may `find` one."""
+    """The frame loop `offer`s each frame that is recorded or `wanted`, and any thread may `find` one."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -38,10 +38,13 @@ class FullFrames:
         self._footprints = array("d")  # of the recorded frames: under 600 kB an hour
         self._newest: tuple[float, float] | None = None  # a recorded frame's time and ground resolution
 
+    @property
+    def wanted(self) -> bool:
+        """Whether anyone is waiting for the camera's next frame."""
+        return bool(self._wanted)
+
     def offer(self, frame: Frame, result: Result, recorded: float | None) -> None:
         """`frame` states what it was flown with, and `recorded` is the time of its record, if it has one."""
-        if recorded is None and not self._wanted:
-            return
         resolution = view.ground_resolution if (view := result.view) else 0.0
         with self._lock:
             while self._wanted:

@@ -93,7 +93,7 @@ def _beneath(view: View) -> Terrain:
     terrain, border = view.terrain, view.border()
     if terrain is FLAT or border is None:
         return FLAT
-    nodes = terrain.to_nodes(*np.vstack([view.to_degrees(border), view.place]).T)
+    nodes = np.array(terrain.to_nodes(*np.vstack([view.to_degrees(border), view.place]).T))
     last = np.array(terrain.heights.shape[::-1]) - 1
     west, south = np.clip(np.floor(nodes.min(axis=1)) - 1, 0, last).astype(int).tolist()
     east, north = np.clip(np.ceil(nodes.max(axis=1)) + 1, 0, last).astype(int).tolist()

@@ -38,10 +38,15 @@ def _scales(places: np.ndarray) -> Any:
     return metres_per_degree(places[1]) if places.ndim == 1 else np.array(_metres(places[:, 1], np)).T
 
 
+def offset_between(longitude: float, latitude: float, other: tuple[float, float]) -> tuple[float, float]:
+    """`offsets_between` for one pair of places, in a fraction of the time that arrays take."""
+    east, north = metres_per_degree(latitude)
+    return wrap(other[0] - longitude) * east, (other[1] - latitude) * north
+
+
 def metres_between(one: Sequence[float], other: Sequence[float]) -> float:
     """The distance between two places, each a latitude and a longitude. It is rough over 100 km."""
-    east, north = metres_per_degree(one[0])
-    return math.hypot(wrap(other[1] - one[1]) * east, (other[0] - one[0]) * north)
+    return math.hypot(*offset_between(one[1], one[0], (other[1], other[0])))
 
 
 def wrap(degrees: Any) -> Any:

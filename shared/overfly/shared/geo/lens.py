@@ -110,9 +110,7 @@ class Lens(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def ground_resolution(self, width: int, height: float, camera: np.ndarray) -> float:
         """Metres a pixel in the middle of a frame taken from `height` metres; `camera` is Pose.camera()."""
         return (
-            height
-            / max(float(camera[2, 0]), math.cos(math.radians(MAX_OBLIQUITY)))
-            / self.focal_length(width)
+            height / max(camera.item(2, 0), math.cos(math.radians(MAX_OBLIQUITY))) / self.focal_length(width)
         )
 
 

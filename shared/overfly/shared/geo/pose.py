@@ -1,6 +1,7 @@
 """Where the aircraft is and which way it and its camera point."""
 
 import math
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -46,6 +47,10 @@ class Mount(msgspec.Struct, frozen=True):
     stabilised: bool = False  # it follows the aircraft's yaw, but not its pitch and roll
 
 
+_USUAL_MOUNT = Mount()
+_mounted = lru_cache(maxsize=4)(Attitude.matrix)
+
+
 class Pose(msgspec.Struct, frozen=True, kw_only=True):
     """The aircraft's position, height and attitude at one moment, and the way its camera points."""
 
@@ -80,6 +85,6 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
         """Turns the camera's forward, right, down into north, east, down."""
         if self.gimbal is not None:
             return Attitude(self.heading, self.gimbal.pitch, self.gimbal.roll).matrix()
-        mount = self.mount or Mount()
+        mount = self.mount or _USUAL_MOUNT
         airframe = Attitude(self.attitude.yaw) if mount.stabilised else self.attitude
-        return airframe.matrix() @ mount.attitude.matrix()
+        return airframe.matrix().dot(_mounted(mount.attitude))

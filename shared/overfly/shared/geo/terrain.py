@@ -1,6 +1,6 @@
 """The shape of the ground: heights on a grid of longitude and latitude."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,11 @@ class Terrain(NamedTuple):
     north_step: float
     heights: np.ndarray  # float32 metres above any one level; rows run from south to north
 
-    def to_nodes(self, longitude: np.ndarray | float, latitude: np.ndarray | float) -> np.ndarray:
+    def to_nodes(self, longitude: np.ndarray | float, latitude: np.ndarray | float) -> tuple[Any, Any]:
         """The column and the row, with fractions, of each place."""
         middle = (self.heights.shape[1] - 1) * self.east_step / 2
         east = wrap(longitude - self.west - middle) + middle
-        return np.array([east / self.east_step, (latitude - self.south) / self.north_step])
+        return east / self.east_step, (latitude - self.south) / self.north_step
 
     def at(self, longitude: np.ndarray | float, latitude: np.ndarray | float) -> np.ndarray:
         """The ground's height at each place."""

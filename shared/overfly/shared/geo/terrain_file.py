@@ -86,7 +86,7 @@ def load(path: Path) -> Terrain:
 
 def covers(terrain: Terrain, longitude: float, latitude: float) -> bool:
     """Whether the place lies within a step of its nodes."""
-    node = terrain.to_nodes(longitude, latitude)
+    node = np.array(terrain.to_nodes(longitude, latitude))
     return bool(((node >= -1) & (node <= terrain.heights.shape[::-1])).all())
 
 

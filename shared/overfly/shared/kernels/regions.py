@@ -57,8 +57,14 @@ def measure(
     memberships: np.ndarray,
     xs: np.ndarray,
     ys: np.ndarray,
+    corners: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each region's label, area and mean membership. Tile (y, x) spans xs[x] to xs[x + 1], and so for y."""
+    """Each region's label, area and mean membership. Tile (y, x) spans xs[x] to xs[x + 1], and so for y.
+
+    It also brings the `corners` that `trace` gave to those units, in place.
+    """
+    for i in range(len(corners)):
+        corners[i, 0], corners[i, 1] = xs[corners[i, 0] >> 1], ys[corners[i, 1] >> 1]
     label, area = np.zeros(count, np.int64), np.zeros(count, np.int64)
     total, tiles = np.zeros(count), np.zeros(count)
     for y in range(regions.shape[0]):

@@ -9,7 +9,9 @@ from tests.support.flights import rotation, stated_view, to_degrees, to_metres
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.fusion.evidence import border_on, cells_in_view, patches_within
 from overfly.onboard.pipeline.geometry.optics import Optics, corrected
+from overfly.onboard.pipeline.geometry.projection import ground_at
 from overfly.onboard.pipeline.geometry.view import Camera, Unlocated
+from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.lens import Lens, LensError
 from overfly.shared.geo.pose import Attitude, Pose
 from overfly.shared.geo.terrain import Terrain
@@ -184,3 +186,17 @@ def test_a_views_pose_gives_the_same_view(angles):
 def test_a_very_wide_lens_with_no_bend_can_be_corrected():
     optics = Optics(Lens(field_of_view=156.5), (1920, 1080), 1)
     assert np.allclose(corrected(optics, 0.0, 0.0).border, optics.border)
+
+
+@pytest.mark.parametrize("pitch", [-90, -45, -10, 40])
+def test_a_footprint_is_the_borders_corners(pitch):
+    heights = np.random.default_rng(0).uniform(0, 20, (6, 5)).astype(np.float32)
+    hills = Terrain(179.998, 46.998, 1e-3, 1e-3, heights)
+    seen = view(replace(LEVEL, longitude=179.9999, gimbal=Attitude(70.0, pitch)))
+    seen = dataclasses.replace(seen, terrain=hills)
+    if pitch > 0:
+        assert seen.footprint() is None and seen.border() is None
+        return
+    corners = seen.to_degrees(seen.border()[::4])
+    assert np.array(seen.footprint()) == pytest.approx(wrap(corners), abs=1e-10)
+    assert [ground_at(hills, *corner) for corner in corners] == pytest.approx(hills.at(*corners.T))

@@ -3,8 +3,8 @@
 import math
 import threading
 from bisect import bisect_left
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,8 +12,9 @@ import numpy as np
 from overfly.onboard.pipeline.alignment.keyframes import Keyframe, LensFit, twist
 from overfly.onboard.pipeline.geometry.exposure import Exposure
 from overfly.onboard.pipeline.geometry.optics import corrected
+from overfly.onboard.pipeline.geometry.projection import ground_at
 from overfly.onboard.pipeline.geometry.view import MIN_HEIGHT, Unlocated, View
-from overfly.shared.geo.earth import moved_by, offsets_between, wrap
+from overfly.shared.geo.earth import metres_per_degree, wrap
 from overfly.shared.geo.pose import Attitude
 from overfly.shared.geo.terrain import FLAT
 
@@ -25,7 +26,8 @@ SAME_LEG, _STEADY, _MISHEADED = np.radians([30, 20, 20])
 _LIKELY = 0.5, 1.5
 
 
-class Correction(NamedTuple):
+@dataclass(frozen=True)
+class Correction:
     """An aligned keyframe: as stated, and as solved."""
 
     exposure: Exposure
@@ -33,14 +35,19 @@ class Correction(NamedTuple):
     lens: LensFit
     gap: float  # metres by which it and its neighbours still disagree
 
-    @property
-    def shift(self) -> np.ndarray:
-        """Metres east and north from the stated place to the solved one."""
-        return offsets_between(self.exposure.view.place, self.view.place)
+    @cached_property
+    def shift(self) -> complex:
+        """Metres east + i × north from the stated place to the solved one."""
+        return complex(*self.exposure.view.offset_of(self.view))
 
-    @property
+    @cached_property
     def turn(self) -> np.ndarray:
         return self.view.rotation @ self.exposure.view.rotation.T
+
+    @cached_property
+    def level(self) -> float:
+        """The camera's height above the terrain's own level."""
+        return self.view.height + ground_at(self.view.terrain, self.view.longitude, self.view.latitude)
 
 
 def correction_of(keyframe: Keyframe) -> Correction | None:
@@ -48,7 +55,7 @@ def correction_of(keyframe: Keyframe) -> Correction | None:
     if not keyframe.links or (keyframe.exposure.lacks and not keyframe.block.placed):
         return None
     stated, (longitude, latitude) = keyframe.exposure.view, keyframe.place.tolist()
-    height = keyframe.z - float(keyframe.terrain.at(longitude, latitude))
+    height = keyframe.z - ground_at(keyframe.terrain, longitude, latitude)
     if not (MIN_HEIGHT <= height < math.inf and math.isfinite(keyframe.error)):
         return None
     lens = LensFit(round(keyframe.lens.zoom * 2000) / 2000, round(keyframe.lens.bend * 2000) / 2000)
@@ -106,8 +113,9 @@ class Corrections:
         ]
         if not sides:
             return exposure.stated, False
-        sides.sort(key=lambda side: abs(side.exposure.time - exposure.time))
-        near, far = (abs(side.exposure.time - exposure.time) for side in (sides[0], sides[-1]))
+        near, far = abs(sides[0].exposure.time - exposure.time), abs(sides[-1].exposure.time - exposure.time)
+        if far < near:
+            sides, near, far = sides[::-1], far, near
         if len(sides) == 2 and near + far <= _NEAR:
             return _between(exposure, sides[0], sides[1], near / max(near + far, 1e-9)), True
         if near <= _JUST_AFTER:
@@ -131,33 +139,29 @@ class FrameView:
 
 def _between(exposure: Exposure, near: Correction, far: Correction, share: float) -> View | Unlocated:
     """With corrections that are this share of the way from the near keyframe's to the far one's."""
-    stated, shift, other = exposure.view, near.shift, far.shift
-    if math.dist(shift, other) < _JUMP:
-        place = moved_by(stated.place, shift + share * (other - shift))
+    if abs(far.shift - near.shift) < _JUMP:
+        start, move = exposure.view, near.shift + share * (far.shift - near.shift)
     else:
-        place = moved_by(near.view.place, share * offsets_between(near.view.place, far.view.place))
-    turn = near.turn
+        start, move = near.view, share * complex(*near.view.offset_of(far.view))
+    east, north = metres_per_degree(start.latitude)
+    longitude, latitude = wrap(start.longitude + move.real / east), start.latitude + move.imag / north
+    solved, turn, height = near.view, near.turn, _height(exposure, near, longitude, latitude)
     if share:
         turn = cv2.Rodrigues(share * cv2.Rodrigues(far.turn @ turn.T)[0])[0] @ turn
-    height = (1 - share) * _height(exposure, near, place) + share * _height(exposure, far, place)
+        height += share * (_height(exposure, far, longitude, latitude) - height)
     if height < MIN_HEIGHT:
         return Unlocated.LOW
-    longitude, latitude = place.tolist()
-    return replace(
-        near.view,
-        latitude=latitude,
-        longitude=wrap(longitude),
-        height=height,
-        rotation=turn @ stated.rotation,
+    errors = solved.position_error, solved.tilt_error, solved.heading_error
+    return View(
+        latitude, longitude, height, turn.dot(exposure.view.rotation), solved.optics, *errors, solved.terrain
     )
 
 
-def _height(exposure: Exposure, side: Correction, place: np.ndarray) -> float:
+def _height(exposure: Exposure, side: Correction, longitude: float, latitude: float) -> float:
     """Above the ground at this place, by the keyframe's terrain and the climb that the two frames state."""
-    terrain, theirs = side.view.terrain, side.exposure.height
+    theirs = side.exposure.height
     climb = 0.0 if exposure.height is None or theirs is None else exposure.height - theirs
-    there, here = terrain.at(*np.array([side.view.place, place]).T).tolist()
-    return side.view.height + climb + there - here
+    return side.level + climb - ground_at(side.view.terrain, longitude, latitude)
 
 
 def _from_afar(exposure: Exposure, sides: list[Correction]) -> View | Unlocated:
@@ -169,7 +173,8 @@ def _from_afar(exposure: Exposure, sides: list[Correction]) -> View | Unlocated:
     if lacks or view.terrain is not FLAT or not _LIKELY[0] < ratio < _LIKELY[1]:
         if Unlocated.LOW in lacks or (lacks and not near.exposure.lacks):
             return exposure.lacks[0]
-        height = _height(exposure, near._replace(view=replace(near.view, terrain=view.terrain)), view.place)
+        side = replace(near, view=replace(near.view, terrain=view.terrain))
+        height = _height(exposure, side, view.longitude, view.latitude)
         if height < MIN_HEIGHT:
             return Unlocated.LOW
         view = replace(view, height=height, optics=near.view.optics)
@@ -185,5 +190,5 @@ def _from_afar(exposure: Exposure, sides: list[Correction]) -> View | Unlocated:
         alike = [angle for angle, same in zip(turns, legs, strict=True) if same]
         turn = alike[0] if alike and min(map(abs, alike)) > _MISHEADED else 0.0
     # It is no better placed than its neighbours stated themselves to be.
-    error = max(view.position_error, math.hypot(*near.shift))
+    error = max(view.position_error, abs(near.shift))
     return replace(view, rotation=Attitude(math.degrees(turn)).matrix() @ view.rotation, position_error=error)

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 
 import msgspec
 
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.geometry.optics import optics_of
+from overfly.onboard.pipeline.geometry.projection import ground_at
 from overfly.onboard.pipeline.geometry.view import (
     MAX_HEIGHT,
     MIN_HEIGHT,
@@ -15,7 +17,7 @@ from overfly.onboard.pipeline.geometry.view import (
     Unlocated,
     View,
 )
-from overfly.shared.geo.earth import MAX_LATITUDE, metres_per_degree, wrap
+from overfly.shared.geo.earth import MAX_LATITUDE, offset_between
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Pose
 from overfly.shared.geo.terrain import FLAT, Terrain
@@ -26,6 +28,7 @@ _TILT_ERROR, _UNSTATED_TILT_ERROR = math.radians(2), math.radians(8)
 _HEADING_ERROR, _TRACK_ERROR = math.radians(4), math.radians(20)  # in a wind, the nose is off the track
 # Where alignment starts from. Nothing is mapped by them.
 _GUESSED_HEIGHT, _GUESSED_LENS = 60.0, Lens(field_of_view=72)
+_FACTS = Unlocated.HEIGHT, Unlocated.LOW, Unlocated.LENS, Unlocated.HEADING
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,18 +57,13 @@ def exposure_of(frame: Frame, pose: Pose | None, camera: Camera, terrain: Terrai
     if not math.isfinite((pose.heading or 0.0) + angles.pitch + angles.roll):
         return None
     lens, level = camera.lens or frame.lens, pose.height
-    ground = 0.0 if terrain is FLAT else float(terrain.at(pose.longitude, pose.latitude))
+    ground = ground_at(terrain, pose.longitude, pose.latitude)
     if level is not None and not abs(level) <= MAX_HEIGHT:
         level = None
     elif camera.height is not None:  # the user's is above the ground itself
         level = camera.height + ground
     low = level is not None and level - ground < MIN_HEIGHT
-    lacking = {
-        Unlocated.HEIGHT: level is None,
-        Unlocated.LOW: low,
-        Unlocated.LENS: lens is None,
-        Unlocated.HEADING: pose.heading is None,
-    }
+    missing = level is None, low, lens is None, pose.heading is None
     view = View(
         pose.latitude,
         pose.longitude,
@@ -77,7 +75,7 @@ def exposure_of(frame: Frame, pose: Pose | None, camera: Camera, terrain: Terrai
         _TRACK_ERROR if pose.heading_source == "GPS track" else _HEADING_ERROR,
         terrain,
     )
-    lacks = tuple(fact for fact, missing in lacking.items() if missing)
+    lacks = tuple(compress(_FACTS, missing))
     return Exposure(
         frame.index, frame.name or f"frame {frame.index}", frame.time, view, lacks, level, pose.altitude
     )
@@ -85,8 +83,7 @@ def exposure_of(frame: Frame, pose: Pose | None, camera: Camera, terrain: Terrai
 
 def blurred(pose: Pose, other: Pose) -> Pose:
     """With the doubt in its accuracy that the picture was really taken at the `other` pose."""
-    east, north = metres_per_degree(pose.latitude)
-    moved = wrap(other.longitude - pose.longitude) * east, (other.latitude - pose.latitude) * north
+    moved = offset_between(pose.longitude, pose.latitude, (other.longitude, other.latitude))
     swung = math.dist(pose.camera()[:, 0], other.camera()[:, 0]) * (pose.height or 0.0)
     return msgspec.structs.replace(pose, accuracy=round(math.hypot(_position_error(pose), *moved, swung), 2))
 

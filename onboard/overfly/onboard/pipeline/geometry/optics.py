@@ -43,6 +43,7 @@ class Optics:
         steps = np.arange(4) / 4
         across = np.concatenate([steps, np.ones(4), 1 - steps, np.zeros(4)])
         self.border = self.rays(np.column_stack([across, np.roll(across, 4)]) * size)
+        self.corners = self.border[::4].copy()
         # Beyond the frame the distortion polynomial may fold back into it.
         self.widest = float((self.border[:, 1:] ** 2).sum(axis=1).max()) * 1.001
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from overfly.shared.geo.lens import MAX_OBLIQUITY
+from overfly.shared.geo.terrain import FLAT, Terrain
 from overfly.shared.kernels.jit import kernel
 
 REACH = math.tan(math.radians(MAX_OBLIQUITY))  # how far out the ground is mapped, in heights
@@ -24,6 +25,11 @@ class Projection(NamedTuple):
     terrain: np.ndarray  # Terrain.heights
     node: tuple[float, float]  # the camera's column and row in it
     nodes_a_metre: tuple[float, float]
+
+
+def ground_at(terrain: Terrain, longitude: float, latitude: float) -> float:
+    """`Terrain.at` for one place, in a fraction of the time that arrays take."""
+    return 0.0 if terrain is FLAT else _ground(terrain.heights, *terrain.to_nodes(longitude, latitude))
 
 
 @kernel

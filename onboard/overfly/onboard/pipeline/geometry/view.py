@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.onboard.pipeline.geometry.optics import Optics
 from overfly.onboard.pipeline.geometry.projection import REACH, Projection, ground_to_pixels, rays_to_ground
-from overfly.shared.geo.earth import metres_per_degree, offsets_between
+from overfly.shared.geo.earth import metres_per_degree, offset_between, offsets_between, wrap
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import STRAIGHT_DOWN, Attitude, Mount, Pose
 from overfly.shared.geo.terrain import FLAT, Terrain
@@ -99,7 +99,7 @@ class View:
         terrain, (east, north) = self.terrain, metres_per_degree(self.latitude)
         node, steps = (0.0, 0.0), (1 / (terrain.east_step * east), 1 / (terrain.north_step * north))
         if terrain is not FLAT:
-            node = tuple(terrain.to_nodes(self.longitude, self.latitude).tolist())
+            node = terrain.to_nodes(self.longitude, self.latitude)
         return Projection(self.height, self.rotation, *lens, terrain.heights, node, steps)
 
     def pose(self) -> Pose:
@@ -123,7 +123,15 @@ class View:
     def border(self) -> np.ndarray | None:
         """Offsets round the ground that is mapped; None when no ground is near enough."""
         offsets, within = rays_to_ground(self.projection, self.optics.border)
-        return offsets if within.any() or self.rotation[2, 0] > 1 / math.hypot(1, REACH) else None
+        return offsets if self._looks_down or within.any() else None
+
+    def footprint(self) -> list[tuple[float, float]] | None:
+        """Longitude and latitude of the corners of `border`, clockwise from the frame's top left."""
+        if not self._looks_down and self.border() is None:
+            return None
+        east, north = metres_per_degree(self.latitude)
+        corners = rays_to_ground(self.projection, self.optics.corners)[0].tolist()
+        return [(wrap(x / east + self.longitude), y / north + self.latitude) for x, y in corners]
 
     def to_degrees(self, offsets: np.ndarray) -> np.ndarray:
         """Longitude and latitude. Longitude runs on past ±180."""
@@ -131,5 +139,9 @@ class View:
 
     def offset_of(self, other: "View") -> tuple[float, float]:
         """Metres east and north to the other camera."""
-        east, north = offsets_between(self.place, other.place).tolist()
-        return east, north
+        return offset_between(self.longitude, self.latitude, (other.longitude, other.latitude))
+
+    @property
+    def _looks_down(self) -> bool:
+        """Whether the middle of the frame is within reach."""
+        return self.rotation.item(2, 0) > 1 / math.hypot(1, REACH)

@@ -1,5 +1,6 @@
 """Ground control points: surveyed marks that a replay's solution is tied to."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from overfly.onboard.pipeline.alignment.aligner import Placement
@@ -29,5 +30,5 @@ class Control:
         for index, view, *_ in moved:  # so that landmarks follow
             _, own = self._corrections.around(index)
             if own and own.exposure.index == index and isinstance(view, View):
-                self._corrections.put(index, own._replace(view=view))
+                self._corrections.put(index, replace(own, view=view))
         return moved
