@@ -6,10 +6,20 @@ import numpy as np
 
 from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.simd import cast, load, maximum, minimum, pair_sums, popcount, store, view
+from overfly.shared.kernels.simd import (
+    cast,
+    load,
+    maximum,
+    minimum,
+    pair_sums,
+    popcount,
+    store,
+    store_rows,
+    view,
+)
 
 NEVER = -1000.0  # membership of a class whose radius is 0
-_BLOCK = 32  # codes compared with a centre at once
+_BLOCK = 64  # codes compared with a centre at once
 _GROUP = 128  # centres whose numbers fit in a 16-bit lane beside a distance
 
 
@@ -30,62 +40,67 @@ def tolerance_bits(values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> 
     return codes
 
 
+def _quarters(codes: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(codes).view(np.uint16)
+
+
 @kernel
-def _fill(block: np.ndarray, codes: np.ndarray) -> None:
+def _fill(block: np.ndarray, codes: np.ndarray, first: int) -> None:
     """Lay codes down the block's columns, in quarters of a word, so that no sum has to cross lanes."""
-    quarters = np.ascontiguousarray(codes).view(np.uint16)
-    for i in range(len(quarters)):
-        for q in range(len(block)):
-            block[q, i] = quarters[i, q]
+    for i in range(min(_BLOCK, len(codes) - first)):
+        for word in range(0, len(block), 4):
+            store_rows(block, word, i, load(codes, first + i, word, 4), 1)
 
 
 @kernel
-def _hamming(block: np.ndarray, targets: np.ndarray, k: int) -> Any:
-    """The distance from each of the block's codes to targets[k]."""
+def _hamming(block: np.ndarray, centres: np.ndarray, k: int) -> Any:
+    """The distance from each of the block's codes to centres[k]."""
     total = load(block, 0, 0, _BLOCK) & 0
-    for word in range(0, len(block), 4):
+    for start in range(0, len(block), 16):
         ones = view(total & 0, np.uint8)
-        for q in range(4):
-            differences = load(block, word + q, 0, _BLOCK) ^ targets[np.uint64(k), np.uint64(word + q)]
-            ones = ones + popcount(view(differences, np.uint8))
+        for word in range(start, min(start + 16, len(block)), 4):
+            for q in range(4):
+                differences = load(block, word + q, 0, _BLOCK) ^ centres[np.uint64(k), np.uint64(word + q)]
+                ones = ones + popcount(view(differences, np.uint8))
         total = total + pair_sums(ones)
     return total
 
 
 @kernel
+def _class_distances(codes: np.ndarray, centres: np.ndarray, owners: np.ndarray, out: np.ndarray) -> None:
+    count, classes = out.shape
+    block, nearest = np.zeros((codes.shape[1], _BLOCK), np.uint16), np.empty((classes, _BLOCK), np.uint16)
+    for first in range(0, count, _BLOCK):
+        _fill(block, codes, first)
+        for c in range(classes):
+            store(nearest, c, 0, load(block, 0, 0, _BLOCK) & 0 | 16 * len(block))
+        for k in range(len(centres)):
+            distances = _hamming(block, centres, k)
+            store(nearest, owners[k], 0, minimum(load(nearest, owners[k], 0, _BLOCK), distances))
+        for c in range(classes):
+            for i in range(min(_BLOCK, count - first)):
+                out[np.uint64(first + i), c] = nearest[c, i]
+
+
 def class_distances(codes: np.ndarray, centres: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
     """distances[i, c] = min over the centres k that class c owns of popcount(codes[i] xor centres[k])."""
-    count, words = codes.shape
-    distances = np.empty((count, classes), np.int32)
-    targets = np.ascontiguousarray(centres).view(np.uint16)
-    block, nearest = np.zeros((4 * words, _BLOCK), np.uint16), np.empty((classes, _BLOCK), np.uint16)
-    for first in range(0, count, _BLOCK):
-        _fill(block, codes[first : first + _BLOCK])
-        nearest[:] = 64 * words
-        for k in range(len(centres)):
-            best = minimum(load(nearest, owners[k], 0, _BLOCK), _hamming(block, targets, k))
-            store(nearest, owners[k], 0, best)
-        for i in range(min(_BLOCK, count - first)):
-            for c in range(classes):
-                distances[first + i, c] = nearest[c, i]
+    distances = np.empty((len(codes), classes), np.int32)
+    _class_distances(_quarters(codes), _quarters(centres), owners, distances)
     return distances
 
 
 @kernel
-def two_nearest(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each code of up to 7 words: the first centre at the least Hamming distance, that distance, and
-    the distance to the next nearest centre (511 when there is none)."""
-    count, words = codes.shape
-    found = np.empty((3, count), np.int32)
-    targets = np.ascontiguousarray(centres).view(np.uint16)
-    block, keys = np.zeros((4 * words, _BLOCK), np.uint16), np.empty((2, _BLOCK), np.uint32)
+def _two_nearest(codes: np.ndarray, centres: np.ndarray, found: np.ndarray) -> None:
+    count = len(codes)
+    block, keys = np.zeros((codes.shape[1], _BLOCK), np.uint16), np.empty((2, _BLOCK), np.uint32)
     for first in range(0, count, _BLOCK):
-        _fill(block, codes[first : first + _BLOCK])
-        keys[:] = 0x1FFFFFF
+        _fill(block, codes, first)
+        for rank in range(2):
+            store(keys, rank, 0, load(keys, rank, 0, _BLOCK) & 0 | 0x1FFFFFF)
         for group in range(0, len(centres), _GROUP):
             best = second = load(block, 0, 0, _BLOCK) | 0xFFFF
             for k in range(group, min(group + _GROUP, len(centres))):
-                key = (_hamming(block, targets, k) << 7) | (k - group)
+                key = (_hamming(block, centres, k) << 7) | (k - group)
                 best, second = minimum(best, key), minimum(second, maximum(best, key))
             for narrow in best, second:
                 wide, least = cast(narrow, np.uint32), load(keys, 0, 0, _BLOCK)
@@ -95,6 +110,13 @@ def two_nearest(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.
         for i in range(min(_BLOCK, count - first)):
             found[0, first + i], found[1, first + i] = keys[0, i] & 0xFFFF, keys[0, i] >> 16
             found[2, first + i] = keys[1, i] >> 16
+
+
+def two_nearest(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each code of up to 7 words: the first centre at the least Hamming distance, that distance, and
+    the distance to the next nearest centre (511 when there is none)."""
+    found = np.empty((3, len(codes)), np.int32)
+    _two_nearest(_quarters(codes), _quarters(centres), found)
     return found[0], found[1], found[2]
 
 
@@ -113,11 +135,10 @@ def decide(distances: np.ndarray, radii: np.ndarray, best_guess: bool) -> tuple[
     labels = np.empty(count, np.uint8)
     memberships = np.empty((count, classes), np.float32)
     for i in range(count):
-        best = 0
+        best, most = 0, np.float32(-np.inf)
         for c in range(classes):
             ratio = np.float32(distances[i, c]) / np.float32(max(radii[c], 1))
-            memberships[i, c] = np.float32(1) - ratio if radii[c] else NEVER
-            if memberships[i, c] > memberships[i, best]:
-                best = c
-        labels[i] = best if best_guess or memberships[i, best] > 0 else UNKNOWN
+            memberships[i, c] = membership = np.float32(1) - ratio if radii[c] else np.float32(NEVER)
+            best, most = c if membership > most else best, max(most, membership)
+        labels[i] = best if best_guess or most > 0 else UNKNOWN
     return labels, memberships

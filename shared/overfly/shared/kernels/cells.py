@@ -17,6 +17,7 @@ from overfly.shared.kernels.simd import (
     cast,
     every,
     excess,
+    fold,
     gap,
     load,
     maximum,
@@ -284,11 +285,6 @@ def _colour_moments(ring: np.ndarray, top: int, width: int, sums: np.ndarray) ->
 
 
 @kernel
-def _fold(values: Any) -> Any:
-    return every(values, 0, 2) + every(values, 1, 2)
-
-
-@kernel
 def _log2(values: Any) -> Any:
     """Within 0.01 of log2, from a float's own bits: libraries' logarithms differ between CPUs."""
     bits = view(values, np.int32)
@@ -299,7 +295,7 @@ def _log2(values: Any) -> Any:
 @kernel
 def _mean(sums: np.ndarray, moment: int, x: int) -> Any:
     pairs = view(load(sums, _COLOUR + moment, 16 * x, 256), np.int32)
-    return cast(_fold(_fold(pairs)), np.float32) * (1 / 64)
+    return cast(fold(fold(pairs)), np.float32) * (1 / 64)
 
 
 @kernel
@@ -309,11 +305,11 @@ def _finish(sums: np.ndarray, columns: int, features: np.ndarray) -> None:
         level = row // _LUMA_MAPS if row < _CHROMA else 1 + (row - _CHROMA) // (2 * _CHROMA_MAPS)
         for x in range(0, columns, 16):
             if level == 0:
-                cells = _fold(_fold(_fold(pair_sums(load(sums, row, 16 * x, 256)))))
+                cells = fold(fold(fold(pair_sums(load(sums, row, 16 * x, 256)))))
             elif level == 1:
-                cells = _fold(_fold(pair_sums(load(sums, row, 8 * x, 128))))
+                cells = fold(fold(pair_sums(load(sums, row, 8 * x, 128))))
             else:
-                cells = _fold(pair_sums(load(sums, row, 4 * x, 64)))
+                cells = fold(pair_sums(load(sums, row, 4 * x, 64)))
             # The floor hides the difference between no texture and a trace of noise.
             store(features, row, x, _log2(cast(cells + (32 >> 2 * level), np.float32)))
     for x in range(0, columns, 16):

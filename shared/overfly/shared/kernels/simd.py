@@ -66,6 +66,14 @@ def _pick(builder: Any, value: Any, lanes: Sequence[int], other: Any = None) -> 
     return builder.shuffle_vector(value, other or value, places)
 
 
+def joined(builder: Any, vectors: list[Any]) -> Any:
+    """The instructions that lay 2, 4, 8 … vectors end to end."""
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [_pick(builder, a, range(2 * a.type.count), b) for a, b in pairs]
+    return vectors[0]
+
+
 def _by_register(builder: Any, name: str, result: Vector, *args: Any) -> Any:
     """A CPU's own instruction, whose results are as long as its arguments, on each register of them."""
     lanes = args[0].type.count
@@ -75,7 +83,7 @@ def _by_register(builder: Any, name: str, result: Vector, *args: Any) -> Any:
             _by_register(builder, name, half, *(_pick(builder, arg, range(lanes)[part]) for arg in args))
             for part in (slice(lanes // 2), slice(lanes // 2, None))
         )
-        return _pick(builder, low, range(result.lanes), high)
+        return joined(builder, [low, high])
     shape = ir.FunctionType(result.llvm, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}"), args)
 
@@ -133,6 +141,23 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
         builder.store(args[3], _address(context, builder, signature, args, vector), align=1)
 
     return (types.none(array, row, column, vector), build) if vector.dtype == array.dtype else None
+
+
+@intrinsic
+def load_rows(_: Any, array: Any, row: Any, column: Any, rows: Any, lanes: Any) -> Any:
+    """array[row : row + rows, column : column + lanes], end to end. `rows` is a power of two."""
+    piece = Vector(array.dtype, lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = (
+            (args[0], builder.add(args[1], args[1].type(i)), args[2]) for i in range(rows.literal_value)
+        )
+        return joined(
+            builder,
+            [builder.load(_address(context, builder, signature, at, piece), align=1) for at in places],
+        )
+
+    return Vector(array.dtype, rows.literal_value * piece.lanes)(array, row, column, rows, lanes), build
 
 
 @intrinsic
@@ -202,6 +227,23 @@ def every(_: Any, vector: Any, start: Any, step: Any) -> Any:
     lanes = list(range(start.literal_value, vector.lanes, step.literal_value))
     result = Vector(vector.dtype, len(lanes))
     return result(vector, start, step), lambda context, builder, _, args: _pick(builder, args[0], lanes)
+
+
+@intrinsic
+def fold(_: Any, vector: Any) -> Any:
+    """vector[0::2] + vector[1::2]"""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        even, odd = (_pick(builder, args[0], range(start, vector.lanes, 2)) for start in (0, 1))
+        return (builder.fadd if vector.is_float else builder.add)(even, odd)
+
+    return Vector(vector.dtype, vector.lanes // 2)(vector), build
+
+
+@intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """vector[index]"""
+    return vector.dtype(vector, index), lambda context, builder, _, args: builder.extract_element(*args)
 
 
 @intrinsic

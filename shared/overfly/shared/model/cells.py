@@ -1,5 +1,8 @@
 """Hands a frame of any size, layout and colour space to the cell kernel."""
 
+import threading
+from functools import lru_cache
+
 import numpy as np
 
 from overfly.shared.kernels.cells import CELL, FEATURES, MIN_WIDTH, compiled, scratch
@@ -7,6 +10,7 @@ from overfly.shared.kernels.jit import aligned_empty
 from overfly.shared.pixels import Bytes, Pixels, Yuv420, colour_terms, size_of
 
 _BGR = np.empty(0, np.int16)
+_KEPT = 4  # threads, or widths of frame, whose working memory is kept
 
 
 class Cells:
@@ -25,11 +29,34 @@ class Cells:
             bgr = _rows(pixels, 2)
             self._source = (bgr, bgr, bgr, _BGR)
 
-    def features(self, first: int, stop: int) -> np.ndarray:
-        """Rows × FEATURES × columns for these rows of cells. Columns past the frame's hold rubbish."""
-        features = aligned_empty((stop - first, FEATURES, -(-self.columns // 16) * 16), np.float32)
-        compiled()(*self._source, self.columns, first, scratch(self.columns), features)
+    def features(self, first: int, stop: int, room: np.ndarray | None = None) -> np.ndarray:
+        """Rows × FEATURES × columns for these rows of cells. Columns past the frame's hold rubbish.
+
+        They are written in `room` if one is given, which is from `room_for`.
+        """
+        features = (_empty(stop - first, self.columns) if room is None else room)[: stop - first]
+        compiled()(
+            *self._source, self.columns, first, _scratch(threading.get_ident(), self.columns), features
+        )
         return features
+
+    def room_for(self, rows: int) -> np.ndarray:
+        """Memory for so many rows of features, which this thread is given again for the next frame."""
+        return _room(threading.get_ident(), rows, self.columns)
+
+
+def _empty(rows: int, columns: int) -> np.ndarray:
+    return aligned_empty((rows, FEATURES, -(-columns // 16) * 16), np.float32)
+
+
+@lru_cache(_KEPT)
+def _room(thread: int, rows: int, columns: int) -> np.ndarray:
+    return _empty(rows, columns)
+
+
+@lru_cache(_KEPT)
+def _scratch(thread: int, columns: int) -> np.ndarray:
+    return scratch(columns)
 
 
 def _rows(image: Bytes, step: int) -> Bytes:

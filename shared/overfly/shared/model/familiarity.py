@@ -52,7 +52,7 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unkno
     @cached_property
     def layers(self) -> list[np.ndarray]:
         """The hidden layer, the output layer and the Gaussians, as the kernels take them."""
-        output = np.pad(self.output, [(0, 0), (0, -self.output.shape[1] % WIDTH_STEP)])
+        output = np.pad(self.output, [(0, 0), (0, -self.output.shape[1] % LOGIT_STEP)])
         return [as_layer(layer) for layer in (self.hidden, output, np.vstack([self.axes, self.offsets]))]
 
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 
 from overfly.shared.kernels.jit import aligned_empty, intrinsic, kernel
-from overfly.shared.kernels.simd import ARM, CPU_FEATURES
+from overfly.shared.kernels.simd import ARM, CPU_FEATURES, joined
 
 INPUT_STEP, OUTPUT_STEP = 16, 32  # a layer's inputs and outputs are multiples of these
 # Without a dot-product instruction, products are first added in 16 bits, where larger ones would overflow.
@@ -54,12 +54,6 @@ class _Code:
     def pick(self, lanes: Any, first: Any, second: Any = None) -> Any:
         lanes = list(lanes)
         return self.builder.shuffle_vector(first, second or first, ir.Constant(_of(_I32, len(lanes)), lanes))
-
-    def joined(self, vectors: list[Any]) -> Any:
-        while len(vectors) > 1:
-            pairs = zip(vectors[::2], vectors[1::2], strict=True)
-            vectors = [self.pick(range(2 * a.type.count), a, b) for a, b in pairs]
-        return vectors[0]
 
     def signed(self, row: Any) -> Any:
         """Sixteen inputs, each less 128."""
@@ -168,7 +162,7 @@ def _block(code: _Code, form: _Form, rows: list[Any], targets: list[Any], layer:
             for slot, vector in zip(row, vectors, strict=True):
                 builder.store(vector, slot)
     for row, target in zip(slots, targets, strict=True):
-        total = code.joined([builder.load(slot) for slot in row])
+        total = joined(builder, [builder.load(slot) for slot in row])
         if doubled:
             total = builder.add(*(code.pick(range(i, total.type.count, 2), total) for i in (0, 1)))
         total = builder.ashr(total, code.load(layer, line, wide))

@@ -10,10 +10,10 @@ from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.cells import FEATURES, mirror
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.learned.mixes import mix
-from overfly.shared.kernels.simd import cast, every, fma, load, store
+from overfly.shared.kernels.simd import cast, fma, fold, lane, load, load_rows, store
 
 STRIP = 8  # blocks
-LOGIT_STEP = 4  # logits are kept in multiples of this
+LOGIT_STEP = 8  # logits are kept in multiples of this
 AXES = 32  # along which a Gaussian measures distance
 SCORES = 3
 KIND, COLOUR, TEXTURE = range(SCORES)
@@ -23,32 +23,39 @@ _PARTS = 1024  # scores are summed as whole numbers of these, so that no sum dep
 LEAST_ODDS, MOST_ODDS, MOST_DISTANCE = -4.0, 6.0, 2.5
 
 
-@kernel
 def block_means(features: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean features of blocks (rows × FEATURES × columns) and of strips (in reading order × FEATURES).
 
-    `features` is as `Cells` gives it. Its padding is overwritten with the frame's mirror image.
+    `features` is as `Cells` gives it. The last strip is filled out with the frame's mirror image.
     """
-    cell_rows, _, padded = features.shape
-    rows, across = (cell_rows + 1) // 2, padded // (2 * STRIP)
+    rows, padded = (len(features) + 1) // 2, features.shape[2]
     blocks = np.empty((rows, FEATURES, padded // 2), np.float32)
-    strips = np.empty((rows * across, FEATURES), np.float32)
-    sources = np.array([mirror(x, columns) for x in range(columns, padded)], np.uint64)
-    cells, means = features.reshape(-1, padded), blocks.reshape(-1, padded // 2)
-    for line in range(len(cells)):
-        for x, source in enumerate(sources):
-            cells[line, np.uint64(columns + x)] = cells[line, source]
-    for row in range(rows):
-        upper, lower = 2 * row * FEATURES, min(2 * row + 1, cell_rows - 1) * FEATURES
-        for i in range(FEATURES):
-            for strip in range(across):
-                pairs = load(cells, upper + i, 16 * strip, 16) + load(cells, lower + i, 16 * strip, 16)
-                eight = (every(pairs, 0, 2) + every(pairs, 1, 2)) * 0.25
-                store(means, row * FEATURES + i, STRIP * strip, eight)
-                four = every(eight, 0, 2) + every(eight, 1, 2)
-                two = every(four, 0, 2) + every(four, 1, 2)
-                store(strips, row * across + strip, i, (every(two, 0, 2) + every(two, 1, 2)) * (1 / STRIP))
+    strips = np.empty((rows * padded // (2 * STRIP), FEATURES), np.float32)
+    _block_means(features.reshape(-1, padded), columns, blocks.reshape(-1, padded // 2), strips)
     return blocks, strips
+
+
+@kernel
+def _block_means(cells: np.ndarray, columns: int, means: np.ndarray, strips: np.ndarray) -> None:
+    across = means.shape[1] // STRIP
+    for row in range(len(means) // FEATURES):
+        upper = 2 * row * FEATURES
+        lower = min(upper + FEATURES, len(cells) - FEATURES)
+        for i in range(FEATURES):
+            for x in range(0, 16 * across, 16):
+                both = load(cells, upper + i, x, 16) + load(cells, lower + i, x, 16)
+                store(means, row * FEATURES + i, x // 2, fold(both) * 0.25)
+        for block in range(columns // 2, STRIP * across):
+            left, right = np.uint64(mirror(2 * block, columns)), np.uint64(mirror(2 * block + 1, columns))
+            for i in range(FEATURES):
+                above, below = cells[np.uint64(upper + i)], cells[np.uint64(lower + i)]
+                four = (above[left] + below[left]) + (above[right] + below[right])
+                means[np.uint64(row * FEATURES + i), np.uint64(block)] = four * np.float32(0.25)
+        for first in range(0, FEATURES, 4):
+            i = min(first, FEATURES - 4)
+            for strip in range(across):
+                lines = load_rows(means, row * FEATURES + i, STRIP * strip, 4, STRIP)
+                store(strips, row * across + strip, i, fold(fold(fold(lines))) * (1 / STRIP))
 
 
 @kernel
@@ -75,14 +82,20 @@ def block_logits(blocks: np.ndarray, hidden: np.ndarray, output: np.ndarray, log
     """Fill logits[row, column] for unlabelled ground, miscoloured ground and then each class."""
     columns = logits.shape[1]
     active = np.empty((columns, hidden.shape[1]), np.float32)
-    wide = np.empty((columns, output.shape[1]), np.float32)  # stays in cache, as the frame's would not
     for row in range(len(logits)):
         mix(blocks[row, :, :columns].T, hidden, 0.0, np.inf, active)
-        mix(active, output, -np.inf, np.inf, wide)
         kept = logits[row]
-        for i in range(0, logits.shape[2], LOGIT_STEP):
-            for column in range(columns):
-                store(kept, column, i, load(wide, column, i, LOGIT_STEP))
+        for j in range(0, logits.shape[2], LOGIT_STEP):
+            for first in range(0, columns, 2):
+                second = min(first + 1, columns - 1)
+                one = other = load(output, len(output) - 1, j, LOGIT_STEP)
+                for step in range(0, len(output) - 1, 4):
+                    ones, others = load(active, first, step, 4), load(active, second, step, 4)
+                    for i in range(4):
+                        weights = load(output, step + i, j, LOGIT_STEP)
+                        one, other = fma(weights, lane(ones, i), one), fma(weights, lane(others, i), other)
+                store(kept, first, j, one)
+                store(kept, second, j, other)
 
 
 @kernel

@@ -67,9 +67,10 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
         band = max(1, _BAND_CELLS // (cells.columns * span * step)) * step
 
         def pool(first: int, stop: int) -> None:
+            room = cells.room_for(min(band * span, cells.rows))
             for top in range(first * step, min(stop * step, rows), band):
                 bottom = min(top + band, stop * step)
-                features = cells.features(top * span, min(bottom * span, cells.rows))
+                features = cells.features(top * span, min(bottom * span, cells.rows), room)
                 self._pool(features, cells.columns, span, tiles[top:bottom])
                 if evidence:
                     evidence.add(top * span // 2, *block_means(features, cells.columns))
@@ -100,6 +101,9 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
 
 
 def _share_rows(work: Callable[[int, int], None], rows: int, shares: int) -> None:
+    if shares == 1:
+        work(0, rows)
+        return
     others = [_workers().submit(work, rows * i // shares, rows * (i + 1) // shares) for i in range(1, shares)]
     work(0, rows // shares)
     for other in others:
