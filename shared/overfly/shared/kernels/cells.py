@@ -34,6 +34,7 @@ CELL = 16
 FEATURES = 61
 MIN_WIDTH = 64  # narrower frames are mirrored out by the caller
 
+_MIN_CHROMA = MIN_WIDTH // 2
 _LUMA_MAPS, _CHROMA_MAPS = 12, 4
 _CHROMA = 3 * _LUMA_MAPS  # the first chroma map
 _COLOUR = _CHROMA + 4 * _CHROMA_MAPS  # the first colour moment
@@ -108,12 +109,12 @@ def _read_pair(planes: Any, colour: np.ndarray, width: int, pair: int, ring: np.
     black, yy, yu, yv = colour[0], colour[1], colour[2], colour[3]
     uu, uv, vu, vv = colour[4], colour[5], colour[6], colour[7]
     if black | yy | yu | yv | uu | uv | vu | vv == 0:  # as a Pi's camera and JPEG give it
-        for start in range(0, width, _BYTES):
-            x = min(start, width - _BYTES)
-            store(ring, top, _LEFT + x, load(source, upper, x, _BYTES))
-            store(ring, bottom, _LEFT + x, load(source, lower, x, _BYTES))
-            store(ring, _U1 + chroma, _LEFT + x // 2, load(source_u, upper // 2, x // 2, _HALF))
-            store(ring, _V1 + chroma, _LEFT + x // 2, load(source_v, upper // 2, x // 2, _HALF))
+        for start in range(0, width, MIN_WIDTH):
+            x = min(start, width - MIN_WIDTH)
+            store(ring, top, _LEFT + x, load(source, upper, x, MIN_WIDTH))
+            store(ring, bottom, _LEFT + x, load(source, lower, x, MIN_WIDTH))
+            store(ring, _U1 + chroma, _LEFT + x // 2, load(source_u, upper // 2, x // 2, _MIN_CHROMA))
+            store(ring, _V1 + chroma, _LEFT + x // 2, load(source_v, upper // 2, x // 2, _MIN_CHROMA))
         return
     for start in range(0, width, _BYTES):
         x = min(start, width - _BYTES)
@@ -222,13 +223,10 @@ def _luma_maps(
 
 
 @kernel
-def _relief(ring: np.ndarray, plane: int, y: int, x: int) -> Any:
+def _relief(plane: np.ndarray, north: int, row: int, south: int, x: int) -> Any:
     """How far each pixel is above, and below, the mean of its four neighbours."""
-    w, c, e = _three(ring, plane + (y - 1 & 31), x)
-    n, s = (
-        load(ring, plane + (y - 2 & 31), _LEFT + x, _BYTES),
-        load(ring, plane + (y & 31), _LEFT + x, _BYTES),
-    )
+    w, c, e = _three(plane, row, x)
+    n, s = load(plane, north, _LEFT + x, _BYTES), load(plane, south, _LEFT + x, _BYTES)
     around = average(average(w, e), average(n, s))
     return excess(c, around), excess(around, c)
 
@@ -246,13 +244,16 @@ def _chroma_maps(
     ring: np.ndarray, level: int, top: int, side: int, width: int, sums: np.ndarray, at: int
 ) -> None:
     """Each chroma plane's relief, and how much of it goes with, and against, that of luma."""
+    y, u, v = ring[_Y0 + 32 * level :], ring[_U1 + 32 * (level - 1) :], ring[_V1 + 32 * (level - 1) :]
     for x in range(0, width, _BYTES):
         nothing = load(ring, 0, 0, _BYTES) & 0
         blue = red = (nothing, nothing, nothing, nothing)
-        for y in range(top, top + side):
-            luma = _relief(ring, _Y0 + 32 * level, y, x)
-            blue = _with_relief(blue, _relief(ring, _U1 + 32 * (level - 1), y, x), luma)
-            red = _with_relief(red, _relief(ring, _V1 + 32 * (level - 1), y, x), luma)
+        north, row = _row(0, top - 1), _row(0, top)
+        for south in range(_row(0, top + 1), _row(0, top + 1) + side):
+            luma = _relief(y, north, row, south, x)
+            blue = _with_relief(blue, _relief(u, north, row, south, x), luma)
+            red = _with_relief(red, _relief(v, north, row, south, x), luma)
+            north, row = row, south
         for i in range(_CHROMA_MAPS):
             store(sums, at + i, x, blue[i])
             store(sums, at + _CHROMA_MAPS + i, x, red[i])

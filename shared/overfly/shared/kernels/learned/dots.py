@@ -59,11 +59,28 @@ class _Code:
         """Sixteen inputs, each less 128."""
         return self.builder.xor(self.load(row, 0, _of(_I8, 16)), _all(_I8, 16, -128))
 
-    def pair_sums(self, halves: Any) -> Any:
-        if ARM:
-            return self.call("llvm.aarch64.neon.saddlp.v4i32.v8i16", _of(_I32, 4), halves)
-        even, odd = (self.builder.sext(self.pick(range(i, 8, 2), halves), _of(_I32, 4)) for i in (0, 1))
-        return self.builder.add(even, odd)
+    def assembly(self, text: str, constraints: str, result: Any, *args: Any) -> Any:
+        binding.initialize_native_asmparser()
+        shape = ir.FunctionType(result, [arg.type for arg in args])
+        return self.builder.asm(shape, text, constraints, args, side_effect=False)
+
+    def to_bytes(self, sums: Any, shifts: Any) -> Any:
+        """clip(sums >> shifts, 0, 255)"""
+        builder, lanes = self.builder, sums.type.count
+        if not ARM:
+            sums = builder.ashr(sums, shifts)
+            for name, limit in (("smax", 0), ("smin", 255)):
+                sums = self.call(f"llvm.{name}.v{lanes}i32", sums.type, sums, _all(_I32, lanes, limit))
+            return builder.trunc(sums, _of(_I8, lanes))
+        halves = []
+        for four in (range(i, i + 4) for i in range(0, lanes, 4)):
+            both = self.pick(four, sums), self.pick(four, shifts)
+            shifted = self.call("llvm.aarch64.neon.sshl.v4i32", _of(_I32, 4), *both)
+            halves.append(self.call("llvm.aarch64.neon.sqxtn.v4i16", _of(_I16, 4), shifted))
+        eights = (joined(builder, halves[i : i + 2]) for i in range(0, len(halves), 2))
+        return joined(
+            builder, [self.call("llvm.aarch64.neon.sqxtun.v8i8", _of(_I8, 8), each) for each in eights]
+        )
 
 
 # A step adds 16 inputs of each row to its sums. `weights[q]` points to four inputs' weights for each output.
@@ -87,46 +104,60 @@ def _x86_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> 
 
 def _arm_dot_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
     # Written as assembly, which LLVM lets through even when it builds for a CPU without it.
-    binding.initialize_native_asmparser()
-    words, octets, inputs = _of(_I32, 4), _of(_I8, 16), [code.signed(row) for row in rows]
-    shape = ir.FunctionType(words, [words, octets, octets])
+    inputs = [code.signed(row) for row in rows]
     for q, v in product(range(4), range(len(sums[0]))):
-        factors = code.load(weights[q], 16 * v, octets)
+        factors = code.load(weights[q], 16 * v, _of(_I8, 16))
         text = f".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.4b[{q}]"
         for row, sixteen in zip(sums, inputs, strict=True):
-            row[v] = code.builder.asm(shape, text, "=w,0,w,w", [row[v], factors, sixteen], side_effect=False)
+            row[v] = code.assembly(text, "=w,0,w,w", row[v].type, row[v], factors, sixteen)
 
 
 def _plain_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
     """Each output has two lanes of the sums."""
-    builder, halves = code.builder, _of(_I16, 8)
+    builder, octets = code.builder, _of(_I8, 16)
     inputs = [builder.bitcast(code.signed(row), _of(_I32, 4)) for row in rows]
-    for v, r in product(range(len(sums[0])), range(len(rows))):
-        total = _all(_I16, 8, 0)
-        for q in range(4):
-            half = range(v % 2 * 8, v % 2 * 8 + 8)
-            four = code.pick(half, builder.bitcast(code.pick([q] * 4, inputs[r]), _of(_I8, 16)))
-            factors = code.pick(half, code.load(weights[q], v // 2 * 16, _of(_I8, 16)))
-            total = builder.add(total, builder.mul(builder.sext(four, halves), builder.sext(factors, halves)))
-        sums[r][v] = builder.add(sums[r][v], code.pair_sums(total))
+    fours = [[builder.bitcast(code.pick([q] * 4, words), octets) for q in range(4)] for words in inputs]
+    for v in range(len(sums[0]) // 2):
+        factors = [code.load(quarter, 16 * v, octets) for quarter in weights]
+        for (row, values), half in product(zip(sums, fours, strict=True), (0, 1)):
+            row[2 * v + half] = _add_products(code, row[2 * v + half], half, values, factors)
+
+
+def _add_products(code: _Code, sums: Any, half: int, values: list[Any], factors: list[Any]) -> Any:
+    """Multiply one half of each of four pairs of vectors, and add the neighbouring products to `sums`."""
+    builder, halves = code.builder, _of(_I16, 8)
+    if ARM:  # LLVM's own order for these needs more registers than there are
+        suffix, lanes = ("2", "16b") if half else ("", "8b")
+        lines = [
+            f"{'smlal' if q else 'smull'}{suffix} $1.8h, ${3 + q}.{lanes}, ${7 + q}.{lanes}" for q in range(4)
+        ]
+        text, result = "\n".join([*lines, "sadalp $0.4s, $1.8h"]), ir.LiteralStructType([sums.type, halves])
+        return builder.extract_value(
+            code.assembly(text, "=w,=&w,0" + ",w" * 8, result, sums, *values, *factors), 0
+        )
+    total = _all(_I16, 8, 0)
+    for pair in zip(values, factors, strict=True):
+        wide = (builder.sext(code.pick(range(8 * half, 8 * half + 8), each), halves) for each in pair)
+        total = builder.add(total, builder.mul(*wide))
+    even, odd = (builder.sext(code.pick(range(i, 8, 2), total), sums.type) for i in (0, 1))
+    return builder.add(sums, builder.add(even, odd))
 
 
 class _Form(NamedTuple):
-    """One way to fill a block of rows × outputs, whose sums fit in the registers as vectors of `lanes`."""
+    """One way to fill OUTPUT_STEP outputs of so many rows, whose sums fit in the registers."""
 
     step: Callable[[_Code, _Sums, list[Any], list[Any]], None]
     rows: int
-    outputs: int
-    lanes: int
+    lanes: int  # of each vector of sums
 
 
-_ARM_DOT = _Form(_arm_dot_step, 4, 16, 4)
+_ARM_DOT = _Form(_arm_dot_step, 3, 4)
 if "+avx512vnni" in CPU_FEATURES:
-    _USUAL = _Form(_x86_step, 8, 32, 16)
+    _USUAL = _Form(_x86_step, 8, 16)
 elif "+avx2" in CPU_FEATURES:
-    _USUAL = _Form(_x86_step, 2, 32, 8)
+    _USUAL = _Form(_x86_step, 2, 8)
 else:
-    _USUAL = _Form(_plain_step, 2, 16, 4)
+    _USUAL = _Form(_plain_step, 1, 4)
 
 
 def pack(weights: np.ndarray, biases: np.ndarray, shifts: np.ndarray) -> np.ndarray:
@@ -138,6 +169,7 @@ def pack(weights: np.ndarray, biases: np.ndarray, shifts: np.ndarray) -> np.ndar
     words = weights.reshape(-1, 4, outputs).swapaxes(1, 2).copy().view(np.int32)[..., 0]
     if _USUAL.step is _plain_step:  # its inputs, like those of ARM's dot product, are signed
         biases = biases + 128 * weights.sum(axis=0)
+    shifts = -shifts.astype(int) if ARM else shifts  # it has only a shift to the left
     rows = np.vstack([biases, shifts, words]).reshape(2 + inputs // 4, -1, OUTPUT_STEP).swapaxes(0, 1)
     packed = aligned_empty(rows.shape, np.int32)
     packed[:] = rows
@@ -146,11 +178,8 @@ def pack(weights: np.ndarray, biases: np.ndarray, shifts: np.ndarray) -> np.ndar
 
 def _block(code: _Code, form: _Form, rows: list[Any], targets: list[Any], layer: Any, steps: Any) -> None:
     builder, line = code.builder, 4 * OUTPUT_STEP
-    doubled, wide = form.step is _plain_step, _of(_I32, form.outputs)
-    start = code.load(layer, 0, wide)
-    if doubled:
-        spaced = [form.outputs if lane % 2 else lane // 2 for lane in range(2 * form.outputs)]
-        start = code.pick(spaced, start, _all(_I32, form.outputs, 0))
+    doubled, wide = form.step is _plain_step, _of(_I32, OUTPUT_STEP)
+    start = _all(_I32, 2 * OUTPUT_STEP, 0) if doubled else code.load(layer, 0, wide)
     starts = [code.pick(range(i, i + form.lanes), start) for i in range(0, start.type.count, form.lanes)]
     slots = [[cgutils.alloca_once_value(builder, vector) for vector in starts] for _ in rows]
     with cgutils.for_range(builder, steps) as loop:
@@ -165,11 +194,9 @@ def _block(code: _Code, form: _Form, rows: list[Any], targets: list[Any], layer:
         total = joined(builder, [builder.load(slot) for slot in row])
         if doubled:
             total = builder.add(*(code.pick(range(i, total.type.count, 2), total) for i in (0, 1)))
-        total = builder.ashr(total, code.load(layer, line, wide))
-        for name, limit in (("smax", 0), ("smin", 255)):
-            total = code.call(f"llvm.{name}.v{form.outputs}i32", wide, total, _all(_I32, form.outputs, limit))
-        octets = _of(_I8, form.outputs)
-        builder.store(builder.trunc(total, octets), code.at(target, 0, octets), align=1)
+            total = builder.add(total, code.load(layer, 0, wide))
+        octets = code.to_bytes(total, code.load(layer, line, wide))
+        builder.store(octets, code.at(target, 0, octets.type), align=1)
 
 
 def _layer(code: _Code, form: _Form, inputs: Any, layer: Any, out: Any) -> None:
@@ -189,11 +216,16 @@ def _layer(code: _Code, form: _Form, inputs: Any, layer: Any, out: Any) -> None:
             code.call("llvm.smin.i64", _I64, builder.add(first, _I64(r)), last) for r in range(form.rows)
         ]
         rows, targets = ([row(array, place) for place in places] for array in (inputs, out))
-        outputs = builder.mul(parts, _I64(OUTPUT_STEP))
-        with cgutils.for_range_slice(builder, _I64(0), outputs, _I64(form.outputs)) as (output, _):
-            part, within = builder.udiv(output, _I64(OUTPUT_STEP)), builder.urem(output, _I64(OUTPUT_STEP))
-            weights = code.at(row(layer, part), builder.mul(within, _I64(4)))
-            _block(code, form, rows, [code.at(target, output) for target in targets], weights, steps)
+        with cgutils.for_range(builder, parts) as part:
+            output = builder.mul(part.index, _I64(OUTPUT_STEP))
+            _block(
+                code,
+                form,
+                rows,
+                [code.at(target, output) for target in targets],
+                row(layer, part.index),
+                steps,
+            )
 
 
 @intrinsic
