@@ -18,7 +18,7 @@ from overfly.shared.model.kind import Coded, TileKind
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4
-_BAND_CELLS = 2048  # so many cells' features stay in cache until they are mixed
+_BAND_CELLS = 4096  # so many cells' features stay in cache until they are mixed
 
 
 def cells_across(tile: int) -> int:
@@ -64,7 +64,7 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
         blocks = -(-cells.rows // 2), -(-cells.columns // 2)
         evidence = FrameFamiliarity(self.familiarity, *blocks) if self.familiarity else None
         step = 1 + span % 2  # the fewest rows of tiles that are whole rows of blocks
-        band = max(1, _BAND_CELLS // (cells.columns * span * step)) * step
+        band = max(1, _BAND_CELLS // (cells.columns * span * step * min(threads, 4))) * step
 
         def pool(first: int, stop: int) -> None:
             room = cells.room_for(min(band * span, cells.rows))
