@@ -60,9 +60,10 @@ class _Code:
         return self.builder.xor(self.load(row, 0, _of(_I8, 16)), _all(_I8, 16, -128))
 
     def assembly(self, text: str, constraints: str, result: Any, *args: Any) -> Any:
+        """LLVM keeps these in the order given. Its own order would need more registers than there are."""
         binding.initialize_native_asmparser()
         shape = ir.FunctionType(result, [arg.type for arg in args])
-        return self.builder.asm(shape, text, constraints, args, side_effect=False)
+        return self.builder.asm(shape, text, constraints, args, side_effect=True)
 
     def to_bytes(self, sums: Any, shifts: Any) -> Any:
         """clip(sums >> shifts, 0, 255)"""
@@ -126,7 +127,7 @@ def _plain_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -
 def _add_products(code: _Code, sums: Any, half: int, values: list[Any], factors: list[Any]) -> Any:
     """Multiply one half of each of four pairs of vectors, and add the neighbouring products to `sums`."""
     builder, halves = code.builder, _of(_I16, 8)
-    if ARM:  # LLVM's own order for these needs more registers than there are
+    if ARM:
         suffix, lanes = ("2", "16b") if half else ("", "8b")
         lines = [
             f"{'smlal' if q else 'smull'}{suffix} $1.8h, ${3 + q}.{lanes}, ${7 + q}.{lanes}" for q in range(4)
