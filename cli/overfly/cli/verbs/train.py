@@ -144,7 +144,7 @@ def train(
     if result.fit.votes is not None:
         print_votes(result.fit.votes, model.classes)
     if trial := result.trial:
-        print("\nHeld-out scores, from before the model went on to learn from those images too.")
+        print("\nHeld-out scores. After scoring, the model also learned from the held-out images.")
         print_scores(trial.scores)
         guess = trial.best_guess
         print(

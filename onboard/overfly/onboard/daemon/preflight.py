@@ -123,7 +123,7 @@ class Preflight:
         """The autopilot, or else the frame, gives a position and an attitude."""
         if not self._config.autopilot.connection:
             if self._frame and self._frame.pose:
-                return "ok", "The frames state their own."
+                return "ok", "The frames record their own position."
             return "warn", "Zones will be unlocated, and there will be no map. Set [autopilot] connection."
         self._autopilot = autopilot = autopilot_of(self._config).__enter__()
         deadline = time.monotonic() + self._wait
@@ -146,7 +146,7 @@ class Preflight:
                 "second. Check the camera's driver, and [camera] latency."
             )
         if not self._autopilot:
-            return "ok", "There is no autopilot to keep time with."
+            return "ok", "There is no autopilot, so there is no clock to compare."
         error, utc = self._autopilot.health().clock_error, self._autopilot.utc_at(time.monotonic())
         if error is None:
             return "warn", (
@@ -177,12 +177,12 @@ class Preflight:
         if result.unlocated is Unlocated.HORIZON:
             return "warn", "The camera sees no ground. Check the gimbal, and mount under [view]."
         if self._untaught:
-            return "ok", f"The frame is not classified; {result.unlocated or 'it has its place on the map'}."
+            return "ok", f"The frame is not classified; {result.unlocated or 'it can be placed on the map'}."
         unknown = f"{result.grid.unrecognised:.0%} of the frame is unknown"
         advice = unrecognised_advice(result.grid.unrecognised, self._config.best_guess)
         if advice and result.unlocated is not Unlocated.LOW:
             return "warn", f"{unknown}. Is the lens cap off? {advice}"
-        return "ok", f"{unknown}; {result.unlocated or 'it has its place on the map'}."
+        return "ok", f"{unknown}; {result.unlocated or 'it can be placed on the map'}."
 
     def terrain(self) -> Verdict:
         """The terrain file is sound, and the aircraft stands on it."""
@@ -227,11 +227,14 @@ class Preflight:
                 f"Only this machine can reach {endpoint.address}. For a ground station, set publish or "
                 "dial under [link], with keys from `overfly pair`."
             )
-        return "ok", f"{endpoint.address} admits {', '.join(keys.trusted)}."
+        return "ok", f"{endpoint.address} accepts these stations' keys: {', '.join(keys.trusted)}."
 
     def board(self) -> Verdict:
         """The board is neither hot nor short of voltage."""
         degrees = temperature()
         if problem := board_problem(degrees, throttling()):
             return "warn", problem
-        return "ok", "It reports no temperature." if degrees is None else f"{degrees:.0f} °C."
+        return (
+            "ok",
+            "This computer does not report its temperature." if degrees is None else f"{degrees:.0f} °C.",
+        )

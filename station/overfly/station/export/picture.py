@@ -61,7 +61,7 @@ def encode(finished: FinishedMap, seal: str) -> bytes:
     shown = [value for value in np.unique(raster).tolist() if value != NOT_SEEN]
     swatches = [Patch(facecolor=colours[value] / 255, edgecolor="black") for value in (*shown, NOT_SEEN)]
     legend = figure.legend(swatches, [""] * len(swatches), loc="outside right upper", frameon=False)
-    for text, name in zip(legend.get_texts(), [*(names[value] for value in shown), "not seen"], strict=True):
+    for text, name in zip(legend.get_texts(), [*(names[value] for value in shown), "unseen"], strict=True):
         _write(text, name, 28)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", metadata={"Software": seal, "Title": printable(finished.title)})

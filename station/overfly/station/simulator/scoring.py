@@ -34,7 +34,7 @@ class EdgeScore:
         east, north = self.shift_m
         return (
             f"Zone edges from the truth: median {self.median_m:.2f} m, 95% within {self.p95_m:.2f} m, "
-            f"less a common shift of {east:.1f} m east and {north:.1f} m north"
+            f"after removing a shift of {east:.1f} m east and {north:.1f} m north"
         )
 
 

@@ -60,7 +60,7 @@ class Needs:
             elif np.average(ranks[seen.certainties[tiles]], weights=parts[tiles]) >= _WEAK:
                 why = "and the model is unsure of some of it"
             else:
-                why = "with a look that the labelled images and earlier picks show less of"
+                why = "of a kind that the labelled images and earlier picks rarely show"
             return f"{share} looks like {classes[answer]}, {why}"
 
         first = np.argsort(-worths, kind="stable")[:2].tolist()

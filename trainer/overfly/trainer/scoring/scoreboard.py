@@ -92,7 +92,7 @@ def _remarks(scores: Scores, model: str) -> list[str]:
         remarks.append(f"{model} lacks these classes, which score 0: {', '.join(scores.missing)}.")
     if unseen := [name for name, n in zip(scores.classes, scores.support, strict=True) if not n]:
         remarks.append(
-            f"{model} has classes that the labels lack, left out of the means: {', '.join(unseen)}."
+            f"{model} has classes with no labels to score, which the means leave out: {', '.join(unseen)}."
         )
     return [printable(remark) for remark in remarks]
 

@@ -14,7 +14,7 @@ _SCALE, _LENS = 1.5, 1.12  # ratios; hills and treetops stay within the first
 class Fault(Enum):
     """Each one's words take the frames' names, and how far out the worst is."""
 
-    HEADING = "The pictures contradict the heading of {frames} by up to {size:.0f}°, and overrule it."
+    HEADING = "The pictures contradict the heading of {frames} by up to {size:.0f}°, so it was corrected."
     POSITION = "The position of {frames} is up to {size:,.0f} m from where the flight was, and is not used."
     HIGH = (
         "The height of {frames} is up to {size:.1f} times what the pictures show, and is not used. "

@@ -53,7 +53,7 @@ export class Results {
   #scores({ held_out, mean_recall, classes, recall, iou, worst }, colours) {
     say($("#scores h2"), `Mean recall ${percent(mean_recall)}${held_out ? "" : " on its own labels"}`);
     const basis = held_out
-      ? "On labelled ground that was held out from a trial of this model."
+      ? "Measured on labelled ground that was kept out of a trial training."
       : "Too little is labelled to hold any out, so expect less elsewhere. Label each class in more pictures.";
     say($("#scores small"), basis);
     const rows = classes.map((name) => {
