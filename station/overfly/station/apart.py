@@ -1,4 +1,4 @@
-"""Long work in a process of its own, where it cannot slow a page and can be stopped."""
+"""Runs long work in a separate process, so that it cannot slow a page and can be stopped."""
 
 import multiprocessing
 import os

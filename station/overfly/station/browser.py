@@ -1,4 +1,4 @@
-"""Opening the user's browser, where there is one and someone to look at it."""
+"""Opens the user's browser, if there is a desktop and a terminal."""
 
 import os
 import sys

@@ -19,11 +19,11 @@ class Mirror:
 
     @property
     def track(self) -> list[tuple[float, float]]:
-        """Longitude and latitude."""
+        """The path flown so far, as longitudes and latitudes."""
         return [(x / 1e7, y / 1e7) for _, leg in sorted(self.legs.items()) for x, y in leg.points]
 
     def apply(self, update: Update) -> None:
-        """Raises MapError, and changes nothing, if the update is damaged or one before it was missed."""
+        """Apply an update. Raises MapError, and changes nothing, if it is damaged or one was missed."""
         topic, fresh = topic_of(update), update.after is None
         held = self.cursors.get(topic)
         if not fresh and (held is None or (held.session, held.revision) != (update.session, update.after)):

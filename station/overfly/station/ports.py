@@ -1,4 +1,4 @@
-"""A port for a process that has yet to start."""
+"""Reserves a port for a process that has not started yet."""
 
 import socket
 import sys

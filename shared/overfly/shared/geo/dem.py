@@ -122,7 +122,7 @@ class Dem:
 
 @contextmanager
 def open_dem(path: Path, unit: str | None = None) -> Iterator[Dem]:
-    """Raises an OverflyError that names the file, if it is not a DEM."""
+    """Open a DEM. Raises an OverflyError that names the file, if it is not one."""
     # GDAL hides the vertical system of a GeoTIFF 1.0 unless asked, and would cache 5% of the memory.
     with rasterio.Env(GTIFF_REPORT_COMPD_CS=True, GDAL_CACHEMAX=64 << 20), raster_file.opened(path) as raster:
         yield Dem(raster, path, unit)

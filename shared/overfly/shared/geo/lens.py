@@ -42,7 +42,7 @@ class Lens(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def of_focal_length(cls, focal_length: float, width: float) -> Self:
-        """Both in one unit: millimetres on the sensor, or pixels."""
+        """The lens for a focal length and a frame width in the same unit, millimetres or pixels."""
         return cls(field_of_view=math.degrees(2 * math.atan2(width / 2, focal_length)))
 
     @classmethod

@@ -24,7 +24,7 @@ class Attitude(msgspec.Struct, frozen=True):
         return cls(*(round(math.degrees(angle), 3) for angle in angles))
 
     def matrix(self) -> np.ndarray:
-        """Turns forward, right, down into north, east, down. An unknown yaw counts as north."""
+        """The rotation from forward, right, down to north, east, down. An unknown yaw counts as north."""
         yaw, pitch, roll = math.radians(self.yaw or 0.0), math.radians(self.pitch), math.radians(self.roll)
         cy, cp, cr = math.cos(yaw), math.cos(pitch), math.cos(roll)
         sy, sp, sr = math.sin(yaw), math.sin(pitch), math.sin(roll)
@@ -82,7 +82,7 @@ class Pose(msgspec.Struct, frozen=True, kw_only=True):
         return bool(self.gimbal or self.mount or self.attitude.pitch or self.attitude.roll)
 
     def camera(self) -> np.ndarray:
-        """Turns the camera's forward, right, down into north, east, down."""
+        """The rotation from the camera's forward, right, down to north, east, down."""
         if self.gimbal is not None:
             return Attitude(self.heading, self.gimbal.pitch, self.gimbal.roll).matrix()
         mount = self.mount or _USUAL_MOUNT

@@ -8,7 +8,7 @@ from overfly.shared.geo.earth import wrap
 
 
 class Terrain(NamedTuple):
-    """Between nodes the ground is interpolated, and beyond the outermost it carries on level."""
+    """Ground heights on a grid. They are interpolated between nodes, and level beyond the edge."""
 
     west: float  # degrees, of the first node
     south: float

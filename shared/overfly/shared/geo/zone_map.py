@@ -64,7 +64,7 @@ class ZoneMap:
         )
 
     def follows(self, changes: MapChanges) -> bool:
-        """Whether these can be applied; if not, some were missed and a snapshot is needed."""
+        """Whether these changes can be applied. If not, some were missed and a snapshot is needed."""
         return changes.whole or changes.revision == self.revision + 1
 
     def apply(self, changes: MapChanges) -> None:

@@ -84,7 +84,7 @@ class GroundZone(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def area(self) -> float:
-        """Square metres."""
+        """The zone's area in square metres."""
         return self.area_dm2 / 100
 
     @property
@@ -94,7 +94,7 @@ class GroundZone(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def uncertainty(self) -> float:
-        """Of its position, in metres."""
+        """The uncertainty of the zone's position, in metres."""
         return self.uncertainty_dm / 10
 
     def properties(self) -> dict[str, Any]:
@@ -184,7 +184,7 @@ class MapGrid(msgspec.Struct, frozen=True, array_like=True):
         return abs(east * across * north * along)
 
     def to_degrees(self, x: Any, y: Any) -> tuple[Any, Any]:
-        """Longitude and latitude, of numbers or arrays. Longitude runs on past ±180."""
+        """Convert cells (numbers or arrays) to longitude and latitude. Longitude is not wrapped."""
         east, north = self.steps
         return self.longitude + x * east, self.latitude + y * north
 

@@ -1,1 +1,1 @@
-"""Picture files, what they say of themselves, and overlays on them."""
+"""Picture files, their metadata, and overlays on them."""

@@ -1,4 +1,4 @@
-"""Encodes frames as JPEG, and decodes one noticing damage, which OpenCV would paint over."""
+"""Encodes and decodes JPEG. Decoding reports damage, which OpenCV would hide."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a photo says of where, when and through what lens it was taken, in its EXIF and XMP."""
+"""A photo's position, time and lens, from its EXIF and XMP."""
 
 import warnings
 from contextlib import suppress

@@ -150,6 +150,6 @@ class _Shot(NamedTuple):
     place: tuple[float, float]
 
     def speed_to(self, other: "_Shot") -> float:
-        """The least that covers the distance, in metres a second; clocks give whole seconds."""
+        """The lowest speed in m/s that covers the distance, allowing for clocks in whole seconds."""
         seconds = abs(self.taken - other.taken) + 1 if self.taken and other.taken else _LONGEST_GAP
         return metres_between(self.place, other.place) / min(seconds, _LONGEST_GAP)

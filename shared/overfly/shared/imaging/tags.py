@@ -64,7 +64,7 @@ def numbers(xmp: Tags, name: str) -> list[float]:
 
 
 def sixtieths(parts: Any) -> float | None:
-    """Degrees or hours, from those and minutes and seconds."""
+    """Decimal degrees or hours, from whole ones with minutes and seconds."""
     with suppress(TypeError, ValueError, ZeroDivisionError):
         if math.isfinite(value := sum(float(part) / 60**place for place, part in enumerate(parts))):
             return value

@@ -1,4 +1,4 @@
-"""Where a daemon and a subscriber meet."""
+"""The addresses at which a daemon and a subscriber connect."""
 
 import ipaddress
 import re

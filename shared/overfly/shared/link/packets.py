@@ -1,4 +1,4 @@
-"""The conversation that gives one subscriber a stream of its own, paced to its link.
+"""The messages of a paced stream, which one subscriber receives at the speed of its own link.
 
 It subscribes to "@" and a random name     the daemon answers Welcome
 Hello: its topics, and the map it holds    Packets: pieces of compressed messages

@@ -45,15 +45,15 @@ class RadioBudget:
             self._crowded_until = now + 1.5  # until the next report is overdue
 
     def note_crowding(self) -> None:
-        """The other end's radio is crowded, and both share the air."""
+        """Note that the other end's radio is congested, which affects this end too."""
         self._told = True
 
     def note_delay(self, seconds: float) -> None:
-        """By how much a round trip was longer than the quickest."""
+        """Note how much longer a round trip took than the quickest one."""
         self._delays.append(seconds)
 
     def note_fate(self, lost: bool) -> None:
-        """Whether a packet was lost, or has arrived."""
+        """Note whether a packet was lost or arrived."""
         self._losses.append(lost)
 
     def _review(self, now: float) -> None:

@@ -1,4 +1,4 @@
-"""Whole messages, in order, over sealed packets that may be lost but are never overtaken."""
+"""Delivers whole messages in order, over encrypted packets that can be lost but not reordered."""
 
 import math
 import struct

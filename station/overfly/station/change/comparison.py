@@ -10,7 +10,7 @@ _MOST_LINES = 20  # of transitions
 
 
 class Transition(NamedTuple):
-    """Square metres that turned from one class into another, in so many places."""
+    """The area that turned from one class into another, and the number of places where it did."""
 
     before: str
     after: str
@@ -20,7 +20,7 @@ class Transition(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
-    """Areas are square metres. `map` has a class for each transition, such as "grass → water"."""
+    """The changes between two maps, in square metres. `map` has classes such as "grass → water"."""
 
     map: FinishedMap
     transitions: list[Transition]  # the largest first
@@ -62,7 +62,7 @@ class Comparison:
         }
 
     def lines(self) -> list[str]:
-        """The same for people."""
+        """The figures of `facts` as lines for a terminal."""
         lines = [
             f"{self.changed / HECTARE:,.3f} ha changed, or {self.changed / self.compared:.1%} of the "
             f"{self.compared / HECTARE:,.3f} ha that both maps know."

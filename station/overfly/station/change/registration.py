@@ -1,4 +1,4 @@
-"""Finds how one map of a site lies against another, from the borders that they share."""
+"""Finds the shift, turn and scale between two maps of a site, from their shared borders."""
 
 import itertools
 from typing import NamedTuple

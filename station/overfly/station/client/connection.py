@@ -1,4 +1,4 @@
-"""The ground's end of one attempt at a link. When it goes quiet or stale, it is closed and another made."""
+"""One connection from the ground to a daemon. It is replaced when it goes silent or late."""
 
 import math
 import time
@@ -57,7 +57,7 @@ class _Reception:
         self._message = bytearray()
 
     def add(self, packet: Packet) -> bytearray | None:
-        """The message, once it is whole."""
+        """Add a packet, and return its message once that is complete."""
         self._message += self._inflate.decompress(packet.data, MAX_MESSAGE_BYTES + 1 - len(self._message))
         if len(self._message) > MAX_MESSAGE_BYTES or self._inflate.eof:
             raise zlib.error("too long, or the stream has ended")

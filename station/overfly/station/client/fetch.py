@@ -1,4 +1,4 @@
-"""A frame on its way down from the aircraft at full size."""
+"""Fetches one frame from the aircraft at full size."""
 
 import hashlib
 import secrets
@@ -31,7 +31,7 @@ class FrameFetch:
         return len(self._data)
 
     def keep_up(self, connection: Connection) -> None:
-        """Ask on each new connection, but never by radio; and call off one that has been cancelled."""
+        """Repeat the request on each new network connection, or withdraw it if it was cancelled."""
         if (stream := connection.stream) is None or connection.carrier.by_radio:
             return
         if self.frame.cancelled() and self._asked == stream:

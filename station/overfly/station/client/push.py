@@ -19,7 +19,7 @@ _REFUSED = 5.0  # seconds of failed handshakes, after which more waiting will no
 
 
 class PushRefusedError(LinkError):
-    """The daemon has answered, and keeps its model."""
+    """The daemon refused the model, and keeps the one that it has."""
 
 
 def push(
@@ -53,7 +53,7 @@ def upload(
     timeout: float,
     progress: Callable[[int], None] = lambda received: None,
 ) -> str:
-    """`push` on a route that is open. `poll` waits so many seconds for replies, and renews the route.
+    """As `push`, on an open route. `poll` waits the given seconds for replies, and renews the route.
 
     `progress` is called many times a second, and may raise to give up.
     """

@@ -34,7 +34,7 @@ _NO_DAEMON = (
 
 
 def opener(connection: str) -> Callable[[], ports.Port]:
-    """What opens a MAVLink connection to the radio. Raises LinkError if it is misspelled."""
+    """A function that opens this MAVLink connection. Raises LinkError if it is misspelled."""
     try:
         return ports.opener(connection, BAUD)
     except AutopilotError:

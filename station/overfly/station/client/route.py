@@ -1,4 +1,4 @@
-"""The way to one daemon: the network while it holds, and otherwise the radio."""
+"""Chooses the link to one daemon: the network while it works, and otherwise the radio."""
 
 import math
 import os
@@ -70,7 +70,7 @@ class LinkRoute(Closing):
         return self._malformed + self.connection.malformed
 
     def renew(self) -> bool:
-        """Replace a connection that is broken or bettered, and say whether it did.
+        """Replace the connection if it is broken or a better one is ready. Returns whether it did.
 
         Raises LinkError if the address cannot be listened on; it may then be called again.
         """

@@ -37,7 +37,7 @@ _CLOSED = "The subscriber has closed. `overfly watch` shows which model is runni
 
 
 class Link(msgspec.Struct, frozen=True, tag="link"):
-    """News of the link itself. The subscriber makes these; they do not come from the aircraft."""
+    """An event of the link itself, such as its loss. The subscriber makes these, not the aircraft."""
 
     state: Literal["lost", "restored", "restarted", "refused", "switched"]
     text: str
@@ -157,7 +157,7 @@ class Subscriber(Closing):
             return self._fetch
 
     def age(self, message: Message) -> float:
-        """Seconds since it was captured, short by the link's least one-way delay. No wall clock is used."""
+        """Seconds since the message's frame was taken, less the link's shortest one-way delay."""
         return time.monotonic() - self._offset - message.time
 
     @property
@@ -185,7 +185,7 @@ class Subscriber(Closing):
 
     @property
     def by_radio(self) -> bool:
-        """Whether it is the radio that is in use, or being tried."""
+        """Whether the radio, rather than the network, is in use or being tried."""
         return self._route.connection.carrier.by_radio
 
     @property

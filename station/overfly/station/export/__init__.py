@@ -1,4 +1,4 @@
-"""A map as files for other programs. It may be a finished one, or a recording's or a subscriber's."""
+"""Writes a finished, recorded or live map as files for other programs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
@@ -73,7 +73,7 @@ def check(paths: Iterable[Path], inputs: Sequence[Path | None] = ()) -> None:
 
 
 def require_ground(finished: FinishedMap) -> None:
-    """Raise ExportError for a map with no place, which only some formats can hold."""
+    """Raise ExportError if the map has no located ground, which this format needs."""
     if finished.coverage.is_empty:
         raise ExportError("No frame was located, or none inside the boundary. Export GeoJSON or CSV instead.")
 

@@ -11,7 +11,7 @@ HECTARE = 10_000  # square metres
 
 
 class Areas(NamedTuple):
-    """Square metres on the ellipsoid. Together they make up `total`."""
+    """The square metres, on the ellipsoid, of each kind of ground. They add up to `total`."""
 
     name: str
     classes: dict[str, float]
@@ -53,7 +53,7 @@ class Areas(NamedTuple):
         yield "unseen", self.unseen
 
     def facts(self) -> dict[str, Any]:
-        """As JSON."""
+        """These areas as they appear in `--json`."""
         return {
             "hectares": round(self.total / HECTARE, 4),
             "classes": {name: self.figures(area) for name, area in self.classes.items()},

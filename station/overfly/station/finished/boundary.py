@@ -63,7 +63,7 @@ def read_boundary(path: Path) -> Boundary:
 
 
 def valid(shapes: np.ndarray) -> np.ndarray:
-    """The shapes, with any that is not a sound polygon or multipolygon made one."""
+    """The shapes, each repaired if it is not a valid polygon or multipolygon."""
     shapes = shapes.copy()
     for index in np.flatnonzero(~shapely.is_valid(shapes) | ~np.isin(shapely.get_type_id(shapes), (3, 6))):
         shapes[index] = _polygons(shapely.get_parts(shapes[index]))

@@ -1,4 +1,4 @@
-"""A map as it is found: classed cells, before slivers are joined or borders drawn."""
+"""A raw map: cells with classes, before small zones are merged or borders drawn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -27,7 +27,7 @@ _SPARE = 1.005  # so that no zone falls below the least area when its borders ar
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FinishOptions:
-    """What the user wants of a finished map."""
+    """The options of `finish`."""
 
     min_area: float | None = None  # square metres; by default, the cells' own `least`
     boundary: Boundary | None = None

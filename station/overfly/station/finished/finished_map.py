@@ -46,7 +46,7 @@ class FinishedMap:
     backdrop: Path | None = None  # a georeferenced picture, which a PNG shows under the classes
 
     def placed(self, shapes: Any, crs: pyproj.CRS = DEGREES) -> np.ndarray:
-        """Some of its shapes in a coordinate system, with no needless digits.
+        """The given shapes of this map in a coordinate system, rounded to a useful precision.
 
         Outer rings run counter-clockwise, and those in degrees are cut at the antimeridian.
         """

@@ -37,7 +37,7 @@ def utm_zone(longitude: float, latitude: float) -> pyproj.CRS:
 
 
 def moved(points: np.ndarray, source: pyproj.CRS, target: pyproj.CRS) -> np.ndarray:
-    """Points (n × 2, east first) from one coordinate system in another. Raises PlacementError."""
+    """Transform points (n × 2, east first) between coordinate systems. Raises PlacementError."""
     if source is target or source.srs == target.srs:
         return points
     try:
@@ -64,7 +64,7 @@ class CellGrid:
     rows: int
 
     def to_crs(self, cells: np.ndarray, crs: pyproj.CRS) -> np.ndarray:
-        """Cell coordinates (n × 2) in a coordinate system. Longitudes run on past ±180."""
+        """Convert cell coordinates (n × 2) to a coordinate system. Longitudes are not wrapped at ±180."""
         matrix = np.reshape(self.transform, (2, 3))
         points = moved(np.vstack([self._middle, cells]) @ matrix[:, :2].T + matrix[:, 2], self.crs, crs)
         if crs.is_geographic:
@@ -72,7 +72,7 @@ class CellGrid:
         return points[1:]
 
     def to_cells(self, points: np.ndarray, crs: pyproj.CRS) -> np.ndarray:
-        """Points of a coordinate system (n × 2) in cell coordinates."""
+        """Convert points (n × 2) from a coordinate system to cell coordinates."""
         matrix = np.reshape(self.transform, (2, 3))
         points = moved(points, crs, self.crs) - matrix[:, 2]
         if self.crs.is_geographic:

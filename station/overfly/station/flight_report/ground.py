@@ -32,7 +32,7 @@ class GroundSections:
         self.faded = self.plan.picture((self._photo[::2, ::2].mean(axis=2) / 2 + 128).astype(np.uint8))
 
     def picture(self, title: str, caption: str) -> str:
-        """`caption` is plain text."""
+        """The section that shows the mosaic or orthomosaic. `caption` is plain text."""
         return section(
             title, "", figure(self.plan.drawn(title, self.plan.picture(self._photo)), text(caption))
         )

@@ -11,7 +11,7 @@ def hectares(area: float) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Cells are already HTML. A row's first is its name, and the others are set to the right."""
+    """An HTML table of cells that are already HTML. All but the first column are right-aligned."""
     head = "".join(f"<th>{cell}</th>" for cell in header)
     body = "".join(
         f"<tr><th>{name}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n" for name, *cells in rows

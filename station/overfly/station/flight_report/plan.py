@@ -39,11 +39,11 @@ class Plan:
         self._boundary = self.outlines(finished.boundary, "halo") + self.outlines(finished.boundary, "line")
 
     def points(self, places: np.ndarray) -> np.ndarray:
-        """Where these longitudes and latitudes lie on it."""
+        """Convert longitudes and latitudes to the plan's pixels."""
         return self.grid.to_cells(moved(places, DEGREES, self.grid.crs), self.grid.crs)
 
     def shapes(self, shapes: np.ndarray) -> np.ndarray:
-        """Some of the map's shapes, on it."""
+        """Convert shapes of the map to the plan's pixels."""
         crs = self.grid.crs
         return shapely.transform(shapes, lambda xy: self.grid.to_cells(self._cells.to_crs(xy, crs), crs))
 

@@ -1,4 +1,4 @@
-"""The editor behind the page: its pictures in order of worth, their labels, the guess and the training."""
+"""The state behind the labelling page: the ranked pictures, their labels, the guess and training."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -133,7 +133,7 @@ class Editor(Closing):
         return self._guessed(sheet, guess, tuple(self.colours(guess.classes))) if guess else None
 
     def answer(self, sheet: Sheet) -> bytes | None:
-        """The same from the latest trained model, if there is one."""
+        """As `guess`, but from the latest trained model, if there is one."""
         outcome = self.training.outcome
         if not (model := outcome.model):
             return None

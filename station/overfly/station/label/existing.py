@@ -1,4 +1,4 @@
-"""Where a flight's labels are kept, and how those that it has elsewhere or in another format get there."""
+"""Chooses the folder for a flight's labels, and copies any existing labels into it."""
 
 import base64
 import os
@@ -23,7 +23,7 @@ from overfly.trainer.readers.label_files import read_json
 
 
 def open_labels(supply: Supply, model: Path, named: Path | None) -> tuple[LabelStore, list[str]]:
-    """The store for a flight's labels, with those that it had already; and notes for the user.
+    """The store for a flight's labels, including any existing ones, and notes for the user.
 
     That is the folder `named`; else beside the photos, if `train` could read labels there and none have
     been kept apart; else MODEL-labels. The flight's own files are only read.

@@ -1,4 +1,4 @@
-"""Keeps a guess fitted to all the labels, describing each picture as seldom as it can."""
+"""Keeps the quick guess fitted to all the labels, and caches the pictures' features."""
 
 import math
 import statistics

@@ -49,7 +49,7 @@ class SaveAndMap:
         self.name, self._output, self._flight, self._options = output.name, output, flight, options
 
     def objection(self, classes: Sequence[str]) -> None:
-        """There is none: like `train`, it replaces an earlier model."""
+        """Always None, since replacing an earlier model needs no confirmation."""
 
     def deliver(self, model: Model, progress: Progress) -> Iterator[Delivery]:
         """Yields once the model is saved, and again with the map."""

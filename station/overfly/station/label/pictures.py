@@ -47,7 +47,7 @@ class Picture:
 
     @cached_property
     def key(self) -> str:
-        """What the page calls it."""
+        """The name by which the page refers to this picture."""
         return hashlib.sha256(os.fsencode(self.origin)).hexdigest()[:16]
 
     @cached_property

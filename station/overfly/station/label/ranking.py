@@ -33,7 +33,7 @@ _RANK_EVERY = 3.0  # seconds, while pictures are still being looked at
 
 @dataclass(frozen=True, slots=True)
 class Glance:
-    """What is kept of each picture, so that it can be ranked again without being read again."""
+    """A summary of a picture, from which it can be ranked again without being read again."""
 
     features: np.ndarray  # of evenly spread cells
     impression: Impression
@@ -101,7 +101,7 @@ class Ranker(Closing):
         self._thread.join()
 
     def give_way(self) -> None:
-        """Start nothing for a moment, since the user is waiting for a guess."""
+        """Pause the ranking briefly, because the user is waiting for a guess."""
         self._resume = time.monotonic() + _PAUSE
 
     def progress(self) -> tuple[int, int] | None:

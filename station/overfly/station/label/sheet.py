@@ -1,4 +1,4 @@
-"""One picture's labelme file. Each change starts from the file as it is, and keeps what it does not know."""
+"""One picture's labelme file. Each change rereads the file, and keeps fields that it does not use."""
 
 import json
 from collections.abc import Callable
@@ -75,7 +75,7 @@ class Sheet:
             self.last = self._parsed(self._stamp(), content)
 
     def as_stored(self, ring: np.ndarray, content: dict[str, Any]) -> np.ndarray:
-        """Points of the upright picture, in the frame of a file with these contents."""
+        """Convert points of the upright picture to the orientation that this label file uses."""
         turn = self._turn(content.get("imageWidth"), content.get("imageHeight"))
         return _flipped(ring, turn, self.picture)[:, ::-1] if turn else ring
 

@@ -67,7 +67,7 @@ class LabelStore:
             return self._sheets[picture.key]
 
     def classes(self) -> list[str]:
-        """Those listed and those drawn, each in one spelling. New ones come last, so colours stay."""
+        """Every listed or drawn class, once. New ones come last, so that colours do not change."""
         with self._lock:
             drawn = sorted({name for sheet in self.sheets() for name in sheet.last.classes})
             found = [*self._listed(), *drawn]
@@ -234,5 +234,5 @@ class LabelStore:
 
 
 def is_labelme(path: Path) -> bool:
-    """Whether a file is labelme's. Raises DataError for JSON that is damaged, as it may be."""
+    """Whether this is a labelme file. Raises DataError for damaged JSON, which might be one."""
     return label_kind(path) == "labelme"

@@ -27,7 +27,7 @@ class Stroke(msgspec.Struct, frozen=True):
 
 
 def class_name(text: str) -> str:
-    """The name as `train` will spell it. Raises DataError for one that it would drop or refuse."""
+    """The name as `train` will spell it. Raises DataError if `train` would drop or refuse it."""
     name = unicodedata.normalize("NFC", " ".join(text.split()))
     if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
         raise DataError(f"A class needs a name of 1 to {MAX_NAME_LENGTH} printable characters.")

@@ -1,4 +1,4 @@
-"""One press of the button: the real model is trained from the label files, scored and handed over."""
+"""What the Train button does: trains a model from the label files, scores it and delivers it."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ from overfly.trainer.fit import Progress
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """What became of a model: sentences for the user, and a map if one was made."""
+    """The result of delivering a model: sentences for the user, and a map if one was made."""
 
     lines: Sequence[str]
     map: FinishedMap | None = None
@@ -53,7 +53,7 @@ class Lesson:
 
 @dataclass(slots=True)
 class TrainingOutcome:
-    """A training so far. Each part is there as soon as it is ready."""
+    """The results of a training so far. Each field is filled as soon as it is ready."""
 
     number: int = 0
     step: tuple[str, int, int] | None = None  # while it runs

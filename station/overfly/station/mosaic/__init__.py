@@ -1,4 +1,4 @@
-"""A flight's pictures as one, laid where they were solved to lie. It is a quick look, not an orthophoto."""
+"""Joins a flight's aligned pictures into one mosaic. It is a quick look, not an orthophoto."""
 
 import statistics
 from collections.abc import Callable
@@ -39,7 +39,7 @@ class Mosaic(NamedTuple):
         return {"path": str(self.path), **size, "crs": self.crs, "pictures": self.pictures}
 
     def line(self) -> str:
-        """The same for people."""
+        """The figures of `facts` as a line for a terminal."""
         size = f"{self.width:,} × {self.height:,} px at {self.resolution:g} m"
         return f"The mosaic is {size}, from {counted(self.pictures, 'picture')}. {CAVEAT}"
 

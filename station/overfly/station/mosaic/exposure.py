@@ -42,7 +42,7 @@ def gains_of(layers: list[PictureLayer], colours: list[np.ndarray]) -> list[np.n
         return np.column_stack(sums) / (np.bincount(groups, weights)[:, None] + 1e-12)
 
     def differences(values: np.ndarray) -> np.ndarray:
-        """From the mean of all the pictures that show the same cell."""
+        """How each picture differs from the mean of all the pictures that show the same cell."""
         return (values - mean_by(cells, values, trust)[cells]).astype(np.float32)
 
     shared = trust * (np.bincount(cells)[cells] > 1)

@@ -15,7 +15,7 @@ _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 
 
 class PlacedPicture(NamedTuple):
-    """Places are longitudes and latitudes."""
+    """A picture's position on the ground, in longitudes and latitudes."""
 
     outline: np.ndarray  # places round the ground that it shows
     beneath: np.ndarray  # the place that it looks at most directly
@@ -25,7 +25,7 @@ class PlacedPicture(NamedTuple):
 
     @classmethod
     def of_view(cls, view: View) -> "PlacedPicture | None":
-        """None if it shows no ground."""
+        """Place a picture by its solved view. Returns None if it shows no ground."""
 
         def spots_of(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             east, north = offsets_between(view.place, places).T.copy()

@@ -1,4 +1,4 @@
-"""An orthomosaic to the cells of a map, a window at a time."""
+"""Turns an orthomosaic into the cells of a map, one window at a time."""
 
 from pathlib import Path
 

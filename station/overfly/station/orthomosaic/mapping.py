@@ -55,7 +55,7 @@ class MappedOrthomosaic:
         }
 
     def lines(self, covered: float, areas: list[str]) -> list[str]:
-        """The same for people, round the finished map's square metres and its table of areas."""
+        """The summary for a terminal, given the finished map's square metres and table of areas."""
         what = f"{self.size[0]:,} × {self.size[1]:,} px of {self.resolution:g} m"
         shortfall = [f"The result is partial. {self.shortfall}"] if self.shortfall else []
         return [

@@ -20,7 +20,7 @@ _MOST_READ = 4  # times the model's pixels, each way; GDAL averages finer ones d
 
 
 class OrthoWindow(NamedTuple):
-    """Pixels for the model, good until the next window is asked for."""
+    """One window's pixels at the model's scale. They are valid until the next window is read."""
 
     columns: Span
     rows: Span

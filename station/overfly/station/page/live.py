@@ -1,4 +1,4 @@
-"""A flight as a subscriber hears it, saved as it comes."""
+"""A live flight for the page, which is received by a subscriber and saved as it arrives."""
 
 import logging
 import shlex

@@ -23,7 +23,7 @@ class ModelHistory:
         self._model: ModelSummary | None = None
 
     def meet(self, classes: Iterable[str]) -> None:
-        """Add those that are new."""
+        """Add any of these classes that have not been seen yet."""
         self.classes = tuple(dict.fromkeys((*self.classes, *classes)))
 
     def take(self, model: ModelSummary | None, time: float) -> None:

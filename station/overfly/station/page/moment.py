@@ -80,6 +80,6 @@ class ShownFlight(Protocol):
     duration: float | None  # None while live
 
     def at(self, seconds: float) -> Moment:
-        """So long after the start. A live flight has only the present."""
+        """The Moment this many seconds after the start. A live flight always gives the present one."""
 
     def thumbnail(self, zone: int) -> Thumbnail | None: ...

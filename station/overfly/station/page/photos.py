@@ -37,7 +37,7 @@ class ZonesSummary(msgspec.Struct, gc=False):
 
 
 class LocatedFrame(NamedTuple):
-    """When a frame was heard of, the ground that it showed, and the classes found in it."""
+    """When a frame was received, the ground that it showed, and the classes found in it."""
 
     time: float
     frame: int | None  # None if it is from before a restart

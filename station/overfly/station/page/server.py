@@ -1,4 +1,4 @@
-"""The station's page, served."""
+"""The web server for the station's page."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

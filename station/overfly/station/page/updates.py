@@ -1,4 +1,4 @@
-"""What one browser has yet to be told. Flying on and seeking back are alike: a difference of two moments."""
+"""Works out what one browser needs to be sent: the difference between two moments."""
 
 from dataclasses import replace
 from typing import Any

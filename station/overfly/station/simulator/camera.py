@@ -20,7 +20,7 @@ def focal_length(settings: Settings) -> float:
 
 
 def ground_resolution(settings: Settings) -> float:
-    """The metres of ground that a pixel covers when the aircraft is level, and the ground as at take-off."""
+    """The metres that a pixel covers in level flight over ground at take-off height."""
     return settings.height / focal_length(settings)
 
 
@@ -54,11 +54,11 @@ class SimulatedCamera:
         self._scene = cv2.convertScaleAbs(image, alpha=2 ** (settings.light / GAMMA))
 
     def photo(self, east: float, north: float, attitude: Attitude) -> Bytes:
-        """BGR; black beyond the ground's edge."""
+        """The BGR photo from this position and attitude. It is black beyond the ground's edge."""
         return self._view(self._scene, (east, north, self._settings.height), attitude, cv2.INTER_LINEAR, 0)
 
     def photo_anywhere(self, east: float, north: float, above: float, attitude: Attitude) -> Bytes:
-        """From any height, with the ground mirrored beyond its edge: the user's own route may leave it."""
+        """As `photo`, from any height, and with the ground mirrored beyond its edge."""
         return self._view(self._scene, (east, north, above), attitude, cv2.INTER_LINEAR, None)
 
     def truth(self, east: float, north: float, attitude: Attitude) -> Bytes:

@@ -29,7 +29,7 @@ class Relief:
 
     @cached_property
     def limits(self) -> tuple[float, float]:
-        """The lowest ground and the highest."""
+        """The heights of the lowest and the highest ground."""
         return float(self.heights.min()), float(self.heights.max())
 
     def at(self, east: np.ndarray, north: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What came of a simulated flight."""
+"""The results of a simulated flight."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -43,7 +43,7 @@ class Scenery:
         return projection_about(self.origin)
 
     def to_earth(self, east: float, north: float) -> tuple[float, float]:
-        """Latitude and longitude."""
+        """Convert metres east and north of the origin to latitude and longitude."""
         return self.projection(east, north, inverse=True)[::-1]
 
     def require_near(self, place: tuple[float, float]) -> None:

@@ -1,4 +1,4 @@
-"""What can be chosen about a simulated flight."""
+"""The settings of a simulated flight."""
 
 from dataclasses import dataclass
 

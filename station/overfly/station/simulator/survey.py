@@ -74,7 +74,7 @@ class Survey:
         return self._camera.truth(*self.true_state(time))
 
     def pose(self, time: float) -> Pose:
-        """As the aircraft believes it to be."""
+        """The pose that the aircraft reports at this time, including its sensors' errors."""
         east, north, attitude = self.true_state(time)
         error = self._gps_error(time) + self._gps_bias
         angles = self._attitude_error(time) + np.array([attitude.yaw, attitude.pitch, attitude.roll])

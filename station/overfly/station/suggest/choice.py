@@ -1,4 +1,4 @@
-"""Chooses frames that together show the most needed ground of the most kinds, keeping few at a time."""
+"""Chooses the frames that together add the most useful and varied ground, from a shortlist."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Shortlist:
         self._needs = Needs()
 
     def add(self, candidate: Candidate) -> list[Candidate]:
-        """Returns those that can no longer be chosen."""
+        """Add a candidate, and return those that can no longer be chosen."""
         self._needs.add(candidate.impression)
         self._candidates.append(candidate)
         keep = 2 * self._count + _SPARE
@@ -54,7 +54,7 @@ class Shortlist:
         return [each for each in before if each not in self._candidates]
 
     def chosen(self) -> list[Candidate]:
-        """The most useful first; fewer than were asked for if the rest would only repeat them."""
+        """The frames to suggest, most useful first. Frames that would only repeat others are left out."""
         return list(self._best(self._count, _LEAST_NEW))
 
     def reasons(self, classes: Sequence[str]) -> list[str]:

@@ -84,7 +84,7 @@ def _certainties(grid: TileGrid) -> np.ndarray:
 
 
 def fault(picture: Bytes) -> str | None:
-    """Why nobody could label this picture, or None. Such frames are those that a model is least sure of."""
+    """Why this picture cannot be labelled, such as blur, or None. Such frames would rank highest."""
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
     if _exposed(grey[::4, ::4]).mean() < 0.2 or cv2.meanStdDev(grey)[1].item() < 1:
         return "blank"

@@ -46,7 +46,7 @@ def resolution_of(frame: Frame) -> float | None:
 
 
 def names_of(frame: Frame, source: Source, flight: Path) -> tuple[str, str]:
-    """What to call the frame, and a still of it."""
+    """The frame's name for messages, and the name for a still of it."""
     if source.kind == "photos" and frame.name:
         return frame.name, f"{Path(frame.name).stem}.jpg"
     minutes, seconds = divmod(round(frame.time), 60)

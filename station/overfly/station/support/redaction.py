@@ -1,4 +1,4 @@
-"""Takes keys and passwords out of text. It would rather take too much."""
+"""Removes keys and passwords from text. In doubt, it removes too much rather than too little."""
 
 import re
 from collections.abc import Iterable

@@ -33,7 +33,7 @@ class SendToAircraft:
 
     @property
     def status(self) -> Status | None:
-        """The last that was heard."""
+        """The latest status from the aircraft."""
         status = self._subscriber.latest.get("status")
         return status if isinstance(status, Status) else None
 
@@ -43,7 +43,7 @@ class SendToAircraft:
         return status.model if (status := self.status) else None
 
     def objection(self, classes: Sequence[str]) -> str | None:
-        """Names the flying model's classes that a model of these would lack."""
+        """A warning that names any class of the flying model that is not among these."""
         if self.status is None:
             return "The aircraft has not been heard yet, and may know classes that would be lost. Go on?"
         kept, known = set(map(fold, classes)), flying.classes if (flying := self.flying) else ()

@@ -66,7 +66,7 @@ class TeachingSession(Closing):
             return self._number
 
     def cancel(self, number: int) -> None:
-        """Call that fetch off, if it is still the latest."""
+        """Cancel this fetch, if it is still the latest."""
         with self._lock:
             if self._fetch and number == self._number:
                 self._fetch.frame.cancel()

@@ -1,4 +1,4 @@
-"""The error of serving a page."""
+"""The error raised when a page cannot be served."""
 
 from overfly.shared.errors import OverflyError
 

@@ -46,7 +46,7 @@ class Guard:
         }
 
     def knows(self, connection: socket.socket | None) -> bool:
-        """Whether the other end may be this user, or is on another computer."""
+        """Whether the connection may be from this user, or is from another computer."""
         try:
             return connection is not None and not (self._by_user and peer_user.is_stranger(connection))
         except OSError:  # it has hung up

@@ -1,4 +1,4 @@
-"""Holds out places, so that a trial is not scored on ground that an overlapping photo taught it."""
+"""Holds out whole places, so that a model is not scored on ground that it saw in another photo."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -80,7 +80,7 @@ class _Points:
         return self._areas * (np.bincount(self._points, ~held[self._images], len(self._areas)) == 0)
 
     def scored(self, held: np.ndarray) -> np.ndarray:
-        """The same, summed by class."""
+        """The counts of `unseen`, summed by class."""
         return np.bincount(self.classes, self.unseen(held), self._count)
 
 

@@ -4,5 +4,5 @@ import unicodedata
 
 
 def fold(name: str) -> str:
-    """A name without the differences that typing, Windows and macOS make."""
+    """A name in a form for comparing, ignoring letter case, spacing and Unicode form."""
     return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()

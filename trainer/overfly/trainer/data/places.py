@@ -24,7 +24,7 @@ class Site:
         self._origin = next(placed, np.zeros((1, 2)))[0]
 
     def ground(self, example: Example, pixels: np.ndarray) -> np.ndarray:
-        """Where these (x, y) of an image with a footprint lie."""
+        """The ground positions of these (x, y) pixels of an image that has a footprint."""
         assert example.footprint is not None
         corners = wrap(example.footprint - self._origin) * metres_per_degree(self._origin[1])
         middle = corners.mean(axis=0)
@@ -47,7 +47,7 @@ class Site:
 
 
 def reduced_mask(example: Example) -> tuple[Bytes, int]:
-    """Every so many pixels of an example's mask, and how many."""
+    """An example's mask, subsampled, and the step in pixels between its samples."""
     assert example.read_mask
     step = -(-max(example.size) // _MASK_SIDE)
     return example.read_mask()[::step, ::step], step

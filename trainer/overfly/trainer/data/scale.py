@@ -1,4 +1,4 @@
-"""Brings training images of different ground resolutions to one."""
+"""Resamples training images of different ground resolutions to a common one."""
 
 from dataclasses import replace
 

@@ -11,7 +11,7 @@ MOST_PIXELS = 100_000_000
 
 
 def affordable(examples: Sequence[Example], share: float) -> float:
-    """The `share` of the examples, or less if that would be more than is worth scoring."""
+    """The share of the examples to hold out: `share`, or less if the data set is very large."""
     pixels = sum(example.size[0] * example.size[1] for example in examples)
     return min(share, MOST_IMAGES / len(examples), MOST_PIXELS / pixels)
 

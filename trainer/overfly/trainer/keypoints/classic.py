@@ -51,7 +51,7 @@ def _apart(a: np.ndarray, i: int, b: np.ndarray, j: int, lanes: np.ndarray) -> f
 def epoch(
     neurons: np.ndarray, elements: np.ndarray, order: np.ndarray, moved: int, rate: float, sigmas: np.ndarray
 ) -> None:
-    """The paper's (1), in place, for each element in `order` with its σ from `sigmas`.
+    """Apply the paper's formula (1) in place, for each element in `order` with its σ from `sigmas`.
 
     The `moved` neurons nearest the winner, itself first, go rate × exp(−ρ/σ) of the way to the element.
     """
@@ -142,7 +142,7 @@ def _settle(
 
 
 def error_of(votes: np.ndarray) -> float:
-    """The paper's (2): the share of the training elements that fell in the wrong class."""
+    """The paper's formula (2): the share of the training elements that fell in the wrong class."""
     return float(1 - votes.trace() / votes.sum())
 
 

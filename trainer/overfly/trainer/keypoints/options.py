@@ -1,4 +1,4 @@
-"""What a user may choose of the keypoint method."""
+"""The options of the keypoint method."""
 
 from dataclasses import dataclass
 from typing import Literal

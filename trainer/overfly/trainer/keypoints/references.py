@@ -40,7 +40,7 @@ class Reference:
 
     @cached_property
     def bgr(self) -> Bytes:
-        """At the usual zoom, unless it is far larger than the rest."""
+        """The picture's pixels at the usual zoom, unless it is far larger than the others."""
         size = self.example.size
         zoom = min(self.zoom, orb.zoom_to(1.6 * orb.WINDOW, size), _LONGEST / max(size))
         return orb.zoomed(self.example.read_image(), zoom)

@@ -1,4 +1,4 @@
-"""A reference picture as it might look another time, and pictures of nothing at all."""
+"""Altered views of a reference picture, and synthetic pictures that belong to no class."""
 
 import cv2
 import numpy as np

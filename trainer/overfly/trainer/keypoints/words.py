@@ -29,7 +29,7 @@ def learn_words(descriptors: np.ndarray, count: int, rng: np.random.Generator) -
 
 
 def owners_of(wins: np.ndarray) -> np.ndarray:
-    """The class that leans most on each neuron, given classes × neurons; every class gets one."""
+    """The class that uses each neuron most, given classes × neurons. Every class gets one."""
     shares = wins / np.maximum(wins.sum(axis=1, keepdims=True), 1)
     owners, free = shares.argmax(axis=0), np.ones(wins.shape[1], bool)
     for label, share in enumerate(shares):

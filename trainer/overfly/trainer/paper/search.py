@@ -27,12 +27,12 @@ class Tolerance:
 
     @property
     def merit(self) -> tuple[int, float]:
-        """Keeping a class in the working area comes before any gain in E."""
+        """A score for a setting, in which keeping a class in the working area outweighs any gain in E."""
         return self.working, round(self.criterion, 9)
 
 
 def best_tolerance(classes: list[np.ndarray]) -> Tolerance:
-    """Try each class, given as tiles × features, as the base. Of equals, the least touchy about δ wins."""
+    """Try each class (tiles × features) as the base. A tie goes to the one least sensitive to δ."""
     tried = (_about(np.rint(tiles.mean(axis=0)).astype(np.int32), classes) for tiles in classes)
     return max(tried, key=lambda tolerance: (tolerance.merit, tolerance.plateau))
 

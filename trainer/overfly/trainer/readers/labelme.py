@@ -24,7 +24,7 @@ _CIRCLE = np.exp(2j * np.pi * np.arange(360) / 360).view(np.float64).reshape(-1,
 
 
 class LabelmeShape(msgspec.Struct):
-    """What is read of one shape."""
+    """The fields of a labelme shape that Overfly reads."""
 
     label: str | int
     points: list[tuple[float, float]]
@@ -33,7 +33,7 @@ class LabelmeShape(msgspec.Struct):
 
 
 class LabelmeFile(msgspec.Struct, rename="camel"):
-    """What is read of one file."""
+    """The fields of a labelme file that Overfly reads."""
 
     shapes: list[LabelmeShape]
     image_path: str | None = None
@@ -68,7 +68,7 @@ def _read(path: Path, pictures: PhotoIndex, photos: NamedPhotos) -> Dataset:
 
 
 def photo_of(path: Path, file: LabelmeFile, pictures: PhotoIndex, photos: NamedPhotos | None = None) -> Photo:
-    """The file itself where it can be found: the embedded copy has lost the camera's metadata."""
+    """The labelled photo. Its own file is preferred, because the embedded copy lacks the metadata."""
     image = _image(path, file, pictures, photos or NamedPhotos())
     return Photo.open(image) if image else _embedded(path, file)
 

@@ -131,7 +131,7 @@ class NamedPhotos:
 
     @property
     def images(self) -> list[Path]:
-        """All of them."""
+        """All the named pictures."""
         return self._all.images
 
     def find(self, wanted: str | PurePath, source: Path, nearby: Callable[[], Path | None]) -> Path | None:

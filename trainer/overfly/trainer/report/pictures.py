@@ -37,7 +37,7 @@ class Pictures:
         self._tags |= enumerate(tags)
 
     def sections(self) -> list[str]:
-        """A data set may hold both kinds of image."""
+        """The HTML sections, for images that are labelled by area, as a whole, or both."""
         ranked = sorted(self._trial.scores.images, key=lambda each: (-each.error, -each.margin))
         masked = [each for each in ranked if each.example.read_mask]
         whole = [each for each in ranked if not each.example.read_mask]

@@ -1,4 +1,4 @@
-"""The masks and overlays that `classify` writes, under names that destroy nothing."""
+"""Writes the masks and overlays of `classify`, under names that overwrite none of the user's files."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -82,7 +82,7 @@ class Writer:
             write_result(beside, tostring(root, "utf-8"), durable=False)
 
     def write_overlay(self, path: Path, bgr: Bytes, mask: Bytes) -> None:
-        """Paints over `bgr`."""
+        """Write a picture tinted by class. This draws on `bgr` in place."""
         if (factor := SMALLEST_OVERLAY // max(mask.shape)) > 1:
             bgr = cv2.resize(bgr, None, fx=factor, fy=factor)
         picture = draw_mask(bgr, mask, self._classes, colours=self._colours, copy=False)

@@ -41,7 +41,7 @@ class Scores:
 
     @property
     def recall(self) -> np.ndarray:
-        """NaN for a class that the labels do not show, as for `iou`; the means leave those out."""
+        """Each class's recall. Like `iou`, it is NaN for a class with no labels, and left out of means."""
         return self._hits_over(self.support)
 
     @property

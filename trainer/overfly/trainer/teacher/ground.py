@@ -1,4 +1,4 @@
-"""Windows as the teacher sees them: DINOv2's tokens beside the aircraft's features, and how both vary."""
+"""Describes windows for the teacher: DINOv2's tokens, the aircraft's features, and how both vary."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -47,14 +47,14 @@ class Described:
 
 @dataclass(frozen=True, slots=True)
 class Variation:
-    """How the cells' values vary over the ground, and with what says nothing about it."""
+    """How the cells' values vary between kinds of ground, and with irrelevant changes such as light."""
 
     mean: np.ndarray
     spread: np.ndarray
     nuisance: np.ndarray  # their covariance, once standardised, under a change of heading, light and optics
 
     def standard(self, values: np.ndarray) -> np.ndarray:
-        """Cells' values, each less its mean and over its spread."""
+        """Cells' values, standardised by their mean and spread."""
         return (values - self.mean) / self.spread
 
 

@@ -1,4 +1,4 @@
-"""Whether ground is like what the user labelled. What is not must get no class, however sure the head is."""
+"""Measures whether ground is like the user's labels. Ground that is not gets no class."""
 
 import numpy as np
 

@@ -14,7 +14,7 @@ _PATIENCE = 5.0  # seconds that the hub has to answer
 
 
 class NoWeights(OverflyError):
-    """The weights are not on this computer, and the hub does not give them."""
+    """The teacher's weights are not on this computer, and cannot be downloaded."""
 
 
 def switched_off() -> bool:

@@ -53,7 +53,7 @@ class Background:
         self._outline = self._warp(self._coarse, *self._corner, *size)
 
     def misplaced(self, places: Iterable[tuple[float, float]]) -> str | None:
-        """A sentence if the picture is far from all these longitudes and latitudes of a flight."""
+        """A warning if the GeoTIFF is far from all of these positions of the flight."""
         west, south, east, north = self.bounds
 
         def away(longitude: float, latitude: float) -> float:

@@ -28,7 +28,7 @@ class FlightPictures(NamedTuple):
 
 
 def of_previews(previews: dict[int, Preview]) -> FlightPictures:
-    """By the footprints that came with them."""
+    """The previews of a live flight, placed by their footprints."""
     placed = {n: PlacedPicture.of_footprint(each.footprint or ()) for n, each in previews.items()}
     return FlightPictures(
         {number: each for number, each in placed.items() if each},

@@ -65,7 +65,7 @@ class Aircraft:
         self._set_off = time.monotonic() + 1 / self.survey.settings.rate
 
     def survey_time(self, monotonic: float) -> float:
-        """Negative until the aircraft has set off."""
+        """Seconds since the survey started. It is negative until then."""
         return max(monotonic - self._set_off, -1e-6)
 
     def _photo(self, exposure: float) -> Bytes:

@@ -42,7 +42,7 @@ class OutsideAutopilot:
         return pose.latitude, pose.longitude
 
     def pose(self, moment: float) -> Pose | None:
-        """As it states it, at a reading of time.monotonic. Call it in order: it also counts the way flown."""
+        """The reported pose at a time.monotonic reading. Call it in time order: it sums the distance."""
         with self._lock:
             vehicle = self._session.ours(time.monotonic())
             pose = vehicle.track.at(moment - vehicle.clock.offset) if vehicle else None

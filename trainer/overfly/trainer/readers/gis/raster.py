@@ -50,7 +50,7 @@ class Raster:
 
     @property
     def ground_resolution(self) -> float | None:
-        """Measured on the ellipsoid, since a CRS's units may be feet, degrees or Mercator's long metres."""
+        """Metres a pixel, measured on the ellipsoid because a CRS's units may not be true metres."""
         if not self.crs or not self.crs.geodetic_crs:
             return None
         column, row = self.size[0] / 2, self.size[1] / 2
@@ -72,7 +72,7 @@ class Raster:
         return _apply(~self.transform, points)
 
     def check_range(self) -> None:
-        """Satellite counts of 11 or 12 bits, stored in 16, would be all but black."""
+        """Refuse 11- or 12-bit values stored in 16 bits, which would be nearly black."""
         if self.bits == 16 and self.palette is None:
             with _opened(self.path) as file:
                 brightest = file.read(self.bands, out_shape=(3, 256, 256), masked=True).filled(0).max()

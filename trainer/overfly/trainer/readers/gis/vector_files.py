@@ -42,7 +42,7 @@ class _GeoJsonFile(msgspec.Struct):
 
 
 def read_geojson(path: Path) -> VectorLayer:
-    """A GeoJSON file's one layer. GDAL would take one that states no CRS to be in degrees, come what may."""
+    """A GeoJSON file's one layer. GDAL is not used, since it reads a missing CRS as degrees."""
     file = read_as(path, _GeoJsonFile, "GeoJSON")
     shapes = []
     for number, feature in enumerate(file.features, 1):
