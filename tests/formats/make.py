@@ -49,6 +49,7 @@ MODELS = {
         32, familiar=True, image_size=(WIDTH, HEIGHT), ground_resolution=0.25, colours={"b": "#336699"}
     ),
     "learned-chips": lambda: random_model(20, surroundings=False, seed=1, familiar=True, deep=True),
+    "learned-refined": lambda: random_model(16, seed=2, familiar=True, refined=True),
     "paper": paper_model,
     "keypoints-places": lambda: scene_model("places"),
     "keypoints-kinds": lambda: scene_model("kinds"),

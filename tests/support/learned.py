@@ -9,8 +9,10 @@ from tests.formats.frames import picture
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity
+from overfly.shared.model.layer import Layer
 from overfly.shared.model.learned.floats import FloatLearned
 from overfly.shared.model.model import Model
+from overfly.shared.model.refiner import Refiner, input_bytes
 from overfly.trainer.learned.export import in_whole_numbers
 
 
@@ -22,10 +24,12 @@ def _features():
     return cells.features(0, cells.rows)[..., : cells.columns].swapaxes(1, 2).reshape(1, -1, 61)
 
 
-def random_model(tile=32, surroundings=True, seed=0, familiar=False, floats=False, deep=False, **fields):
+def random_model(
+    tile=32, surroundings=True, seed=0, familiar=False, floats=False, deep=False, refined=False, **fields
+):
     """With `familiar` it doubts some but not all of most pictures. With `floats` it is of format 1 or 2.
 
-    With `deep` it has two layers on cells and two on tiles.
+    With `deep` it has two layers on cells and two on tiles. With `refined` it has a refiner.
     """
     rng = np.random.default_rng(seed)
 
@@ -52,10 +56,27 @@ def random_model(tile=32, surroundings=True, seed=0, familiar=False, floats=Fals
         description = in_whole_numbers(features, parts, on_cells, on_tiles, bit_layer, description.tolerances)
     if familiar:
         description = msgspec.structs.replace(description, familiarity=random_familiarity(seed))
+    if refined:
+        description = msgspec.structs.replace(description, refiner=random_refiner(3, seed))
     centres = rng.integers(0, 2**64, (9, 2), np.uint64)
     containers = Containers(centres, np.arange(9, dtype=np.uint8) % 3, np.array([60, 58, 62], np.int32))
     fields = {"classes": ("a", "b", "c"), "interest": ("a",), **fields}
     return Model(tile=tile, description=description, containers=containers, **fields)
+
+
+def random_refiner(classes, seed=0):
+    """It changes some labels, and not most."""
+    rng = np.random.default_rng([seed, 2])
+
+    def layer(inputs, outputs, shift, middle):
+        weights = rng.integers(-60, 61, (inputs // 2, outputs), np.int8)
+        weights = rng.permuted(np.vstack([weights, -weights]), axis=0)  # so that even ground gives `middle`
+        return Layer(weights, np.full(outputs, middle << shift, np.int32), np.full(outputs, shift, np.uint8))
+
+    middle = tuple(layer(96, 32, 8, 20) for _ in range(4))
+    return Refiner(
+        layer(input_bytes(classes), 32, 8, 20), middle, layer(32, classes + -classes % 32, 13, 128)
+    )
 
 
 def random_familiarity(seed=0):

@@ -128,6 +128,10 @@ def assert_twin(pixels, planes):
     fast = features(pixels)
     # The kernel's logarithm is a parabola, good to 0.01.
     np.testing.assert_allclose(fast, slow_features(*planes, len(fast), fast.shape[2]), atol=0.012)
+    cells = Cells(pixels, halves=True)
+    cells.features(0, cells.rows)
+    y, u, v = planes
+    np.testing.assert_array_equal(cells.halves[:, : len(u), : u.shape[1]], [(fours(y) + 2) >> 2, u, v])
 
 
 @given(sides, sides, seeds)

@@ -37,9 +37,9 @@ def textured(height, width):
     return patches + rng.integers(1, 40, patches.shape, np.uint8)
 
 
-def swayed(tile=32, familiar=True, usual=2.0, limit=2.15):
+def swayed(tile=32, familiar=True, usual=2.0, limit=2.15, refined=False):
     """A recogniser whose certainty follows the wide surroundings alone."""
-    model = random_model(tile, familiar=familiar, interest=("a", "b", "c"))
+    model = random_model(tile, familiar=familiar, refined=refined, interest=("a", "b", "c"))
     if familiar:
         model.containers.radii[:] = 128
         model.description.familiarity.usual[:] = -4, usual, 0
@@ -56,16 +56,19 @@ def small_windows(monkeypatch):
     return shrink
 
 
-@pytest.mark.parametrize(("tile", "familiar"), [(32, True), (48, True), (16, False)])
-def test_windows_give_just_what_the_whole_picture_does(tile, familiar, small_windows, tmp_path):
-    image, recognizer = textured(2407, 2710), swayed(tile, familiar)
-    whole = recognizer.classify(image)
+@pytest.mark.parametrize(
+    ("tile", "familiar", "refined"),
+    [(32, True, False), (48, True, False), (16, False, False), (16, False, True), (32, True, True)],
+)
+def test_windows_give_just_what_the_whole_picture_does(tile, familiar, refined, small_windows, tmp_path):
+    image, recognizer = textured(2407, 2710), swayed(tile, familiar, refined=refined)
+    whole, fine = recognizer.classify(image), recognizer.model.split
     small_windows()
     mapped = map_orthomosaic(write_ortho(tmp_path / "o.tif", image, tiled=familiar), recognizer).cells
     found = mapped.raster.on(mapped.raster.grid)
     certainty = replace(mapped.raster, sheets=mapped.source).on(mapped.raster.grid)
-    np.testing.assert_array_equal(certainty[::2, ::2], whole.certainty)
-    expected = TileGrid(whole.labels, whole.memberships, 2, found.shape[::-1]).mask()
+    np.testing.assert_array_equal(certainty[::2, ::2], whole.certainty[::fine, ::fine])
+    expected = TileGrid(whole.labels, whole.memberships, 2 / fine, found.shape[::-1]).mask()
     assert len(np.unique(expected)) > 1 and (len(np.unique(whole.certainty)) > 5) == familiar
     np.testing.assert_array_equal(found, np.where(expected == UNKNOWN, UNRECOGNISED, expected))
 

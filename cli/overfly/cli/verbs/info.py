@@ -25,6 +25,7 @@ def info(
         "colours": {name: f"#{bytes(colour).hex()}" for name, colour in model_colours(loaded).items()},
         "method": loaded.method,
         "tile": loaded.tile,
+        "fine_tile": loaded.tile / loaded.split if loaded.split > 1 else None,
         "ground_resolution": resolution,
         "image_size": size,
         "colour_order": loaded.colour_order,
@@ -49,6 +50,8 @@ def info(
         "Trained on": f"images of {size[0]} x {size[1]} px" if size else "images whose size is not known",
         "File": f"{len(data):,} bytes, format {loaded.version}, SHA-256 {facts['sha256']}",
     }
+    if fine := facts["fine_tile"]:
+        lines["Tile"] += f"; refined to {fine:.3g} px"
     if loaded.is_scene:
         del lines["Tile"]
         how = "whole scenes by {keypoints} keypoints of {bits} bits, {centres} neurons".format(**facts)

@@ -3,12 +3,14 @@
 import importlib
 import pkgutil
 
+import msgspec
 import numpy as np
 
 import overfly.onboard
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.shared.kernels.bits import words_for
 from overfly.shared.kernels.cells import FEATURES
+from overfly.shared.kernels.learned.refinement import CHANNELS
 from overfly.shared.model import model_file
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity
@@ -16,6 +18,7 @@ from overfly.shared.model.layer import Layer
 from overfly.shared.model.learned.floats import FloatLearned
 from overfly.shared.model.learned.integers import IntegerLearned
 from overfly.shared.model.model import Description, Model
+from overfly.shared.model.refiner import NEIGHBOURS, Refiner, input_bytes
 from overfly.shared.model.rings import Rings, feature_count
 from overfly.shared.model.scenes.classic import Classic
 from overfly.shared.model.scenes.description import Keypoints
@@ -36,12 +39,15 @@ def blank_models() -> list[Model]:
     zeros = np.zeros(_WIDTH, np.float32)
     familiarity = Familiarity(cell_layer, output, axes, zeros, zeros[:3], zeros[:3] + 1)
     words, octets = np.zeros(_WIDTH, np.int32), np.zeros(_WIDTH, np.uint8)
-    wide, around = (Layer(np.zeros((n * _WIDTH, _WIDTH), np.int8), words, octets) for n in (1, 3))
+    wide, around = (_layer(n * _WIDTH, _WIDTH) for n in (1, 3))
     views = tuple(ReferenceView(owner, np.zeros(2, np.int16), np.zeros((2, 4), np.uint8)) for owner in (0, 1))
+    learned = IntegerLearned(
+        zeros[:FEATURES], words[:FEATURES], (wide,), (around,), wide, octets, familiarity=familiarity
+    )
+    first, middle, last = (_layer(inputs, CHANNELS) for inputs in (input_bytes(2), 3 * CHANNELS, CHANNELS))
     descriptions: list[Description] = [
-        IntegerLearned(
-            zeros[:FEATURES], words[:FEATURES], (wide,), (around,), wide, octets, familiarity=familiarity
-        ),
+        learned,
+        msgspec.structs.replace(learned, refiner=Refiner(first, (middle,) * len(NEIGHBOURS), last)),
         FloatLearned(cell_layer, square, square, zeros, familiarity=familiarity),
         Rings(np.zeros(feature_count(_TILE), np.int32), delta=1),
         Keypoints(20, Places(1.0, views)),
@@ -49,6 +55,12 @@ def blank_models() -> list[Model]:
         Keypoints(20, Classic("c", np.zeros((2, ORB_BITS), np.int16))),
     ]
     return [_model_of(description) for description in descriptions]
+
+
+def _layer(inputs: int, outputs: int) -> Layer:
+    return Layer(
+        np.zeros((inputs, outputs), np.int8), np.zeros(outputs, np.int32), np.zeros(outputs, np.uint8)
+    )
 
 
 def _model_of(description: Description) -> Model:

@@ -15,13 +15,13 @@ def look_again(pipeline: Pipeline, views: dict[int, View], reopen: Callable[[], 
     Returns the unrecognised share of each frame that was classified again.
     """
     assert pipeline.recognizer
-    tile, samples = pipeline.recognizer.model.tile, pipeline.mapping.samples
+    model, samples = pipeline.recognizer.model, pipeline.mapping.samples
     ratios = {
-        i: pipeline.scale_for(view.ground_resolution) * samples[i].tiles.side / tile
+        i: pipeline.scale_for(view.ground_resolution) * samples[i].tiles.side * model.split / model.tile
         for i, view in views.items()
     }
     wrong = {index for index, ratio in ratios.items() if not 1 / _SLACK <= ratio <= _SLACK}
-    if not wrong or pipeline.camera.scale or not pipeline.recognizer.model.ground_resolution:
+    if not wrong or pipeline.camera.scale or not model.ground_resolution:
         return {}
     unrecognised = {}
     with reopen() as source:

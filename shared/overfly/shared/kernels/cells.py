@@ -339,6 +339,16 @@ def scratch(columns: int) -> np.ndarray:
 
 
 @kernel
+def _keep_halves(ring: np.ndarray, top: int, halves: np.ndarray) -> None:
+    """Copy a row of cells' Y, U and V at level 1 out of the ring."""
+    for i, plane in enumerate((_Y1, _U1, _V1)):
+        out = halves[i]
+        for y in range(top, top + CELL // 2):
+            for x in range(0, out.shape[1], 64):
+                store(out, y, x, load(ring, _row(plane, y), _LEFT + x, 64))
+
+
+@kernel
 def _describe(
     source: np.ndarray,
     source_u: np.ndarray,
@@ -348,12 +358,14 @@ def _describe(
     first: int,
     room: np.ndarray,
     features: np.ndarray,
+    halves: np.ndarray,
 ) -> None:
     """Fill features[row, feature, column] for the rows of cells from `first` on.
 
     `source` is rows of BGR bytes when `colour` is empty. Otherwise it is luma, and `colour` is
     `pixels.colour_terms`. An odd last row or column is ignored. The last axis of `features` is
-    `columns` rounded up to a multiple of 16, and `room` is from `scratch`.
+    `columns` rounded up to a multiple of 16, and `room` is from `scratch`. Unless `halves` is empty, it
+    gets these cells' part of the frame's three planes at half size; its width is a multiple of 64.
     """
     width = (source.shape[1] // 3 if len(colour) == 0 else source.shape[1]) & ~1
     planes, span = (source, source_u, source_v), columns * CELL
@@ -381,6 +393,8 @@ def _describe(
             _chroma_maps(ring, level, row * side, side, span >> level, sums, at)
         _colour_moments(ring, row * (CELL // 2), span // 2, sums)
         _finish(sums, columns, features[row - first])
+        if len(halves):
+            _keep_halves(ring, row * (CELL // 2), halves)
 
 
 _SIGNATURE = (
@@ -392,5 +406,6 @@ _SIGNATURE = (
     types.int64,
     types.uint8[:, ::1],
     types.float32[:, :, ::1],
+    types.uint8[:, :, ::1],
 )
 compiled = only_for(_describe, _SIGNATURE)

@@ -284,16 +284,25 @@ def pair_products(_: Any, vector: Any, other: Any) -> Any:
     return result(vector, vector), build
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of a vector's whole numbers."""
-
+def _reduction(vector: Vector, operation: str) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(vector.llvm.element, [vector.llvm])
-        name = f"llvm.vector.reduce.add.v{vector.lanes}i{vector.dtype.bitwidth}"
+        name = f"llvm.vector.reduce.{operation}.v{vector.lanes}i{vector.dtype.bitwidth}"
         return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
 
     return vector.dtype(vector), build
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of a vector's whole numbers."""
+    return _reduction(vector, "add")
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """The largest of a vector's unsigned numbers."""
+    return _reduction(vector, "umax")
 
 
 @intrinsic

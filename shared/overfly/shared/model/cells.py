@@ -9,16 +9,21 @@ from overfly.shared.kernels.cells import CELL, FEATURES, MIN_WIDTH, compiled, sc
 from overfly.shared.kernels.jit import aligned_empty
 from overfly.shared.pixels import Bytes, Pixels, Yuv420, colour_terms, size_of
 
-_BGR = np.empty(0, np.int16)
+_BGR, _NO_HALVES = np.empty(0, np.int16), np.empty((0, 0, 0), np.uint8)
 _KEPT = 4  # threads, or widths of frame, whose working memory is kept
 
 
 class Cells:
-    """The grid of cells that covers one frame."""
+    """The grid of cells that covers one frame.
 
-    def __init__(self, pixels: Pixels) -> None:
+    With `halves`, each call of `features` also fills its rows of the frame's Y, U and V at half size.
+    """
+
+    def __init__(self, pixels: Pixels, halves: bool = False) -> None:
         width, height = size_of(pixels)
         self.rows, self.columns = -(-height // CELL), -(-width // CELL)
+        shape = self.rows * CELL // 2, -(-self.columns * CELL // 128) * 64
+        self.halves = aligned_empty((3, *shape), np.uint8) if halves else _NO_HALVES
         if isinstance(pixels, Yuv420):
             luma = _rows(pixels.y, 2)
             chroma = [
@@ -35,9 +40,8 @@ class Cells:
         They are written in `room` if one is given, which is from `room_for`.
         """
         features = (_empty(stop - first, self.columns) if room is None else room)[: stop - first]
-        compiled()(
-            *self._source, self.columns, first, _scratch(threading.get_ident(), self.columns), features
-        )
+        ring = _scratch(threading.get_ident(), self.columns)
+        compiled()(*self._source, self.columns, first, ring, features, self.halves)
         return features
 
     def room_for(self, rows: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What every kind of recogniser provides, and the part that all tile methods share."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 import msgspec
@@ -49,6 +50,7 @@ class Coded(NamedTuple):
 
     codes: np.ndarray  # rows × columns × words
     evidence: FrameFamiliarity | None = None  # of how familiar the ground is, where the method can tell
+    refine: Callable[[TileGrid], TileGrid] | None = None  # to finer tiles, where the model has a refiner
 
 
 class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="method"):
@@ -87,7 +89,7 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
             frame = resized(
                 frame, (math.ceil(size[0] * zoom - 1e-6) or 1, math.ceil(size[1] * zoom - 1e-6) or 1)
             )
-        codes, evidence = self.code(frame, tile, threads)
+        codes, evidence, refine = self.code(frame, tile, threads)
         rows, columns, words = codes.shape
         labels, memberships = model.containers.decide(codes.reshape(-1, words), best_guess)
         if is_blank(frame):  # labelled ground can be as black, but a whole frame of it shows nothing
@@ -100,7 +102,7 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
         if evidence:
             doubts = evidence.doubts(grid.memberships, tile // CELL).ravel()
             grid.certainty.ravel()[:] = weigh(doubts, labels, memberships, best_guess)
-        return grid
+        return refine(grid) if refine else grid
 
     def unit(self, tile: int, ground_resolution: float | None = None) -> str:
         return f"tiles of {tile} px" + (f" ({tile * ground_resolution:.3g} m)" if ground_resolution else "")

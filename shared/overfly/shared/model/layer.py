@@ -35,9 +35,10 @@ class Layer(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fie
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The outputs, as uint8, for rows × inputs of uint8 in C order."""
         out = np.empty((len(rows), len(self.biases)), np.uint8)
-        dense(rows, self._packed, HAS_DOT, out)
+        dense(rows, self.packed, HAS_DOT, out)
         return out
 
     @cached_property
-    def _packed(self) -> np.ndarray:
+    def packed(self) -> np.ndarray:
+        """The layer as the kernel `dense` reads it."""
         return pack(self.weights, self.biases, self.shifts)

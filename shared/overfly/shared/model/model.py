@@ -66,6 +66,11 @@ class Model(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, k
         """Whether it names a picture as a whole, by its keypoints, and has no tiles."""
         return self.kind.is_scene
 
+    @property
+    def split(self) -> int:
+        """How many of the tiles that `classify` gives make one side of `tile`: 1 unless it refines them."""
+        return self.description.split(self.tile) if isinstance(self.description, Learned) else 1
+
     def require_tiles(self, name: str = "The model") -> None:
         """Raise ModelError, calling the model `name`, unless it is a tile model."""
         if self.is_scene:

@@ -140,19 +140,26 @@ def _keep(
     table[UNKNOWN] = UNRECOGNISED
     spans = window.rows, window.columns
     near = tuple(slice(max(s.first - 1, s.start) - s.start, min(s.last + 1, s.stop) - s.start) for s in spans)
-    labels = tiles.labels[near]
-    size = labels.shape[1] * split, labels.shape[0] * split
-    mask = TileGrid(labels, np.ascontiguousarray(tiles.memberships[near]), split, size).mask(best_guess)
+    fine = model.split
+    part, (height, width) = (
+        tuple(slice(s.start * fine, s.stop * fine) for s in near),
+        (s.stop - s.start for s in near),
+    )
+    memberships = np.ascontiguousarray(tiles.memberships[part])
+    mask = TileGrid(tiles.labels[part], memberships, split / fine, (width * split, height * split)).mask(
+        best_guess
+    )
 
     def kept(origins: list[int], unit: int = split) -> tuple[slice, ...]:
         return tuple(_between(span, origin, unit) for span, origin in zip(spans, origins, strict=True))
 
     starts = [span.start for span in spans]
-    found = table[mask[kept([start + part.start for start, part in zip(starts, near, strict=True)])]]
+    found = table[mask[kept([start + s.start for start, s in zip(starts, near, strict=True)])]]
     values[kept([0, 0])] = np.where(window.seen[kept(starts)], found, NOT_SEEN)
+    # Fine tiles are as certain, and as unknown, as their tile.
+    sure, held = (each[::fine, ::fine][kept(starts, 1)] for each in (tiles.certainty, tiles.memberships))
     certainty[kept([0, 0])], strange = (
-        each.repeat(split, axis=0).repeat(split, axis=1)
-        for each in (tiles.certainty[kept(starts, 1)], tiles.memberships[kept(starts, 1)].max(axis=2) <= 0)
+        each.repeat(split, axis=0).repeat(split, axis=1) for each in (sure, held.max(axis=2) <= 0)
     )
     seen = window.seen[kept(starts)]
     return int((strange & seen).sum()), int(seen.sum())

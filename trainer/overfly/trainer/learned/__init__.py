@@ -25,6 +25,7 @@ from overfly.trainer.learned.descent import descend
 from overfly.trainer.learned.network import Network
 from overfly.trainer.learned.pool import gather, labelled_cells
 from overfly.trainer.learned.radii import Radii, RadiusSample, fit_radii
+from overfly.trainer.learned.refinement import refined
 from overfly.trainer.scoring.evaluation import evaluate
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def fits(
     code, centres, owners = best.settle(everything)
     containers = Containers(centres, owners, radii.containers.radii)
     first, last = familiarity.fits(examples, held, (early, late), trial, zoom, rng, progress)
-    return (
+    both = (
         replace(trial, description=msgspec.structs.replace(description, familiarity=first)),
         replace(
             trial,
@@ -112,6 +113,7 @@ def fits(
             containers=containers,
         ),
     )
+    return both if tile else refined(dataset, ~held & ~tuning, tuning, both, rng, progress)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Adam with weight decay, while the soft bits sharpen into real ones."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from overfly.trainer.learned.batches import Batch
 from overfly.trainer.learned.network import Network
 
 SHARPEST = 4.0
+_MUON_GAIN = 4.0
 
 
 class DescentSchedule(NamedTuple):
@@ -34,11 +35,45 @@ class Adam:
         """One move, at a rate that rises over the first twentieth and then falls as a cosine."""
         self._taken = step = self._taken + 1
         done, pace = step / self._steps, self._pace
+        rate = pace.rate * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
+        self._values -= rate * (self._move(gradient) + pace.decay * self._decays * self._values)
+
+    def _move(self, gradient: np.ndarray) -> np.ndarray:
         self._mean += 0.1 * (gradient - self._mean)
         self._square += 0.01 * (gradient**2 + 1e-20 - self._square)
-        move = self._mean / np.sqrt(self._square) * (math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-        rate = pace.rate * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
-        self._values -= rate * (move + pace.decay * self._decays * self._values)
+        return (
+            self._mean / np.sqrt(self._square) * (math.sqrt(1 - 0.99**self._taken) / (1 - 0.9**self._taken))
+        )
+
+
+class Muon(Adam):
+    """Moves each of `matrices` as far in its weak directions as in its strong ones, and the rest like Adam.
+
+    A matrix is given by the places of its weights in `values`, as inputs × outputs.
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        decays: np.ndarray,
+        pace: DescentSchedule,
+        steps: int,
+        matrices: Sequence[np.ndarray],
+    ) -> None:
+        super().__init__(values, decays, pace, steps)
+        self._matrices = matrices
+
+    def _move(self, gradient: np.ndarray) -> np.ndarray:
+        move = super()._move(gradient)
+        ahead = 0.1 * gradient + 0.9 * self._mean
+        for places in self._matrices:
+            matrix = ahead[places]
+            matrix /= np.linalg.norm(matrix) + 1e-12
+            for _ in range(5):  # Newton–Schulz steps, which bring every singular value near 1
+                square = matrix.T @ matrix
+                matrix = 3.4445 * matrix + matrix @ (2.0315 * square @ square - 4.775 * square)
+            move[places] = _MUON_GAIN * matrix
+        return move
 
 
 def descend(

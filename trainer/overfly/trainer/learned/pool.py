@@ -53,7 +53,7 @@ def gather(
     sets = [(examples, wanted), *((each, TAUGHT_CELLS) for each in taught if each)]
     pool, done = _Growing(int(1.2 * sum(cells for _, cells in sets))), 0
     for each, cells in sets:
-        for views in _views(each, cells, zoom, rng):
+        for views in labelled_views(each, cells, zoom, rng):
             for view, labels in views:
                 pool.add(view, labels, done)
             done += 1
@@ -64,7 +64,7 @@ def gather(
     return pool.finished(classes, len(examples))
 
 
-def _views(
+def labelled_views(
     examples: Sequence[Example], wanted: float, zoom: float, rng: np.random.Generator
 ) -> Iterator[Iterator[tuple[Bytes, Bytes]]]:
     """For each example its views and their labels, of about `wanted` cells in all."""

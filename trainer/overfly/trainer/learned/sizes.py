@@ -23,11 +23,14 @@ def candidates(examples: Sequence[Example], taught: int | None = None) -> list[i
         side = min(float(np.median([max(example.size) for example in examples])), WINDOW)
         spans = dict.fromkeys(math.ceil(side / CELL / parts) for parts in (1, 2, 4))
         return [CELL * span for span in spans]
-    labelled = sum(example.areas.sum() for example in examples) / sum(
-        math.prod(example.size) for example in examples
-    )
     # Sparse polygons keep clear of borders, so a coarse tile would never pay for the mixed ground it covers.
-    return [2 * CELL, CELL, 4 * CELL] if labelled >= _DENSE else [2 * CELL, CELL]
+    return [2 * CELL, CELL, 4 * CELL] if dense(examples) else [2 * CELL, CELL]
+
+
+def dense(examples: Sequence[Example]) -> bool:
+    """Whether masks label so much of the images that they show where the borders are."""
+    labelled = sum(example.areas.sum() for example in examples if example.read_mask)
+    return bool(labelled >= _DENSE * sum(math.prod(example.size) for example in examples))
 
 
 def winner(scores: dict[int, float], whole_images: int) -> int:

@@ -78,8 +78,10 @@ def _notes(notes: Sequence[str], kind: str) -> Iterator[str]:
 
 
 def _page(kind: str, name: str, about: str, model: Model, parts: Sequence[str]) -> str:
-    unit = f"variant {model.require_scenes().variant}" if model.is_scene else f"tiles of {model.tile} px"
-    if model.ground_resolution and not model.is_scene:
-        unit += f" ({model.tile * model.ground_resolution:.3g} m)"
+    unit = (
+        f"variant {model.require_scenes().variant}"
+        if model.is_scene
+        else model.kind.unit(model.tile, model.ground_resolution)
+    )
     about = f"{about} · {model.method} method · {unit}"
     return document(kind, name, about, parts, ResultKind.REPORT)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import STRIP, WIDE, block_means
 from overfly.shared.kernels.learned.mixes import FAR
+from overfly.shared.kernels.learned.refinement import FINE
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity, FrameFamiliarity
+from overfly.shared.model.grid import TileGrid
 from overfly.shared.model.kind import Coded, TileKind
+from overfly.shared.model.refiner import REACH, FineTiles, Refiner
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4
@@ -33,6 +36,7 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
     """A small network that turns a frame's pixels into a binary code for each tile. Subclasses hold it."""
 
     familiarity: Familiarity | None = None  # a file of version 1 has none
+    refiner: Refiner | None = None  # only from whole masks, and only where it gains
 
     @property
     def bits(self) -> int:
@@ -44,20 +48,28 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
         self._validate_layers()
         if self.familiarity:
             self.familiarity.validate(len(containers.radii))
+        if self.refiner:
+            self.refiner.validate(len(containers.radii))
 
     def working_tile(self, tile: int) -> int:
         """The side that a tile must have in the frames given to `code`."""
         return CELL * cells_across(tile)
 
+    def split(self, tile: int) -> int:
+        """How many of the tiles that `classify` gives lie along one side of the model's."""
+        return self.working_tile(tile) // FINE if self.refiner else 1
+
     def surroundings(self, tile: int) -> tuple[int, int]:
         reach, block = FAR + 1, 2 * CELL  # a cell's features look a little way into the next
+        if self.refiner:  # it interpolates between tiles, and then looks round
+            reach += 1 + math.ceil(REACH * FINE / tile)
         if not self.familiarity:
             return reach, 1
         return reach + math.ceil((WIDE + 1) * block / tile), math.lcm(STRIP * block, tile) // tile
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
         """The code of every tile of `tile` pixels in a frame, and how familiar the ground is."""
-        cells, span = Cells(pixels), tile // CELL
+        cells, span = Cells(pixels, halves=bool(self.refiner)), tile // CELL
         columns, rows = (-(-side // tile) for side in size_of(pixels))
         tiles = self._empty_tiles(rows, columns)
         codes = np.empty((rows, columns, self.bits // 64), np.uint64)
@@ -79,10 +91,19 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
             for top in range(first, stop, band * span**2):
                 self._code(tiles, top, codes[top : min(top + band * span**2, stop)])
 
+        def refine(refiner: Refiner, grid: TileGrid) -> TileGrid:
+            fine = FineTiles(grid, cells.halves, size_of(pixels), tile)
+            _share_rows(partial(fine.refine, refiner), fine.rows, shares)
+            return fine.grid()
+
         shares = min(threads, -(-rows // band))
         _share_rows(pool, -(-rows // step), shares)
         _share_rows(code, rows, shares)
-        return Coded(codes, evidence)
+        return Coded(codes, evidence, partial(refine, self.refiner) if self.refiner else None)
+
+    def unit(self, tile: int, ground_resolution: float | None = None) -> str:
+        refined = f", refined to {tile / self.split(tile):.3g} px" if self.refiner else ""
+        return TileKind.unit(self, tile, ground_resolution) + refined
 
     def _validate_layers(self) -> None:
         raise NotImplementedError

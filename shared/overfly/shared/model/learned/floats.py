@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import FEATURES
 from overfly.shared.kernels.learned.mixes import WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
@@ -30,6 +31,8 @@ class FloatLearned(
         return len(self.tolerances)
 
     def _validate_layers(self) -> None:
+        if self.refiner:
+            raise ModelError("only a model in whole numbers can have a refiner")
         check_array("traits", self.cell_layer, np.float32, (FEATURES + 1, _WIDTHS), WEIGHT_BOUNDS)
         width = self.cell_layer.shape[1]
         inputs = range(width + 1, 3 * width + 2, 2 * width)

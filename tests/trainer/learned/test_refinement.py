@@ -1,0 +1,110 @@
+"""Training the refiner, on synthetic ground with tracks that are narrower than a tile."""
+
+import cv2
+import numpy as np
+import pytest
+
+from overfly.shared import Recognizer
+from overfly.trainer import learned
+from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
+from overfly.trainer.fit import silent
+from overfly.trainer.learned import refinement
+from overfly.trainer.learned.refinement.network import FineNetwork
+from overfly.trainer.scoring.evaluation import evaluate
+from overfly.trainer.training import train
+
+SIDE = 256
+
+
+def tracks(count, seed, labelled=SIDE):
+    """Images of which the first `labelled` rows are labelled."""
+    rng, examples = np.random.default_rng(seed), []
+    for index in range(count):
+        mask = np.zeros((SIDE, SIDE), np.uint8)
+        for start, end in rng.integers(SIDE, size=(8, 2, 2)).tolist():
+            cv2.line(mask, start, end, 1, 8)
+        image = np.array([(60, 120, 70), (130, 130, 140)])[mask] + rng.normal(0, 6, (SIDE, SIDE, 1))
+        image, mask[labelled:] = image.astype(np.uint8), UNLABELLED
+        areas = np.bincount(mask.ravel())[:2]
+        examples.append(Example(str(index), (SIDE, SIDE), areas, lambda i=image: i, lambda m=mask: m))
+    return Dataset(("field", "track"), tuple(examples))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def briefly():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(refinement, "LEAST_CELLS", 100)
+        patch.setattr(refinement, "FEWEST_STEPS", 150)
+        patch.setattr(learned.familiarity, "fits", lambda *_: (None, None))
+        yield
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return train(tracks(6, 0), tile=16, teacher=False)
+
+
+@pytest.mark.slow
+def test_whole_masks_teach_it_to_follow_tracks_unless_a_size_is_given(plain):
+    result, others = train(tracks(6, 0), teacher=False), tracks(3, 1)
+    coarse, fine = (evaluate(Recognizer(each.model), others, best_guess=True) for each in (plain, result))
+    assert fine.miou > coarse.miou + 0.08
+    assert (plain.model.split, result.trial.model.split) == (1, 2)
+    assert result.model.kind.unit(result.model.tile) == "tiles of 16 px, refined to 8 px"
+
+
+def is_refined(fit, dataset):
+    tuning = np.arange(len(dataset.examples)) == 0
+    fits = refinement.refined(dataset, ~tuning, tuning, (fit, fit), np.random.default_rng(0), silent)
+    return any(each.description.refiner for each in fits)
+
+
+@pytest.mark.slow
+def test_sparse_labels_get_no_refiner(plain):
+    assert not is_refined(plain.fit, tracks(4, 2, labelled=SIDE // 4))
+
+
+@pytest.mark.slow
+def test_a_refiner_that_does_not_gain_is_left_out(plain, monkeypatch):
+    learn = FineNetwork.learn
+    monkeypatch.setattr(FineNetwork, "learn", lambda self, x, labels, w: learn(self, x, labels ^ 1, w))
+    assert not is_refined(plain.fit, tracks(4, 2))
+
+
+def squares(rng, classes=3):
+    inputs = rng.integers(0, 256, (40, 6, 5, 48 + classes), np.uint8)
+    return inputs, rng.choice(np.uint8([*range(classes), UNLABELLED]), (40, 12, 10))
+
+
+def test_the_gradient_is_that_of_the_loss():
+    rng = np.random.default_rng(0)
+    inputs, labels = squares(rng)
+    network, weights = FineNetwork(inputs, rng), np.pad(np.float32([1, 2, 0.5]), (0, 253))
+    network.values[-33 * 3 :] *= 30
+    network.learn(inputs.astype(np.float32), labels, weights)
+    gradient, start = network.gradient.copy(), network.values.copy()
+    for part in np.array_split(np.arange(len(start)), 12):
+        step = np.zeros_like(start)
+        step[part] = 0.003 * gradient[part] / np.linalg.norm(gradient[part])
+        losses = []
+        for sign in (1, -1):
+            network.values[:] = start + sign * step
+            losses.append(network.learn(inputs.astype(np.float32), labels, weights))
+        assert (losses[0] - losses[1]) / 2 == pytest.approx(step @ gradient, rel=0.03)
+
+
+def test_whole_numbers_give_the_loss_of_the_network_that_was_trained():
+    rng = np.random.default_rng(0)
+    inputs, _ = squares(rng)
+    inputs[..., 48:] = 255
+    network, weights = FineNetwork(inputs, rng), np.pad(np.ones(3, np.float32), (0, 253))
+    network.values[-33 * 3 :] *= 30
+    corrections = network.refiner(inputs).corrections(np.pad(inputs[0], [(0, 0), (0, 0), (0, 13)]))
+    logits = corrections[..., :3].astype(np.float32) * np.float32(4.5 / 64)
+    logits = cv2.resize(logits, None, fx=2, fy=2)
+    labels = logits.argmax(axis=2).astype(np.uint8)
+    flown = np.log(np.exp(logits - logits.max(axis=2, keepdims=True)).sum(axis=2)).mean()
+    assert flown < 0.8, "too dull to compare"
+    assert network.learn(inputs[:1].astype(np.float32), labels[None], weights) == pytest.approx(
+        flown, abs=0.02
+    )
