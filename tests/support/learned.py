@@ -73,7 +73,7 @@ def random_refiner(classes, seed=0):
         weights = rng.permuted(np.vstack([weights, -weights]), axis=0)  # so that even ground gives `middle`
         return Layer(weights, np.full(outputs, middle << shift, np.int32), np.full(outputs, shift, np.uint8))
 
-    middle = tuple(layer(96, 32, 8, 20) for _ in range(4))
+    middle = tuple(layer(64, 32, 8, 20) for _ in range(3))
     return Refiner(
         layer(input_bytes(classes), 32, 8, 20), middle, layer(32, classes + -classes % 32, 13, 128)
     )

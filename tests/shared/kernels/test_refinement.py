@@ -13,7 +13,6 @@ from tests.support.learned import random_model, random_refiner
 from overfly.shared import Recognizer
 from overfly.shared.errors import ModelError
 from overfly.shared.model import model_file
-from overfly.shared.model import refiner as refining
 from overfly.shared.model.grid import UNKNOWN, TileGrid
 from overfly.shared.model.refiner import FineTiles
 
@@ -40,9 +39,11 @@ def slow_grid(refiner, grid, halves, rows, columns, split):
         [pixels.reshape(rows, columns, 48), near, np.zeros((rows, columns, -classes % 16), int)]
     )
     active = through(refiner.first, inputs)
-    for layer, (y, x) in zip(refiner.middle, [(0, 1), (1, 0), (0, 2), (2, 0)], strict=True):
-        padded = np.pad(active, [(y, y), (x, x), (0, 0)])
-        active = through(layer, np.dstack([padded[i * y :, i * x :][:rows, :columns] for i in range(3)]))
+    cross, corners = np.array([(-1, 0), (0, -1), (0, 1), (1, 0)]), [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+    for layer, neighbours in zip(refiner.middle, [cross, 2 * cross, corners], strict=True):
+        padded = np.pad(active, [(2, 2), (2, 2), (0, 0)])
+        shared = [padded[2 + y :, 2 + x :][:rows, :columns, :8] for y, x in neighbours]
+        active = through(layer, np.dstack([active, *shared]))
     scores = near + 2 * through(refiner.last, active)[..., :classes]
     parents = np.ix_(np.arange(rows) // split, np.arange(columns) // split)
     labels = np.where(grid.labels[parents] == UNKNOWN, UNKNOWN, scores.argmax(axis=2))
@@ -92,10 +93,9 @@ def test_it_changes_classes_but_never_what_is_unknown(tile, scale):
     assert (refined.classify(picture(0) * 0).labels == UNKNOWN).all()
 
 
-def test_threads_bands_and_the_file_change_nothing(monkeypatch):
+def test_threads_and_the_file_change_nothing():
     model, frame = random_model(16, refined=True), np.tile(picture(1), (5, 4, 1))
     whole = Recognizer(model).classify(frame)
-    monkeypatch.setattr(refining, "_BAND", 1)
     shared = Recognizer(model_file.decode(model_file.encode(model)), threads=3).classify(frame)
     np.testing.assert_array_equal(shared.memberships, whole.memberships)
     np.testing.assert_array_equal(shared.labels, whole.labels)
@@ -105,7 +105,7 @@ def test_threads_bands_and_the_file_change_nothing(monkeypatch):
     ("floats", "refiner", "message"),
     [
         (False, refiner_for(17), "first layer's weights"),
-        (False, msgspec.structs.replace(refiner_for(3), middle=refiner_for(3).middle[:3]), "outputs"),
+        (False, msgspec.structs.replace(refiner_for(3), middle=refiner_for(3).middle[:2]), "outputs"),
         (False, msgspec.structs.replace(refiner_for(3), last=refiner_for(64).last), "outputs"),
         (True, refiner_for(3), "whole numbers"),
     ],

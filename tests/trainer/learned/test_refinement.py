@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 from overfly.shared import Recognizer
+from overfly.shared.model.grid import TileGrid
+from overfly.shared.model.refiner import FineTiles
 from overfly.trainer import learned
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.fit import silent
 from overfly.trainer.learned import refinement
-from overfly.trainer.learned.refinement.network import FineNetwork
+from overfly.trainer.learned.refinement.network import SHARPNESS, FineNetwork
 from overfly.trainer.scoring.evaluation import evaluate
 from overfly.trainer.training import train
 
@@ -71,14 +73,10 @@ def test_a_refiner_that_does_not_gain_is_left_out(plain, monkeypatch):
     assert not is_refined(plain.fit, tracks(4, 2))
 
 
-def squares(rng, classes=3):
-    inputs = rng.integers(0, 256, (40, 6, 5, 48 + classes), np.uint8)
-    return inputs, rng.choice(np.uint8([*range(classes), UNLABELLED]), (40, 12, 10))
-
-
 def test_the_gradient_is_that_of_the_loss():
     rng = np.random.default_rng(0)
-    inputs, labels = squares(rng)
+    inputs = rng.integers(0, 256, (40, 6, 5, 48 + 3), np.uint8)
+    labels = rng.choice(np.uint8([0, 1, 2, UNLABELLED]), (40, 12, 10))
     network, weights = FineNetwork(inputs, rng), np.pad(np.float32([1, 2, 0.5]), (0, 253))
     network.values[-33 * 3 :] *= 30
     network.learn(inputs.astype(np.float32), labels, weights)
@@ -95,16 +93,15 @@ def test_the_gradient_is_that_of_the_loss():
 
 def test_whole_numbers_give_the_loss_of_the_network_that_was_trained():
     rng = np.random.default_rng(0)
-    inputs, _ = squares(rng)
-    inputs[..., 48:] = 255
+    memberships = rng.normal(0, 0.1, (16, 16, 3)).astype(np.float32)
+    grid = TileGrid(np.zeros((16, 16), np.uint8), memberships, 16, (SIDE, SIDE))
+    fine = FineTiles(grid, rng.integers(0, 256, (3, SIDE // 2, SIDE // 2), np.uint8), grid.size, 16)
+    inputs = fine.inputs()[None, ..., : 48 + 3]
     network, weights = FineNetwork(inputs, rng), np.pad(np.ones(3, np.float32), (0, 253))
-    network.values[-33 * 3 :] *= 30
-    corrections = network.refiner(inputs).corrections(np.pad(inputs[0], [(0, 0), (0, 0), (0, 13)]))
-    logits = corrections[..., :3].astype(np.float32) * np.float32(4.5 / 64)
-    logits = cv2.resize(logits, None, fx=2, fy=2)
-    labels = logits.argmax(axis=2).astype(np.uint8)
+    network.values[-33 * 3 :] *= 50
+    fine.refine(network.refiner(inputs), 0, fine.rows)
+    logits = cv2.resize(fine.grid().memberships * SHARPNESS, None, fx=2, fy=2)
     flown = np.log(np.exp(logits - logits.max(axis=2, keepdims=True)).sum(axis=2)).mean()
-    assert flown < 0.8, "too dull to compare"
-    assert network.learn(inputs[:1].astype(np.float32), labels[None], weights) == pytest.approx(
-        flown, abs=0.02
-    )
+    labels = logits.argmax(axis=2).astype(np.uint8)[None]
+    assert flown < 0.6, "too dull to compare"
+    assert network.learn(inputs.astype(np.float32), labels, weights) == pytest.approx(flown, abs=0.01)

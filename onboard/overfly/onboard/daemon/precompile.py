@@ -10,7 +10,7 @@ import overfly.onboard
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.shared.kernels.bits import words_for
 from overfly.shared.kernels.cells import FEATURES
-from overfly.shared.kernels.learned.refinement import CHANNELS
+from overfly.shared.kernels.learned.refinement import CHANNELS, GATHERED, NEIGHBOURS
 from overfly.shared.model import model_file
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity
@@ -18,7 +18,7 @@ from overfly.shared.model.layer import Layer
 from overfly.shared.model.learned.floats import FloatLearned
 from overfly.shared.model.learned.integers import IntegerLearned
 from overfly.shared.model.model import Description, Model
-from overfly.shared.model.refiner import NEIGHBOURS, Refiner, input_bytes
+from overfly.shared.model.refiner import Refiner, input_bytes
 from overfly.shared.model.rings import Rings, feature_count
 from overfly.shared.model.scenes.classic import Classic
 from overfly.shared.model.scenes.description import Keypoints
@@ -44,7 +44,7 @@ def blank_models() -> list[Model]:
     learned = IntegerLearned(
         zeros[:FEATURES], words[:FEATURES], (wide,), (around,), wide, octets, familiarity=familiarity
     )
-    first, middle, last = (_layer(inputs, CHANNELS) for inputs in (input_bytes(2), 3 * CHANNELS, CHANNELS))
+    first, middle, last = (_layer(inputs, CHANNELS) for inputs in (input_bytes(2), GATHERED, CHANNELS))
     descriptions: list[Description] = [
         learned,
         msgspec.structs.replace(learned, refiner=Refiner(first, (middle,) * len(NEIGHBOURS), last)),

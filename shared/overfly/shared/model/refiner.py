@@ -4,26 +4,21 @@ import msgspec
 import numpy as np
 
 from overfly.shared.errors import ModelError
-from overfly.shared.kernels.jit import aligned_empty
 from overfly.shared.kernels.learned.dots import HAS_DOT, INPUT_STEP, OUTPUT_STEP
 from overfly.shared.kernels.learned.refinement import (
     CHANNELS,
     FINE,
+    GATHERED,
+    NEIGHBOURS,
     PIXEL_BYTES,
     SPARE,
-    convolve,
-    decide_fine,
+    between_columns,
     fine_inputs,
+    refine_rows,
     to_closeness,
 )
 from overfly.shared.model.grid import TileGrid
 from overfly.shared.model.layer import Layer
-
-# For each middle layer, how far down and across the two fine tiles are that it reads beside a tile's own.
-NEIGHBOURS = (0, 1), (1, 0), (0, 2), (2, 0)
-REACH = 3  # fine tiles, through all of those
-_BAND = 1 << 16  # fine tiles at once, which bounds the memory
-_LEAST_BAND = 32  # rows; those within REACH of a band are worked out twice
 
 
 def input_bytes(classes: int) -> int:
@@ -35,29 +30,24 @@ class Refiner(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True)
     """A small convolutional network that corrects interpolated memberships from the pixels under them."""
 
     first: Layer  # a fine tile's inputs to its activations
-    middle: tuple[Layer, ...]  # one for each of NEIGHBOURS: three fine tiles' activations to the middle one's
+    middle: tuple[Layer, ...]  # one for each of NEIGHBOURS: those, and its neighbours', to new ones
     last: Layer  # activations to 128 + a correction, for each class
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """All, in the order in which they run."""
+        return self.first, *self.middle, self.last
 
     def validate(self, classes: int) -> None:
         """Raise ModelError unless it is sound, and fits a model of so many classes."""
         self.first.validate("the refiner's first layer", input_bytes(classes))
         for layer in self.middle:
-            layer.validate("a middle layer of the refiner", 3 * CHANNELS)
+            layer.validate("a middle layer of the refiner", GATHERED)
         self.last.validate("the refiner's last layer", CHANNELS)
-        widths = [layer.outputs for layer in (self.first, *self.middle, self.last)]
+        widths = [layer.outputs for layer in self.layers]
         expected = [CHANNELS] * (1 + len(NEIGHBOURS)) + [classes + -classes % OUTPUT_STEP]
         if widths != expected:
             raise ModelError(f"the refiner's layers have {widths} outputs; expected {expected}")
-
-    def corrections(self, inputs: np.ndarray) -> np.ndarray:
-        """The last layer's bytes, for rows × columns of fine tiles' inputs."""
-        shape = (*inputs.shape[:2], -1)
-        active = self.first(inputs.reshape(-1, inputs.shape[2])).reshape(shape)
-        spare = aligned_empty(active.shape, np.uint8)
-        for layer, (down, across) in zip(self.middle, NEIGHBOURS, strict=True):
-            convolve(active, down, across, layer.packed, HAS_DOT, spare)
-            active, spare = spare, active
-        return self.last(active.reshape(-1, CHANNELS)).reshape(shape)
 
 
 class FineTiles:
@@ -79,34 +69,24 @@ class FineTiles:
         self._labels = np.empty((self.rows, self.columns), np.uint8)
         self._memberships = np.empty((self.rows, self.columns, classes), np.float32)
 
-    def inputs(self, first: int, stop: int) -> np.ndarray:
-        """What a refiner reads, for these rows: rows × columns × `input_bytes`."""
-        count, width = (stop - first) * self.columns, PIXEL_BYTES + self._closeness.shape[2]
-        inputs = aligned_empty((count + SPARE, width), np.uint8)
-        fine_inputs(self._halves, self._closeness, self._split, first, self.columns, inputs)
-        return inputs[:count].reshape(-1, self.columns, width)
+    def inputs(self) -> np.ndarray:
+        """What a refiner reads: rows × columns × `input_bytes`."""
+        inputs = np.empty((self.rows, self.columns + SPARE, PIXEL_BYTES + self._closeness.shape[2]), np.uint8)
+        places = between_columns(self.columns, self._split, self._closeness.shape[1])
+        for y, row in enumerate(inputs):
+            fine_inputs(self._halves, self._closeness, self._split, places, y, row)
+        return inputs[:, : self.columns]
 
     def refine(self, refiner: Refiner, first: int, stop: int) -> None:
         """Decide these rows."""
-        band = max(_BAND // self.columns, _LEAST_BAND)
-        for top in range(first, stop, band):
-            rows, above = slice(top, min(top + band, stop)), min(top, REACH)
-            inputs = self.inputs(top - above, min(rows.stop + REACH, self.rows))
-            decide_fine(
-                inputs[above:],
-                refiner.corrections(inputs)[above:],
-                self._best,
-                self._grid.labels,
-                self._split,
-                top,
-                self._labels[rows],
-                self._memberships[rows],
-            )
+        layers = tuple(layer.packed for layer in refiner.layers)
+        given = self._halves, self._closeness, self._best, self._grid.labels, self._split
+        flat = self._memberships.reshape(self.rows, -1)
+        refine_rows(*given, layers, HAS_DOT, first, stop, self._labels, flat)
 
     def grid(self) -> TileGrid:
         """The result, once every row is decided. A fine tile is as certain as its tile."""
         tiles, split = self._grid, self._split
-        certainty = tiles.certainty.repeat(split, axis=1)[:, : self.columns].repeat(split, axis=0)[
-            : self.rows
-        ]
+        across = tiles.certainty.repeat(split, axis=1)[:, : self.columns]
+        certainty = across.repeat(split, axis=0)[: self.rows]
         return TileGrid(self._labels, self._memberships, tiles.tile / split, tiles.size, certainty)

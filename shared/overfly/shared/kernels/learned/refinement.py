@@ -1,4 +1,4 @@
-"""The steps round the layers that refine tiles (docs/internals/method.md). Fine tiles are rows of bytes.
+"""Refines a frame's tiles into fine tiles, by a small convolutional network (docs/internals/method.md).
 
 A tile's *closeness* to a class is 255 for its likeliest, and STEPS less for each unit of membership less.
 """
@@ -9,16 +9,29 @@ import numpy as np
 
 from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.jit import kernel
-from overfly.shared.kernels.learned.dots import INPUT_STEP, dense
+from overfly.shared.kernels.learned.dots import INPUT_STEP, OUTPUT_STEP, dense
 from overfly.shared.kernels.simd import cast, interleave, largest, load, store, store_rows, view
 
 FINE = 8  # a fine tile's side, in pixels
 PIXEL_BYTES = 48  # its Y, U and V at half size, each 4 × 4 in reading order
-CHANNELS = 32
-SPARE = 16  # fine tiles whose pixels are laid out at once
+CHANNELS, SHARED = 32, 8  # a fine tile's activations, and how many of them its neighbours read
+# For each middle layer, how far down and across each neighbour is. The first is the highest.
+NEIGHBOURS = np.array(
+    [
+        [(-1, 0), (0, -1), (0, 1), (1, 0)],
+        [(-2, 0), (0, -2), (0, 2), (2, 0)],
+        [(-1, -1), (-1, 1), (1, -1), (1, 1)],
+    ]
+)
+GATHERED = CHANNELS + 4 * SHARED  # a middle layer's inputs
+REACH = 4  # fine tiles, through all of those layers
 STEPS, CORRECTION_STEPS = 128, 64  # of a closeness, and of the last layer's bytes, in a unit of membership
+SPARE = 16  # fine tiles whose pixels are laid out at once
 
+_RING, _EDGE = 5, 2  # rows kept of each layer, and fine tiles of zeros at each end of them
 _CLASSES = 8  # decided at once
+# A key is a score above its class's rank, so that the largest key names the first of the best classes.
+_RANKS = np.arange(63, -1, -1, dtype=np.uint16)[None].copy()
 
 
 @kernel
@@ -47,62 +60,51 @@ def _blend(one: Any, other: Any, weight: int) -> Any:
 
 
 @kernel
-def fine_inputs(
-    halves: np.ndarray, closeness: np.ndarray, split: int, first: int, count: int, out: np.ndarray
-) -> None:
-    """For rows of `count` fine tiles from row `first` on: each one's pixels, then its closeness, bilinearly.
-
-    `halves` is the three planes as words of four pixels. A tile is `split` fine tiles a side. `out` has
-    SPARE rows more than there are fine tiles.
-    """
-    rows, columns, width = closeness.shape
-    places, line = np.empty((3, count), np.int64), np.empty((columns, width), np.uint16)
+def between_columns(count: int, split: int, columns: int) -> np.ndarray:
+    """`_between` for each of so many fine tiles across: 3 × count."""
+    places = np.empty((3, count), np.int64)
     for x in range(count):
         places[0, x], places[1, x], places[2, x] = _between(x, split, columns)
-    for y in range(first, first + (len(out) - SPARE) // count):
-        done = (y - first) * count
-        for plane in range(3):
-            words = halves[plane]
-            for x in range(0, count, SPARE):
-                even = interleave(load(words, 4 * y, x, SPARE), load(words, 4 * y + 2, x, SPARE))
-                odd = interleave(load(words, 4 * y + 1, x, SPARE), load(words, 4 * y + 3, x, SPARE))
-                store_rows(out, done + x, 16 * plane, view(interleave(even, odd), np.uint8), 16)
-        above, below, down = _between(y, split, rows)
-        upper, lower = closeness[above], closeness[below]
-        for i in range(0, width, INPUT_STEP):
-            for column in range(columns):
-                high, low = load(upper, column, i, INPUT_STEP), load(lower, column, i, INPUT_STEP)
-                store(line, column, i, _blend(cast(high, np.uint16), cast(low, np.uint16), down))
-            for x in range(count):
-                left, right = load(line, places[0, x], i, INPUT_STEP), load(line, places[1, x], i, INPUT_STEP)
-                near = (_blend(left, right, places[2, x]) + 128) >> 8
-                store(out, done + x, PIXEL_BYTES + i, cast(near, np.uint8))
+    return places
 
 
 @kernel
-def convolve(
-    active: np.ndarray, down: int, across: int, layer: np.ndarray, has_dot: bool, out: np.ndarray
+def fine_inputs(
+    halves: np.ndarray, closeness: np.ndarray, split: int, places: np.ndarray, y: int, out: np.ndarray
 ) -> None:
-    """A layer on each fine tile between those that are `down` and `across` before and after it.
+    """For row `y` of fine tiles: each one's pixels, then its closeness to each class, bilinearly.
 
-    Beyond the edges there are zeros.
+    `halves` is the three planes as words of four pixels. A tile is `split` fine tiles a side, and `places` is
+    from `between_columns`. `out` has SPARE rows more than there are fine tiles across.
     """
-    rows, columns, _ = active.shape
-    three = np.empty((columns, 3 * CHANNELS), np.uint8)
-    for y in range(rows):
-        for tap in range(3):
-            row, shift = y + (tap - 1) * down, (tap - 1) * across
-            source, at = active[min(max(row, 0), rows - 1)], tap * CHANNELS
-            start = min(max(-shift, 0), columns)
-            stop = max(columns - max(shift, 0), start) if 0 <= row < rows else start
-            nothing = load(source, 0, 0, CHANNELS) & 0
-            for x in range(start):
-                store(three, x, at, nothing)
-            for x in range(start, stop):
-                store(three, x, at, load(source, x + shift, 0, CHANNELS))
-            for x in range(stop, columns):
-                store(three, x, at, nothing)
-        dense(three, layer, has_dot, out[y])
+    (rows, columns, width), count = closeness.shape, places.shape[1]
+    for plane in range(3):
+        words = halves[plane]
+        for x in range(0, count, SPARE):
+            even = interleave(load(words, 4 * y, x, SPARE), load(words, 4 * y + 2, x, SPARE))
+            odd = interleave(load(words, 4 * y + 1, x, SPARE), load(words, 4 * y + 3, x, SPARE))
+            store_rows(out, x, 16 * plane, view(interleave(even, odd), np.uint8), 16)
+    above, below, down = _between(y, split, rows)
+    upper, lower, line = closeness[above], closeness[below], np.empty((columns, INPUT_STEP), np.uint16)
+    for i in range(0, width, INPUT_STEP):
+        for column in range(columns):
+            high, low = load(upper, column, i, INPUT_STEP), load(lower, column, i, INPUT_STEP)
+            store(line, column, 0, _blend(cast(high, np.uint16), cast(low, np.uint16), down))
+        for x in range(count):
+            left, right = load(line, places[0, x], 0, INPUT_STEP), load(line, places[1, x], 0, INPUT_STEP)
+            store(out, x, PIXEL_BYTES + i, cast((_blend(left, right, places[2, x]) + 128) >> 8, np.uint8))
+
+
+@kernel
+def _gather(ring: np.ndarray, y: int, neighbours: np.ndarray, out: np.ndarray) -> None:
+    """A middle layer's inputs for row `y`: each fine tile's activations, then those its neighbours share."""
+    own = ring[y % _RING]
+    for x in range(len(out)):
+        store(out, x, 0, load(own, _EDGE + x, 0, CHANNELS))
+    for i in range(len(neighbours)):
+        row, left = ring[(y + neighbours[i, 0]) % _RING], _EDGE + neighbours[i, 1]
+        for x in range(len(out)):
+            store(out, x, CHANNELS + i * SHARED, load(row, left + x, 0, SHARED))
 
 
 @kernel
@@ -112,42 +114,89 @@ def _scores(inputs: np.ndarray, corrections: np.ndarray, x: int, c: int) -> Any:
 
 
 @kernel
-def decide_fine(
+def _decide(
     inputs: np.ndarray,
     corrections: np.ndarray,
+    split: int,
     best: np.ndarray,
     tile_labels: np.ndarray,
-    split: int,
-    first: int,
     labels: np.ndarray,
     memberships: np.ndarray,
 ) -> None:
-    """For the rows of fine tiles from `first` on: the first class whose corrected closeness is highest.
+    """For a row of fine tiles: the first class whose corrected closeness is highest.
 
     That class gets its tile's `best` membership and the others less, so unknown ground stays unknown.
     """
-    rows, count, classes = memberships.shape
-    # A key is a score above a class's number, counted down. Lanes past the last class get 0.
-    ranks, real = np.empty((1, 64), np.uint16), np.empty((1, 64), np.uint16)
-    for c in range(64):
-        ranks[0, c], real[0, c] = 63 - c, 0xFFFF if c < classes else 0
-    keys, tiles = np.empty(count, np.uint16), np.empty(count, np.uint64)
-    for x in range(count):
-        tiles[x] = x // split
-    line = np.empty((1, count * classes + _CLASSES), np.float32)
-    for y in range(rows):
-        near, more, found = inputs[y], corrections[y], labels[y]
-        tops, known = best[(first + y) // split], tile_labels[(first + y) // split]
-        keys[:] = 0
-        for c in range(0, classes, _CLASSES):
-            rank, mask = load(ranks, 0, c, _CLASSES), load(real, 0, c, _CLASSES)
-            for x in range(count):
-                keys[x] = max(keys[x], largest(((_scores(near, more, x, c) << 6) | rank) & mask))
+    count = len(labels)
+    classes = len(memberships) // count
+    keys, line = np.zeros(count, np.uint16), np.empty((1, count * classes + _CLASSES), np.float32)
+    for c in range(0, classes, _CLASSES):
+        ranks = load(_RANKS, 0, c, _CLASSES)
+        real = view(view(ranks, np.int16) * -1 + (63 - classes) >> 15, np.uint16)  # 0 past the last class
         for x in range(count):
-            found[x] = UNKNOWN if known[tiles[x]] == UNKNOWN else 63 - (keys[x] & 63)
+            keys[x] = max(keys[x], largest((_scores(inputs, corrections, x, c) << 6 | ranks) & real))
+    for tile in range(len(best)):
+        top, unknown = best[tile], tile_labels[tile] == UNKNOWN
+        for x in range(tile * split, min((tile + 1) * split, count)):
+            key = keys[np.uint64(x)]
+            labels[np.uint64(x)] = UNKNOWN if unknown else 63 - (key & 63)
             for c in range(0, classes, _CLASSES):  # what spills over is replaced by the next fine tile's
-                behind = cast(view(_scores(near, more, x, c) - (keys[x] >> 6), np.int16), np.float32)
-                store(line, 0, x * classes + c, behind * (1 / STEPS) + tops[tiles[x]])
-        flat = memberships[y].reshape(-1)
-        for i in range(len(flat)):
-            flat[i] = line[0, i]
+                behind = cast(view(_scores(inputs, corrections, x, c) - (key >> 6), np.int16), np.float32)
+                store(line, 0, x * classes + c, behind * (1 / STEPS) + top)
+    for i in range(len(memberships)):
+        memberships[i] = line[0, i]
+
+
+@kernel
+def refine_rows(
+    halves: np.ndarray,
+    closeness: np.ndarray,
+    best: np.ndarray,
+    tile_labels: np.ndarray,
+    split: int,
+    layers: tuple[np.ndarray, ...],
+    has_dot: bool,
+    first: int,
+    stop: int,
+    labels: np.ndarray,
+    memberships: np.ndarray,
+) -> None:
+    """Fill these rows of the frame's fine `labels`, and of its `memberships`, whose rows are flat.
+
+    Rows pass once through small rings, each layer a little behind the one before. Beyond the frame's edges
+    the activations are 0.
+    """
+    (rows, count), last = labels.shape, len(layers) - 1
+    places = between_columns(count, split, best.shape[1])
+    inputs = np.empty((_RING, count + SPARE, PIXEL_BYTES + closeness.shape[2]), np.uint8)
+    rings = np.zeros((last, _RING, count + 2 * _EDGE, CHANNELS), np.uint8)
+    gathered = np.empty((count, GATHERED), np.uint8)
+    corrections = np.empty((count, len(layers[last]) * OUTPUT_STEP), np.uint8)
+    for newest in range(max(first - REACH, 0), stop + REACH):
+        y = newest
+        for k in range(last + 1):
+            y += NEIGHBOURS[k - 1, 0, 0] if 0 < k < last else 0
+            out = rings[k, y % _RING, _EDGE : _EDGE + count] if k < last else corrections
+            if y >= rows:
+                out[:] = 0
+            elif y >= (first if k == last else 0):
+                if k == 0:
+                    fine_inputs(halves, closeness, split, places, y, inputs[y % _RING])
+                    source = inputs[y % _RING, :count]
+                elif k < last:
+                    _gather(rings[k - 1], y, NEIGHBOURS[k - 1], gathered)
+                    source = gathered
+                else:
+                    source = rings[k - 1, y % _RING, _EDGE : _EDGE + count]
+                dense(source, layers[k], has_dot, out)
+        if y >= first:
+            tile = y // split
+            _decide(
+                inputs[y % _RING],
+                corrections,
+                split,
+                best[tile],
+                tile_labels[tile],
+                labels[y],
+                memberships[y],
+            )

@@ -11,13 +11,13 @@ from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import STRIP, WIDE, block_means
 from overfly.shared.kernels.learned.mixes import FAR
-from overfly.shared.kernels.learned.refinement import FINE
+from overfly.shared.kernels.learned.refinement import FINE, REACH
 from overfly.shared.model.cells import Cells
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import Familiarity, FrameFamiliarity
 from overfly.shared.model.grid import TileGrid
 from overfly.shared.model.kind import Coded, TileKind
-from overfly.shared.model.refiner import REACH, FineTiles, Refiner
+from overfly.shared.model.refiner import FineTiles, Refiner
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4

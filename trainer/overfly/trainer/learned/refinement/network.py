@@ -1,12 +1,22 @@
 """The refiner in a form that gradients can reach, and its export to the one that flies."""
 
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from overfly.shared.kernels.learned.dots import OUTPUT_STEP
-from overfly.shared.kernels.learned.refinement import CHANNELS, CORRECTION_STEPS, PIXEL_BYTES, STEPS
-from overfly.shared.model.refiner import NEIGHBOURS, Refiner, input_bytes
+from overfly.shared.kernels.learned.refinement import (
+    CHANNELS,
+    CORRECTION_STEPS,
+    GATHERED,
+    NEIGHBOURS,
+    PIXEL_BYTES,
+    SHARED,
+    STEPS,
+)
+from overfly.shared.model.refiner import Refiner, input_bytes
 from overfly.trainer.learned.network import whitening
 from overfly.trainer.learned.rounding import Scale, rectified, rounded
 
@@ -30,7 +40,7 @@ class FineNetwork:
         pixels = slice(PIXEL_BYTES)
         self._whiten[pixels, pixels] = whitening(rows[:, pixels], self._mean[pixels], _PIXEL_FLOOR)
 
-        middle = [(3 * CHANNELS + 1, CHANNELS)] * len(NEIGHBOURS)
+        middle = [(GATHERED + 1, CHANNELS)] * len(NEIGHBOURS)
         shapes = [(rows.shape[1] + 1, CHANNELS), *middle, (CHANNELS + 1, self._classes)]
         edges = np.cumsum([0, *map(np.prod, shapes)])
         self.values, self.gradient, self.decays = np.zeros((3, edges[-1]), np.float32)
@@ -53,10 +63,10 @@ class FineNetwork:
         shape = inputs.shape[:3]
         rows = inputs.reshape(-1, inputs.shape[3]) - self._mean
         active = [_rectify(rows @ (self._whiten @ first[:-1]), first[-1])]
-        threes = []
-        for layer, step in zip(middle, NEIGHBOURS, strict=True):
-            threes.append(_three(active[-1].reshape(*shape, -1), *step))
-            active.append(_rectify(threes[-1] @ _with_own(layer[:-1]), layer[-1]))
+        gathered = []
+        for layer, neighbours in zip(middle, NEIGHBOURS, strict=True):
+            gathered.append(_gathered(active[-1], shape, neighbours))
+            active.append(_rectify(gathered[-1] @ _with_own(layer[:-1]), layer[-1]))
         logits = last[:-1].T @ active[-1].T + last[-1][:, None]
         logits += (inputs.reshape(len(rows), -1)[:, PIXEL_BYTES:].T - 255) * np.float32(SHARPNESS / STEPS)
 
@@ -64,12 +74,10 @@ class FineNetwork:
         d_logits, ones = d_logits.reshape(self._classes, -1).T, np.ones(len(rows), np.float32)
         d_last[:-1], d_last[-1] = active[-1].T @ d_logits, ones @ d_logits
         d_active = d_logits @ last[:-1].T
-        for layer, slope, (down, across) in zip(middle[::-1], d_middle[::-1], NEIGHBOURS[::-1], strict=True):
+        for layer, slope, neighbours in zip(middle[::-1], d_middle[::-1], NEIGHBOURS[::-1], strict=True):
             d_active *= active.pop() > 0
-            slope[:-1], slope[-1] = threes.pop().T @ d_active, ones @ d_active
-            # The same gathering the other way, with each third of the weights transposed.
-            back = _with_own(layer[:-1]).reshape(3, CHANNELS, -1).swapaxes(1, 2).reshape(-1, CHANNELS)
-            d_active = _three(d_active.reshape(*shape, -1), -down, -across) @ back
+            slope[:-1], slope[-1] = gathered.pop().T @ d_active, ones @ d_active
+            d_active = _scattered(d_active @ _with_own(layer[:-1]).T, shape, neighbours)
         d_active *= active.pop() > 0
         d_first[:-1], d_first[-1] = self._whiten.T @ (rows.T @ d_active), ones @ d_active
         return loss
@@ -83,9 +91,10 @@ class FineNetwork:
         folded = np.vstack([weights, np.zeros((spare, CHANNELS)), first[-1] - self._mean @ weights])
         layer, scale = rectified(folded, rows, Scale(np.ones(rows.shape[1]), np.zeros(rows.shape[1])))
         layers = [layer]
-        for floats, step in zip(middle, NEIGHBOURS, strict=True):
-            rows = _three(layers[-1](rows).reshape(*shape, -1), *step)
-            layer, scale = rectified(_with_own(floats), rows, Scale(*(np.tile(each, 3) for each in scale)))
+        for floats, neighbours in zip(middle, NEIGHBOURS, strict=True):
+            rows = _gathered(layers[-1](rows), shape, neighbours)
+            channels = np.r_[:CHANNELS, np.tile(np.arange(SHARED), len(neighbours))]
+            layer, scale = rectified(_with_own(floats), rows, Scale(*(each[channels] for each in scale)))
             layers.append(layer)
         # One amount added to every class changes nothing, and would waste the bytes' range.
         corrections = (last - last.mean(axis=1, keepdims=True)) / SHARPNESS
@@ -102,18 +111,36 @@ def _rectify(sums: np.ndarray, biases: np.ndarray) -> np.ndarray:
 
 def _with_own(layer: np.ndarray) -> np.ndarray:
     """A middle layer that also passes on the fine tile's own activations."""
-    return layer + np.eye(len(layer), CHANNELS, -CHANNELS, np.float32)
+    return layer + np.eye(len(layer), CHANNELS, dtype=np.float32)
 
 
-def _three(active: np.ndarray, down: int, across: int) -> np.ndarray:
-    """A row for each fine tile: the activations before it, its own, and those after it, or zeros."""
-    _, rows, columns, _ = active.shape
-    three = np.zeros((*active.shape[:3], 3, CHANNELS), active.dtype)
-    for tap in range(3):
-        y, x = (tap - 1) * down, (tap - 1) * across
-        inside = np.s_[:, max(-y, 0) : rows - y, max(-x, 0) : columns - x, tap]
-        three[inside] = active[:, max(y, 0) : rows + y, max(x, 0) : columns + x]
-    return three.reshape(-1, 3 * CHANNELS)
+def _links(shape: tuple[int, ...], neighbours: np.ndarray) -> Iterator[tuple[Any, Any]]:
+    """For each neighbour: where it is in a middle layer's inputs, and where in the activations."""
+    _, rows, columns = shape
+    for i, (y, x) in enumerate(neighbours.tolist()):
+        at = CHANNELS + i * SHARED
+        yield (
+            np.s_[:, max(-y, 0) : rows - y, max(-x, 0) : columns - x, at : at + SHARED],
+            np.s_[:, max(y, 0) : rows + y, max(x, 0) : columns + x, :SHARED],
+        )
+
+
+def _gathered(active: np.ndarray, shape: tuple[int, ...], neighbours: np.ndarray) -> np.ndarray:
+    """A middle layer's inputs: each fine tile's activations, then those its neighbours share, or zeros."""
+    active, inputs = active.reshape(*shape, -1), np.zeros((*shape, GATHERED), active.dtype)
+    inputs[..., :CHANNELS] = active
+    for target, source in _links(shape, neighbours):
+        inputs[target] = active[source]
+    return inputs.reshape(-1, GATHERED)
+
+
+def _scattered(d_inputs: np.ndarray, shape: tuple[int, ...], neighbours: np.ndarray) -> np.ndarray:
+    """The gradient by the activations, from that by what `_gathered` made of them."""
+    d_inputs = d_inputs.reshape(*shape, -1)
+    d_active = d_inputs[..., :CHANNELS].copy()
+    for target, source in _links(shape, neighbours):
+        d_active[source] += d_inputs[target]
+    return d_active.reshape(-1, CHANNELS)
 
 
 def _doubling(count: int) -> np.ndarray:

@@ -11,7 +11,6 @@ from overfly.shared.model.cells import Cells
 from overfly.shared.model.learned import cells_across
 from overfly.shared.model.model import Model
 from overfly.shared.model.refiner import FineTiles
-from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer.data.dataset import UNLABELLED, Example
 from overfly.trainer.learned.augment import LABEL_STEP
@@ -36,10 +35,10 @@ def cut_squares(model: Model, examples: Sequence[Example], count: int, rng: np.r
         for view, points in views:
             cells = Cells(view, halves=True)
             cells.features(0, cells.rows)
-            fine = FineTiles(
-                recognizer.classify(view, scale=model.tile / tile), cells.halves, size_of(view), tile
-            )
-            rows = fine.inputs(0, fine.rows)[..., : PIXEL_BYTES + len(model.classes)]
+            grid = recognizer.classify(view, scale=model.tile / tile)
+            rows = FineTiles(grid, cells.halves, grid.size, tile).inputs()[
+                ..., : PIXEL_BYTES + len(model.classes)
+            ]
             marks = _cut(points[..., None], _POINTS, mode="constant", constant_values=UNLABELLED)[..., 0]
             some = (marks != UNLABELLED).any(axis=(1, 2))
             inputs.append(_cut(rows, SIDE, mode="edge")[some])
