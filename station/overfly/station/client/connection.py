@@ -28,7 +28,7 @@ from overfly.shared.messages import MALFORMED, MAX_MESSAGE_BYTES, TOPICS, VERSIO
 PATIENCE = 5.0  # seconds of silence, or of delay on a network, after which a connection is given up
 _DRIFT = 2e-4  # two crystals part by less than this
 _HELD = 0.2  # seconds for which an acknowledgement may wait for more zones
-_LATELY = 0.7  # seconds; less than those by which the daemon sizes its window
+_LATELY = 0.5  # seconds; with those, less than the time by which the daemon sizes its window
 _decode = msgspec.msgpack.Decoder(Reply).decode
 _decode_piece = msgspec.msgpack.Decoder(FramePiece).decode
 
@@ -70,7 +70,7 @@ class _Reception:
 class _Arrivals:
     """Counts packets, and says when to acknowledge them. Each acknowledgement wakes three threads.
 
-    A steady run of zones shares one. What waits is at most a third of what was lately acknowledged, so it
+    A steady run of zones shares one. What waits is at most half of what was lately acknowledged, so it
     never fills the daemon's window.
     """
 
@@ -78,17 +78,18 @@ class _Arrivals:
         self.packets = 0
         self.due = math.inf  # when those that wait must be acknowledged
         self._waiting = 0  # bytes
+        self._room, self._until = 0, -math.inf  # how many may wait, and until when
         self._acknowledged: deque[tuple[float, int]] = deque(maxlen=16)  # when, and the bytes
 
-    def add(self, packet: Packet, now: float) -> None:
+    def add(self, packet: Packet) -> None:
         self.packets, self._waiting = self.packets + 1, self._waiting + len(packet.data)
-        lately = sum([size for moment, size in self._acknowledged if moment > now - _LATELY])
-        may_wait = packet.lane == "zones" and not packet.more and 3 * self._waiting <= lately
-        self.due = min(self.due, now + _HELD * may_wait)
+        may_wait = packet.lane == "zones" and not packet.more and self._waiting <= self._room
+        self.due = self._until if may_wait else -math.inf
 
     def acknowledge(self, now: float) -> int:
         self._acknowledged.append((now, self._waiting))
-        self._waiting, self.due = 0, math.inf
+        self._room = sum(size for moment, size in self._acknowledged if moment > now - _LATELY) // 2
+        self._waiting, self._until, self.due = 0, now + _HELD, math.inf
         return self.packets
 
 
@@ -152,7 +153,7 @@ class Connection(Closing):
             self._heard = now
             yield reply
         else:
-            self._arrivals.add(reply, now)
+            self._arrivals.add(reply)
             self._acknowledge(now)
             self.offset = min(self.offset + _DRIFT * (now - self._heard), now - reply.sent)
             self._heard = now
