@@ -3,7 +3,9 @@
     python -m benchmarks.arm_daemon MODEL PHOTO [--cnn MILLIONS] [--seconds 10]
 
 The guest's clocks and timed waits are slowed until the emulator keeps up with 30 frames a second, so that
-recording, keyframes and the status take their true share. Linux's own instructions are not counted.
+recording, keyframes and the status take their true share. Linux's own instructions are not counted. The
+link is encrypted, as a paired one is, since the emulator does not say who connects.
+
 It needs what `benchmarks.arm_instructions` needs, which also gives the CNN's count. The exit status is 1
 if the CNN needs under 20 times as many.
 """

@@ -101,17 +101,17 @@ class Connection(Closing):
         carrier: Carrier,
         topics: list[str],
         cursors: Callable[[], dict[str, Cursor]] = dict,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] | None = None,
     ) -> None:
         self.carrier = carrier
         self.stream: int | None = None  # None until the daemon has answered
         self.offset = 0.0  # our clock minus the aircraft's, by the quickest packet
         self.malformed = 0
         self.broken = False
-        self._topics, self._cursors, self._clock = topics, cursors, clock
+        self._topics, self._cursors, self._clock = topics, cursors, clock or time.monotonic
         self._lanes: dict[str, _Reception] = {}
         self._arrivals = _Arrivals()
-        self._heard = clock()
+        self._heard = self._clock()
 
     def close(self) -> None:
         self.carrier.close()
