@@ -104,7 +104,8 @@ def test_a_daemon_with_no_model_records_and_is_taught_the_ground_behind_it(tmp_p
 
 
 @pytest.mark.slow
-def test_a_restart_takes_up_a_remapping_that_was_cut_short_and_finds_earlier_frames(tmp_path):
+@pytest.mark.parametrize("begun", [True, False], ids=["begun", "only the model was stored"])
+def test_a_restart_takes_up_a_remapping_that_was_cut_short_and_finds_earlier_frames(tmp_path, begun):
     mistaken(tmp_path)
     with ScriptedAutopilot(speed=40.0) as autopilot:
         settings = {"autopilot.connection": autopilot.connection, "autopilot.system": 1}
@@ -116,7 +117,7 @@ def test_a_restart_takes_up_a_remapping_that_was_cut_short_and_finds_earlier_fra
             Subscriber(daemon.publisher.address) as ground,
         ):
             until(lambda: len(ponds(ground.map)) >= 2)
-            ground.push(TAUGHT)
+            ground.push(TAUGHT) if begun else (tmp_path / "model.ofm").write_bytes(TAUGHT)
         assert "road" in names(Recording(tmp_path / "card").map_at())
         with flying(tmp_path, settings, **options) as daemon, Subscriber(daemon.publisher.address) as again:
             until(lambda: again.caught_up and "soil" in names(again.map) and "road" not in names(again.map))

@@ -31,6 +31,7 @@ class Saved(msgspec.Struct, frozen=True):
     map: MapChanges
     track: list[Leg]
     remapping: bool = False  # whether some of the map was still an earlier model's
+    model: str | None = None  # the SHA-256 of the one that flew; a pushed one is on the card before this is
 
 
 class MapOutputs:
@@ -43,13 +44,13 @@ class MapOutputs:
         self._saved_at = self._save_from = -math.inf
 
     def begin(self, pipeline: Pipeline, state: bytes | None = None) -> bool:
-        """Start a fresh map, or carry on with a saved one. Returns whether that one was being remapped."""
+        """Start a fresh map, or carry on with a saved one. Returns whether that one must be remapped."""
         track, remapping = [], False
         if state:
             try:
                 saved = msgspec.msgpack.decode(state, type=Saved)
                 pipeline.restore(saved.map)
-                track, remapping = saved.track, saved.remapping
+                track, remapping = saved.track, saved.remapping or saved.model not in (None, self._model())
                 log.info("Carrying on with this flight's map of %d zones.", len(saved.map.zones))
             except (*MALFORMED, OverflyError) as error:
                 log.warning("Starting a fresh map, since the saved one cannot be used: %s", error)
@@ -98,13 +99,16 @@ class MapOutputs:
     def snapshot(self, pipeline: Pipeline, remapping: bool) -> Saved:
         """Quick, and to be called between frames."""
         self._unsaved = False
-        return Saved(1, pipeline.snapshot(), self._publisher.track, remapping)
+        return Saved(1, pipeline.snapshot(), self._publisher.track, remapping, self._model())
 
     def save(self, saved: Saved, flight: Flight | None, now: float) -> None:
         """Hand a snapshot to the recorder, tied to `flight`."""
         state = msgspec.msgpack.encode(saved) if flight else b""
         self._recorder.save_state(state, flight)
         self._saved_at, self._save_from = now, now + len(state) / _SAVE_RATE
+
+    def _model(self) -> str:
+        return self._publisher.model.sha256 if self._publisher.model else ""
 
 
 def note_of(zone: GroundZone) -> str:
