@@ -8,6 +8,7 @@ import pytest
 from numba import config
 
 from overfly.shared.kernels.cache import on_first_miss
+from overfly.shared.kernels.jit import kernel
 
 SOURCE = """
 from overfly.shared.kernels.jit import kernel
@@ -85,6 +86,12 @@ def test_a_change_in_another_file_is_noticed(start, tmp_path, monkeypatch, answe
         results.append(start())
         del sys.modules["other"]
     assert results == [(42, True), (42, False), (84, True)]
+
+
+def test_a_kernel_that_came_from_the_cache_can_be_called_by_another(start):
+    assert [start(), start()] == [(42, True), (42, False)]
+    times = sys.modules["sums"].times
+    assert kernel(lambda x: times(x) + 1)(21) == 43
 
 
 def test_it_falls_back_to_the_home_and_then_to_no_cache(start, tmp_path, monkeypatch):

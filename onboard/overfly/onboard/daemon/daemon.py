@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from overfly.onboard.config import Config
 from overfly.onboard.daemon import status, systemd
@@ -28,11 +29,13 @@ from overfly.onboard.sources import Source, open_source
 from overfly.onboard.teaching.full_frames import FullFrames
 from overfly.onboard.teaching.remapping import Remapping
 from overfly.shared.errors import FrameError, OverflyError
-from overfly.shared.imaging.photo_meta import PhotoMeta
 from overfly.shared.link.packets import FullFrame
 from overfly.shared.messages import Message, Scene, State, Status, topic_of
 from overfly.shared.model import model_file
 from overfly.shared.text import printable
+
+if TYPE_CHECKING:  # it loads Pillow
+    from overfly.shared.imaging.photo_meta import PhotoMeta
 
 _TICK = 0.2
 _VOUCH = 0.5  # seconds between words to the watchdog, each of which wakes systemd
@@ -315,7 +318,7 @@ class Daemon:
             raise OverflyError("The daemon is still starting. Try again in a moment.")
         return self._full_frames.find(place)
 
-    def _scale(self, meta: PhotoMeta) -> float:
+    def _scale(self, meta: "PhotoMeta") -> float:
         camera = self._pipeline.camera
         in_full = camera.height or camera.lens or self._autopilot or self._scenes
         return 1.0 if in_full or not self._recognizer else photo_scale(self._recognizer, camera, meta)

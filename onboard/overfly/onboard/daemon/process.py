@@ -7,6 +7,8 @@ import os
 import platform
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from overfly.onboard.sources import Source
 
 _M_ARENA_MAX = -8
+_TRIM = 5.0  # seconds
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -59,7 +62,15 @@ def set_up() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its pool
     if _LIBC:  # else each thread keeps a heap of its own, as large as the most frames that it ever held
         _LIBC.mallopt(_M_ARENA_MAX, 1)
+        threading.Thread(target=_keep_trimming, args=(_LIBC,), name="memory", daemon=True).start()
     sys.setswitchinterval(0.0005)  # how long another thread may keep a frame waiting for the GIL
+
+
+def _keep_trimming(libc: ctypes.CDLL) -> None:
+    """Give back what the solver and remapping have freed. Between lasting blocks, glibc would keep 20 MB."""
+    while True:
+        time.sleep(_TRIM)
+        libc.malloc_trim(0)
 
 
 def free_start_up() -> None:

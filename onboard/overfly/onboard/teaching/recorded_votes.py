@@ -59,16 +59,21 @@ def recorded_images(flight: Path) -> Iterator[RecordedImage]:
 
     A frame is solved after it is recorded, so in this order only the next few minutes' entries are held.
     """
-    entries: dict[int, SolvedFrame] = {}
+    entries: dict[int, tuple[type[SolvedFrame], bytes]] = {}  # packed, to spare memory
     segments = layout.segments(flight)[::-1]
     for number, path in enumerate(segments):
-        own: dict[int, SolvedFrame] = {}
+        own: dict[int, tuple[type[SolvedFrame], bytes]] = {}
         for _, solved in _decoded(path, SOLVED, Solved):
-            own |= {frame.index: frame for frame in (*solved.frames, *solved.fixed)}
+            own |= {
+                each.index: (type(each), msgspec.msgpack.encode(each))
+                for each in (*solved.frames, *solved.fixed)
+            }
         entries, first = own | entries, None
         for time, image in _decoded(path, CAMERA, Image):
             first = image.capture.index if first is None else first
-            yield RecordedImage(time, image, entries.get(image.capture.index), (number, len(segments)))
+            entry = entries.get(image.capture.index)
+            frame = msgspec.msgpack.decode(entry[1], type=entry[0]) if entry else None
+            yield RecordedImage(time, image, frame, (number, len(segments)))
         # A restarted daemon counts its frames from 0 again, in a new segment: this drops all its entries.
         entries = {index: entry for index, entry in entries.items() if first is None or index < first}
 

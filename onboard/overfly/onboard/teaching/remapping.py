@@ -13,8 +13,7 @@ from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.teaching.recorded_votes import RecordedImage, recorded_images, vote_of
 from overfly.shared.closing import Closing
-from overfly.shared.errors import FrameError
-from overfly.shared.imaging.images import decode_image
+from overfly.shared.imaging.jpeg import DamagedJpegError, decode_jpeg
 from overfly.shared.pixels import size_of
 from overfly.shared.recognizer import Recognizer
 
@@ -87,9 +86,10 @@ class Remapping(Closing):
         solved = recorded.solved if index is None else None
         if not (vote or solved):
             return
-        try:
-            pixels = decode_image(recorded.image.data, f"Frame {capture.index}")
-        except FrameError:
+        pixels = None
+        with suppress(DamagedJpegError):
+            pixels = decode_jpeg(recorded.image.data, 1)
+        if pixels is None:
             return
         vote = vote_of(solved, size_of(pixels), capture.orientation) if solved else vote
         if vote is None or vote.view.border() is None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
@@ -63,7 +64,9 @@ class KernelCache(NullCache):
             if checksum == self._checksum(payload):
                 rtsys.initialize(context)  # all that finished code needs of the compiler
                 with contextlib.suppress(ImportError, AttributeError):  # it names a type that has moved
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
+                    loaded = CompileResult._rebuild(context, *pickle.loads(payload))
+                    loaded.library._shared_module = None  # a caller that is no kernel then gets an error
+                    return loaded
         if _fillers and any(map(_writable, self._folders())):
             _fillers.pop()()
             return self.load_overload(signature, context)
@@ -73,7 +76,8 @@ class KernelCache(NullCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # addresses that hold only in this process
             return
-        payload = dumps(result._replace(type_annotation="")._reduce())
+        (name, kind, (code, _)), *rest = result._replace(type_annotation="")._reduce()
+        payload = dumps(((name, kind, (code, _names_only(result.fndesc))), *rest))
         for folder in self._folders():
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -102,6 +106,15 @@ class KernelCache(NullCache):
         with contextlib.suppress(RuntimeError):  # a user with no home
             folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", installation))
         return folders
+
+
+def _names_only(function: Any) -> bytes:
+    """In place of the kernel's LLVM code, which numba loads for callers to inline: 10 MB in the daemon.
+
+    Other kernels do not need it, as they compile what they call.
+    """
+    names = function.llvm_func_name, function.llvm_cpython_wrapper_name
+    return binding.parse_assembly("".join(f'@"{name}" = global i8 0\n' for name in names)).as_bitcode()
 
 
 def _writable(folder: Path) -> bool:

@@ -104,18 +104,22 @@ class _DirectCalls(FunctionPass):
                 return getattr(owner, value.attr, None) if isinstance(owner, ModuleType) else None
             return value.value if isinstance(value, ir.Global | ir.FreeVar) else None
 
+        def replace(variable: Any, direct: Any) -> None:
+            by_name[variable.name].value = ir.Global(direct.__name__, direct, variable.loc)
+
+        for each in assignments:
+            if isinstance(kernel := constant(each.target), Dispatcher):
+                replace(each.target, _subroutine(kernel))
         for call in (each.value for each in assignments):
             is_call = isinstance(call, ir.Expr) and call.op == "call" and not call.vararg
             if is_call and (direct := _direct(constant(call.func), len(call.args))):
-                by_name[call.func.name].value = ir.Global(direct.__name__, direct, call.loc)
+                replace(call.func, direct)
         code._definitions = ir_utils.build_definitions(code.blocks)
         state.typingctx.refresh()  # so that it knows the new intrinsics
         return True
 
 
 def _direct(function: Any, arguments: int) -> Any:
-    if isinstance(function, Dispatcher) and arguments == function.__code__.co_argcount:
-        return _subroutine(function)
     if function is np.empty or function is np.zeros:
         return _allocation(zeroed=function is np.zeros)
     if function is int and arguments == 1:
@@ -127,7 +131,7 @@ def _direct(function: Any, arguments: int) -> Any:
 
 @cache
 def _subroutine(kernel: Any) -> Any:
-    """Constant arguments are passed as plain numbers, so that one form serves them all."""
+    """It takes every argument, by position. Constants become plain numbers, so one form serves them all."""
 
     def generate(typing: Any, *kinds: Any) -> Any:
         flags = kernel.targetdescr.options.parse_as_flags(compiler.Flags(), kernel.targetoptions)

@@ -151,9 +151,9 @@ def test_mistakes_come_with_a_remedy(tmp_path):
         assert (link.health().state, link.flight(wait=600), pose_now(link)) == ("off", None, None)
 
 
-def test_the_aircraft_loads_nothing_heavy_for_its_options():
+def test_the_aircraft_loads_nothing_heavy_until_a_source_needs_it():
     code = (
-        "import sys, overfly.onboard.pose.autopilot, overfly.onboard.recorder, overfly.onboard.sources\n"
+        "import sys, overfly.onboard.daemon.daemon\n"
         "assert not {'av', 'PIL', 'pymavlink.mavutil'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

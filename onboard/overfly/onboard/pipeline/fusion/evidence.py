@@ -181,10 +181,12 @@ class Evidence:
             return self._slots[key]
         slot = len(self._slots)
         if slot == len(self._pool):
-            if next(iter(self._slots)) in self.unsettled:
+            # Not simply the oldest, which may be waiting to be settled while remapping sweeps the flight.
+            spare = next((each for each in self._slots if each not in self.unsettled), None)
+            if spare is None:
                 self._pool = np.concatenate([self._pool, np.zeros_like(self._pool[: slot // 2])])
             else:
-                _, slot = self._slots.popitem(last=False)
+                slot = self._slots.pop(spare)
         self._slots[key] = slot
         self._pool[slot] = evidence_for(self._map.patches[key]) if key in self._map.patches else 0
         return slot

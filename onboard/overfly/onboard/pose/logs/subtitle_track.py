@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import av
-
-from overfly.onboard.sources.decoder import open_file
-
 
 def track_cues(video: Path) -> Iterator[tuple[float, str]]:
     """The text of each cue, with its seconds from the start of the video. Damage ends them early."""
+    import av
+
+    from overfly.onboard.sources.decoder import open_file
+
     with suppress(av.FFmpegError), open_file(video) as container:
         tracks, picture = container.streams.subtitles, container.streams.best("video")
         if not tracks or not picture:
