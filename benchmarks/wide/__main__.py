@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks import wide
 from benchmarks.timing import machine, table
-from benchmarks.wide import flights, models
+from benchmarks.wide import flights, labelling, maps, models
 from benchmarks.wide.survey import Survey
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     for part in (
         *(models.start, models.classify, models.sizes, models.classes, models.volume),
         *(flights.daemon, flights.replay, flights.simulate, flights.link, flights.station),
+        *(maps.first_replay, maps.deliverables, maps.orthomosaics, maps.terrain, labelling.label),
     )
 }
 

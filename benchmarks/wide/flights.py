@@ -29,6 +29,11 @@ def daemon(survey: Survey) -> None:
         survey.report(f"check, {name} photos", "check", *run)
         recordings = "--recordings", survey.folder(f"flight {name}")
         survey.report(f"run, {len(photos)} {name} photos", "run", *run, *recordings)
+    for name, folder in _recordings(survey).items():
+        config = survey.scratch / "support.toml"
+        facts = {"model": survey.model, "source": photos[0].parent, "recorder.folder": folder}
+        config.write_text("".join(f"{key} = {json.dumps(str(value))}\n" for key, value in facts.items()))
+        survey.report(f"support, {name}", "support", survey.scratch / f"{name}.zip", "--config", config)
     flights = [(name, survey.model, size) for name, size in survey.frames.items()]
     flights += [(f"1080p, {name}", model, SIZES["1080p"]) for name, model in survey.models.items()]
     form = "classify {classify_ms} ms, published in {latency_ms} ms, {highest_frame_rate} frames/s flat out"

@@ -20,6 +20,7 @@ def start(survey: Survey) -> None:
     survey.report(
         "classify one 64 px chip", "classify", survey.model, survey.chips[0], files=survey.chips[:1]
     )
+    survey.report("colours", "colours", survey.model)
     survey.report("pair", "pair", survey.scratch / "keys")
     survey.report("pair --add", "pair", survey.scratch / "keys", "--add", "tablet")
 

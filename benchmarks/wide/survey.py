@@ -1,9 +1,13 @@
 """The inputs that the parts share, and a row of the table."""
 
 import itertools
+import os
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 from benchmarks.wide.cost import OVERFLY, cost_of
@@ -21,6 +25,12 @@ _IMPORTED = (
     ),
     *("overfly.station.page.server", "overfly.station.page.live", "overfly.station.export.geotiff"),
     *("overfly.onboard.daemon.preflight", "overfly.onboard.replay", "rich.progress", "av", "serial"),
+    *(
+        "overfly.station.label.page",
+        "overfly.station.change",
+        "overfly.station.orthomosaic.mapping",
+        "pyogrio",
+    ),
     *("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"),
 )
 
@@ -38,6 +48,8 @@ class Survey:
         cost_of([sys.executable, "-c", f"import {', '.join(_IMPORTED)}"])
         cost_of([*OVERFLY, "classify", self.model, self.chips[0], "--masks", scratch / "warm"])
         cost_of([*OVERFLY, "bench", "--model", self.model, "--size", "320x240", "--seconds", 0.3])
+        outputs = "--export", scratch / "warm.html", "--mosaic", scratch / "warm.tif"
+        cost_of([*OVERFLY, "replay", data / "brighton", "--model", self.model, *outputs])
 
     def report(
         self,
@@ -52,6 +64,11 @@ class Survey:
         ratio = f"{ours.cpu / cost_of([*_DECODE, *files]).cpu:.1f}×" if files else ""
         cells = (title, f"{ours.cpu:.2f}", f"{ours.wall:.2f}", f"{ours.peak:.0f}", ratio, note(ours.output))
         print(f"| {' | '.join(cells)} |", flush=True)
+
+    @contextmanager
+    def no_kernels(self) -> Iterator[None]:
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=self.scratch)):
+            yield
 
     def photos(self, name: str) -> list[Path]:
         """Without their metadata, so that none is reduced to the model's scale."""
