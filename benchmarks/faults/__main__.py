@@ -1,4 +1,7 @@
-"""Kill the daemon, cut its link, feed it rubbish and leave it running. Everything stays on loopback."""
+"""Kill the daemon, cut its power and its link, teach it, feed it rubbish and leave it running.
+
+Everything stays on loopback.
+"""
 
 import argparse
 import json

@@ -73,7 +73,7 @@ def requests_to_the_aircraft(rig: Rig) -> Iterator[Callable[[Random], str]]:
             if connections[0].broken:
                 connections.pop().close()
                 connections.append(Connection(ZmqCarrier(where, None), list(TOPICS)))
-        raise AssertionError(f"the daemon exited with {daemon.returncode}: {rig.tracebacks('target')}")
+        raise AssertionError(f"the daemon exited with {daemon.returncode}: {rig.logged_faults('target')}")
 
     with Subscriber(endpoint) as bystander, rig.daemon("target", {"publish": endpoint}) as daemon:
         cap_memory(daemon.pid)

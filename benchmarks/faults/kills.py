@@ -1,102 +1,172 @@
-"""SIGKILL at random moments of one flight: while starting, flying and taking a pushed model."""
+"""SIGKILL or a power cut at random moments of one flight: starting, flying, taking a model and remapping.
+
+Throughout, one station follows the flight by telemetry radio alone.
+"""
 
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
-from benchmarks.faults.rig import Rig
+from benchmarks.faults import power
+from benchmarks.faults.radio import land
+from benchmarks.faults.rig import Rig, check_aligned
+from benchmarks.faults.teaching import check_remapped, runs, taught_models
 from tests.support.proxy import free_port
 from tests.support.saved import saved_map, saved_records
-from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
 from overfly.onboard.recorder import Recording, layout
 from overfly.shared.errors import OverflyError
-from overfly.shared.messages import Map, Zones
-from overfly.shared.model import model_file
+from overfly.shared.messages import Map, Status, Zones
 from overfly.station import Subscriber
 from overfly.station.client.push import push
 
 SPEED = 10.0
 MAY_LOSE = 1.0  # seconds
+# When the end comes. The first three are the same in every run, so that a short one tries a push.
+MOMENTS = (
+    "flying",
+    "swapping",
+    "remapped",
+    "starting",
+    "starting",
+    "flying",
+    "flying",
+    "pushing",
+    "remapping",
+)
+_LANDING = 8.0  # seconds of a last flight, enough to judge its alignment
 
 
 def run(rig: Rig, count: int, timed: bool) -> dict:
     """What was published a second before a kill must survive it. Untimed, the kill waits for the card."""
-    endpoint, failures = f"tcp://127.0.0.1:{free_port()}", []
-    model = model_file.load(rig.model)
-    models = [
-        model_file.encode(model),
-        model_file.encode(msgspec.structs.replace(model, image_size=(4000, 3000))),
-    ]
-    owed: set[tuple[str, int]] = set()  # zones messages published well before a kill
-    revision = swaps = carried = in_flight = 0
-    since, start_up = 0.0, None
-    with ScriptedAutopilot(SPEED) as autopilot:
-        rig.set_off = autopilot.started
+    with (
+        rig.airframe(SPEED) as (_, line),
+        Subscriber(radio=line.ground, keys=rig.keys) as by_radio,
+    ):
+        flight = _Flight(rig, line.aircraft, timed)
         for number in range(count):
-            early = start_up is not None and rig.random.random() < 0.2
-            moment = rig.random.uniform(0, start_up if early else 4.0)
-            pushing = not early and rig.random.random() < 0.4
-            before, began = rig.model.read_bytes(), time.monotonic()
-            with (
-                Subscriber(endpoint) as subscriber,
-                rig.daemon(
-                    "card", {"publish": endpoint}, speed=SPEED, autopilot=autopilot.connection
-                ) as daemon,
-            ):
-                heard = [] if early else _until_flying(subscriber, daemon)
-                start_up = start_up if early else time.monotonic() - began
-                pusher = threading.Thread(target=_push, args=(models[before == models[0]], endpoint))
-                lead = min(moment, rig.random.uniform(0, 0.25))
-                time.sleep(moment - lead)
-                settled = []
-                if not (timed or early):
-                    heard += iter(lambda: subscriber.receive(0), None)
-                    settled = list(heard)
-                    _until_saved(rig, settled, since)
-                if pushing:
-                    pusher.start()
-                time.sleep(lead)
-                if daemon.poll() is not None:
-                    failures.append(f"kill {number}: the daemon had exited with {daemon.returncode}")
-                daemon.kill()
-                killed = time.monotonic()
-                heard += iter(lambda: subscriber.receive(0), None)
-            if pushing:
-                pusher.join()
-
-            if timed:
-                settled = [m for m in heard if isinstance(m, Zones | Map) and m.time < killed - MAY_LOSE]
-            owed |= {(m.session, m.sequence) for m in settled if isinstance(m, Zones)}
-            if not early:
-                in_flight += 1
-                reached = max((m.revision for m in heard if isinstance(m, Map)), default=0)
-                if reached < revision:
-                    failures.append(f"kill {number}: the map went back from revision {revision} to {reached}")
-                carried += 0 < revision <= reached
-            revision = max([revision, *(m.revision for m in settled if isinstance(m, Map))])
-            if rig.model.read_bytes() not in models:
-                failures.append(f"kill {number}: the model file is neither the old nor the new model")
-            swaps += rig.model.read_bytes() != before
-            try:
-                since = _check_recording(rig, since)
-            except (OverflyError, AssertionError, msgspec.DecodeError) as error:
-                if owed or since:  # else no record has been due yet
-                    failures.append(f"kill {number}: {error}")
+            moment = MOMENTS[number] if number < 3 else rig.random.choice(MOMENTS)
+            found = flight.interrupt(moment, power_cut=number % 2 == 1)
+            flight.failures += [f"kill {number}, {moment}: {failure}" for failure in found]
+        with flight.subscriber() as subscriber, flight.daemon() as daemon:
+            _until_flying(subscriber, daemon)
+            time.sleep(_LANDING)
+            failures, stale = check_remapped(rig, "card", subscriber, rig.model.read_bytes())
+            failures += check_aligned(subscriber.latest["status"])
+            landed = time.monotonic()
+            land(daemon, by_radio, {})
+            catching_up = time.monotonic() - landed
+            failures += rig.stop("card", daemon)
+        ground = by_radio.map
     flights = layout.flights(rig.folder / "card")
     failures += [f"one flight was recorded as {len(flights)}"] * (len(flights) != 1)
+    failures += ["the map by radio is not the aircraft's"] * (ground != Recording(flights[-1]).map_at())
     return {
         "kills": count,
-        "in_flight": in_flight,
-        "maps_carried_on": carried,
-        "model_swaps": swaps,
+        **flight.counts,
         "flights": len(flights),
-        "segments": sum(len(layout.segments(flight)) for flight in flights),
-        "zones_messages_found": len(owed),
-        "failures": failures + _check_all(rig, owed) + rig.tracebacks("card"),
+        "segments": sum(len(layout.segments(each)) for each in flights),
+        "zones_messages_found": len(flight.owed),
+        "zones_on_the_map": len(ground.zones),
+        "m2_of_zones": round(sum(zone.area for zone in ground.zones.values())),
+        "m2_not_remapped": round(stale),
+        "radio_caught_up_s": round(catching_up),
+        "failures": flight.failures + failures + _check_all(rig, flight.owed),
     }
+
+
+class _Flight:
+    """What must outlast each of the daemon's runs."""
+
+    def __init__(self, rig: Rig, autopilot: str, timed: bool) -> None:
+        self.failures: list[str] = []
+        self.counts: Counter[str] = Counter()
+        self.owed: set[tuple[str, int]] = set()  # zones messages published well before a kill
+        self._rig, self._autopilot, self._timed = rig, autopilot, timed
+        self._endpoint, self._models = f"tcp://127.0.0.1:{free_port()}", taught_models(rig.model)
+        self._revision, self._since, self._start_up = 0, 0.0, 0.0
+        rig.model.write_bytes(self._models[0])
+
+    def subscriber(self) -> Subscriber:
+        return Subscriber(self._endpoint, keys=self._rig.keys)
+
+    def daemon(self):
+        link = {"publish": self._endpoint, "keys": str(self._rig.keys), "budget": 10**7}
+        return self._rig.daemon("card", link, speed=SPEED, autopilot=self._autopilot)
+
+    def interrupt(self, moment: str, power_cut: bool) -> list[str]:
+        """Start the daemon, and end it at one of the MOMENTS. Returns what went wrong."""
+        rig, draw, failures = self._rig, self._rig.random, []
+        before, began = rig.model.read_bytes(), time.monotonic()
+        new, taken = self._models[(self._models.index(before) + 1) % len(self._models)], threading.Event()
+        pusher = threading.Thread(target=self._push, args=(new, taken))
+        power.switch_on(rig.folder / "card.synced", self._files())
+        heard, settled = [], []
+        with self.subscriber() as subscriber, self.daemon() as daemon:
+            if moment == "starting":
+                time.sleep(draw.uniform(0, self._start_up))
+            else:
+                heard = _until_flying(subscriber, daemon)
+                self._start_up = time.monotonic() - began
+                if moment == "remapped":
+                    failures += check_remapped(rig, "card", subscriber, before)[0]
+                time.sleep(draw.uniform(0, 4))
+                heard += iter(lambda: subscriber.receive(0), None)
+                if not all(runs(m, before) for m in heard if isinstance(m, Status)):
+                    failures.append("the model that flies is not the one on the card")
+                if not self._timed:
+                    _until_saved(rig, settled := list(heard), self._since)
+            if moment in ("pushing", "swapping", "remapping"):
+                pusher.start()
+                if moment != "pushing":
+                    until(lambda: rig.model.read_bytes() != before)
+                time.sleep(draw.uniform(0, {"pushing": 0.25, "swapping": 0, "remapping": 2}[moment]))
+            failures += [f"the daemon had exited with {daemon.returncode}"] * (daemon.poll() is not None)
+            daemon.kill()
+            killed = time.monotonic()
+            heard += iter(lambda: subscriber.receive(0), None)
+        if pusher.ident:
+            pusher.join()
+        if power_cut:
+            lost = power.cut(rig.folder / "card.synced", self._files(), draw)
+            self.counts.update(power_cuts=1, bytes_lost=lost)
+        if self._timed:
+            settled = [m for m in heard if isinstance(m, Zones | Map) and m.time < killed - MAY_LOSE]
+        after = rig.model.read_bytes()
+        if after not in ((new,) if taken.is_set() else (before, new)):
+            failures.append("the model file is not the one last pushed, nor the old one of a push cut short")
+            rig.model.write_bytes(before)
+        aligned = max((m.aligned for m in heard if isinstance(m, Status)), default=0)
+        self.counts.update([moment], model_swaps=after != before, frames_aligned=aligned)
+        return failures + self._check_card(heard, settled)
+
+    def _check_card(self, heard: list, settled: list) -> list[str]:
+        failures = []
+        self.owed |= {(m.session, m.sequence) for m in settled if isinstance(m, Zones)}
+        if any(isinstance(m, Map) and m.complete for m in heard):
+            reached = max((m.revision for m in heard if isinstance(m, Map)), default=0)
+            if reached < self._revision:
+                failures.append(f"the map went back from revision {self._revision} to {reached}")
+            self.counts["maps_carried_on"] += 0 < self._revision <= reached
+        self._revision = max([self._revision, *(m.revision for m in settled if isinstance(m, Map))])
+        try:
+            self._since = _check_recording(self._rig, self._since)
+        except (OverflyError, AssertionError, msgspec.DecodeError) as error:
+            if self.owed or self._since:  # else no record has been due yet
+                failures.append(str(error))
+        return failures
+
+    def _files(self) -> list[Path]:
+        return [*self._rig.folder.glob("*.ofm"), *self._rig.folder.glob("card/*/*")]
+
+    def _push(self, model: bytes, taken: threading.Event) -> None:
+        with suppress(OverflyError):  # the daemon is about to die
+            push(model, self._endpoint, keys=self._rig.keys, timeout=2)
+            taken.set()
 
 
 def _until_flying(subscriber: Subscriber, daemon) -> list:
@@ -113,11 +183,6 @@ def _until_saved(rig: Rig, heard: list, since: float) -> None:
     revision = max((m.revision for m in heard if isinstance(m, Map)), default=0)
     until(lambda: (saved := saved_map(card)) and saved.revision >= revision)
     until(lambda: zones <= {(r["session"], r["sequence"]) for r in saved_records(card, "zones", since)})
-
-
-def _push(model: bytes, endpoint: str) -> None:
-    with suppress(OverflyError):  # the daemon is about to die
-        push(model, endpoint, timeout=0.7)
 
 
 def _zones_in(recording: Recording, since: float) -> set[tuple[str, int]]:

@@ -1,18 +1,22 @@
 """The real daemon, heard only across a modelled telemetry radio that loses packets and then goes out."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
+from subprocess import Popen
 
 import msgspec
-from benchmarks.faults.rig import Rig
+from benchmarks.faults.aircraft import LAND
+from benchmarks.faults.rig import Rig, check_aligned
+from benchmarks.faults.teaching import runs
 from tests.support.proxy import free_port
-from tests.support.radio import RadioLine, telemetry_alone
+from tests.support.radio import telemetry_alone
 from tests.support.radio_flight import delays, drawn, summary
-from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
 from overfly.onboard.recorder import Recording
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import TOPICS, Status
+from overfly.shared.model import model_file
 from overfly.station import Subscriber
 
 OUTAGE = 30.0
@@ -20,27 +24,36 @@ LONGEST_DELAY, LEAST_SHARE = 15.0, 0.95
 
 
 def run(rig: Rig, seconds: float, speed: float, timed: bool) -> dict:
-    """Fly for `seconds`, with the outage midway. The daemon is stopped once the ground has caught up."""
+    """Fly for `seconds`, with the outage midway. The daemon is stopped once the ground has caught up.
+
+    During the outage the ground starts to push a model of the same classes, so all is mapped again after it.
+    """
+    model = model_file.encode(msgspec.structs.replace(model_file.load(rig.model), image_size=(4000, 3000)))
     link = {"publish": f"tcp://127.0.0.1:{free_port()}", "keys": str(rig.keys)}
     shown: dict[int, float] = {}
     with (
-        ScriptedAutopilot(speed) as autopilot,
-        RadioLine(autopilot.connection, seed=rig.seed) as line,
+        ThreadPoolExecutor(1) as pool,
+        rig.airframe(speed) as (_, line),
         Subscriber(radio=line.ground, keys=rig.keys, topics=TOPICS) as station,
     ):
-        rig.set_off = autopilot.started
         with rig.daemon("radio", link, rate=2, speed=speed, autopilot=line.aircraft) as daemon:
             until(lambda: "map" in station.latest, 300)
             began = time.monotonic()
             outage = began + (seconds - OUTAGE) / 2, began + (seconds + OUTAGE) / 2
+            pushed = None
             while (now := time.monotonic()) < began + seconds:
                 line.radio.out = outage[0] <= now < outage[1]
+                if line.radio.out and not pushed:
+                    pushed = pool.submit(station.push, model, 4 * OUTAGE)
                 shown = dict.fromkeys(drawn(station.map), now) | shown
                 time.sleep(0.1)
             heard, last = line.radio.telemetry_heard, now
-            autopilot.has_fix = False  # so the map stops growing, as after a landing
-            _until_settled(station, shown)
-            failures = rig.stop("radio", daemon)
+            flying = station.latest["status"]
+            pushed.result()
+            land(daemon, station, shown)
+            failures = check_aligned(flying)
+            failures += ["the pushed model is not flying"] * (not runs(station.latest["status"], model))
+            failures += rig.stop("radio", daemon)
         ground = station.map
 
     recording = Recording(rig.folder / "radio")
@@ -54,6 +67,8 @@ def run(rig: Rig, seconds: float, speed: float, timed: bool) -> dict:
     return {
         "zones": len(aircraft.zones),
         "new_zones_a_second": round(len(born) / seconds, 1),
+        "frames": flying.frames,
+        "aligned": flying.aligned,
         "maps_equal": ground == aircraft,
         "drawn_s": summary(clear, held_up),
         "telemetry_share": round(share, 3),
@@ -61,15 +76,15 @@ def run(rig: Rig, seconds: float, speed: float, timed: bool) -> dict:
     }
 
 
-def _until_settled(station: Subscriber, shown: dict[int, float]) -> None:
-    deadline = time.monotonic() + 300
+def land(daemon: Popen, station: Subscriber, shown: dict[int, float]) -> None:
+    """End the frames, and wait for the last of the map. Notes in `shown` when each zone was drawn."""
+    daemon.send_signal(LAND)
+    deadline = time.monotonic() + 600
     while (now := time.monotonic()) < deadline:
         shown |= {zone: now for zone in drawn(station.map) if zone not in shown}
-        if (
-            station.caught_up
-            and station.latest["status"].unlocated
-            and station.age(station.latest["map"]) > 5
-        ):
+        status, update = map(station.latest.get, ("status", "map"))
+        landed = status and not status.frame_rate and status.remapping is None
+        if landed and update and station.caught_up and station.age(update) > 5:
             return
         time.sleep(0.1)
 

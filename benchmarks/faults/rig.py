@@ -14,17 +14,23 @@ from pathlib import Path
 import cv2
 import msgspec
 import numpy as np
+from benchmarks.faults.aircraft import LATE_KERNEL
 from tests.support.models import COLOURS, save_flat_model
+from tests.support.radio import RadioLine
+from tests.support.scripted_autopilot import ScriptedAutopilot
 
 from overfly.onboard.recorder import Recording
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.link import keys
+from overfly.shared.messages import Status
 from overfly.shared.model import model_file
 
 ROOT = Path(__file__).parents[2]
 MEMORY_CAP = 1 << 30  # bytes of heap, stacks and private mappings
 SMALL, FULL_HD = (640, 360), (1920, 1080)
+LEAST_ALIGNED = 0.9  # of the frames
+_SOLVING = 3.0  # seconds of frames that may still wait for their place
 
 
 def cap_memory(process: int = 0) -> None:
@@ -43,6 +49,13 @@ class Rig:
         keys.pair(self.keys)
 
     @contextmanager
+    def airframe(self, speed: float) -> Iterator[tuple[ScriptedAutopilot, RadioLine]]:
+        """An autopilot that sets off now, behind a telemetry radio that loses a tenth of its packets."""
+        with ScriptedAutopilot(speed) as autopilot, RadioLine(autopilot.connection, seed=self.seed) as line:
+            self.set_off = autopilot.started
+            yield autopilot, line
+
+    @contextmanager
     def daemon(
         self,
         name: str,
@@ -53,6 +66,7 @@ class Rig:
         speed: float = 10.0,
         autopilot: str | None = None,
         scenes: bool = False,
+        model: Path | None = None,
     ) -> Iterator[subprocess.Popen]:
         """It records in the folder `name`, and logs to `name`.log."""
         tables = {
@@ -61,7 +75,7 @@ class Rig:
             "autopilot": {"connection": autopilot, "system": 1} if autopilot else {},
             "scenes": {"model": str(ROOT / "tests/formats/v1/keypoints-places.ofm")} if scenes else {},
         }
-        lines = [f'model = "{self.model.name}"']
+        lines = [f'model = "{(model or self.model).name}"']
         for table, values in tables.items():
             lines += [f"[{table}]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
         config = self.folder / f"{name}.toml"
@@ -83,11 +97,14 @@ class Rig:
         """SIGTERM it, and return what went wrong with it."""
         process.terminate()
         status = process.wait(60)
-        return [f"{name} exited with {status}"] * bool(status) + self.tracebacks(name)
+        return [f"{name} exited with {status}"] * bool(status) + self.logged_faults(name)
 
-    def tracebacks(self, name: str) -> list[str]:
-        log = (self.folder / f"{name}.log").read_text(errors="replace")
-        return [log[log.index("Traceback") :][:3000]] if "Traceback" in log else []
+    def log(self, name: str) -> str:
+        return (self.folder / f"{name}.log").read_text(errors="replace")
+
+    def logged_faults(self, name: str) -> list[str]:
+        log = self.log(name)
+        return [log[log.index(sign) :][:3000] for sign in ("Traceback", LATE_KERNEL) if sign in log]
 
     def recorded_maps(self, name: str) -> Iterator[ZoneMap]:
         """The aircraft's map after each change, from its recording, which owes nothing to the link."""
@@ -108,4 +125,13 @@ class Rig:
     def _blobs(self, size: tuple[int, int]) -> np.ndarray:
         fields = np.random.default_rng(self.seed).normal((1, 0, 0, 0), 1, (6, 10, 4))
         winners = cv2.resize(fields, size, interpolation=cv2.INTER_CUBIC).argmax(axis=2)
-        return np.array(list(COLOURS.values()), np.uint8)[winners]
+        noise = np.random.default_rng(self.seed).uniform(-24, 24, (120, 213))
+        grain = cv2.resize(noise, size)[..., None]  # for alignment to match
+        return (np.array(list(COLOURS.values()))[winners] + grain).astype(np.uint8)
+
+
+def check_aligned(status: Status) -> list[str]:
+    """That the pictures placed nearly all the frames of a daemon that has flown for a while."""
+    due = status.frames - _SOLVING * status.frame_rate
+    enough = status.aligned >= max(1, LEAST_ALIGNED * due)
+    return [] if enough else [f"only {status.aligned} of {status.frames} frames were aligned"]
