@@ -45,7 +45,7 @@ def test_a_class_left_out_of_training_has_low_memberships(data):
 
 def test_dubai(data):
     training, test = dubai(data)
-    assert evaluate(checked(training, test), test, best_guess=True).miou >= 0.64
+    assert evaluate(checked(training, test), test, best_guess=True).miou >= 0.704
 
 
 def test_the_teacher_gains_on_farms_that_no_label_shows(data, teacher, tmp_path):

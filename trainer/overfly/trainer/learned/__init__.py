@@ -51,6 +51,21 @@ def fits(
     rng, examples = np.random.default_rng(seed), dataset.examples
     tuning = np.zeros(len(examples), bool)
     tuning[~held] = hold_out(chosen(examples, ~held), TUNING, rng)
+    both = _tile_fits(dataset, held, tuning, tile, rng, progress, teacher)
+    return both if tile else refined(dataset, ~held & ~tuning, tuning, both, rng, progress)
+
+
+def _tile_fits(
+    dataset: Dataset,
+    held: np.ndarray,
+    tuning: np.ndarray,
+    tile: int | None,
+    rng: np.random.Generator,
+    progress: Progress,
+    teacher: "Teacher | None",
+) -> tuple[Fit, Fit]:
+    """The two fits without refiners. Their pool is freed before a refiner's squares are cut."""
+    examples = dataset.examples
     tiles = sizes.candidates(examples, teacher.step if teacher else None)
     enough = labelled_cells(chosen(examples, tuning)) > (_TELLING if teacher else 0)
     tiles = [tile] if tile else tiles[: None if enough else 1]
@@ -105,7 +120,7 @@ def fits(
     code, centres, owners = best.settle(everything)
     containers = Containers(centres, owners, radii.containers.radii)
     first, last = familiarity.fits(examples, held, (early, late), trial, zoom, rng, progress)
-    both = (
+    return (
         replace(trial, description=msgspec.structs.replace(description, familiarity=first)),
         replace(
             trial,
@@ -113,7 +128,6 @@ def fits(
             containers=containers,
         ),
     )
-    return both if tile else refined(dataset, ~held & ~tuning, tuning, both, rng, progress)
 
 
 @dataclass
