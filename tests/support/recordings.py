@@ -24,7 +24,7 @@ def frame_over(zone, number, off_centre=0.0, name=None):
     corners = [
         (longitude + x * east, latitude + y * north) for x, y in ((-10, 10), (10, 10), (10, -10), (-10, -10))
     ]
-    found = FrameZone(zone.name, 400, 1.0, [[10, 10], [30, 10], [30, 30], [10, 30]], [])
+    found = FrameZone(zone.name, 400, 1.0, [(10, 10), (30, 10), (30, 30), (10, 30)], [])
     pose = Pose(latitude=latitude, longitude=longitude, height=10)
     return Zones(
         **HEADER,

@@ -14,7 +14,7 @@ STEP = 1 / 120
 
 
 def zones(frame):
-    found = [FrameZone("water", 1, 0.5, [[32 * x, 32 * (x % 7)] for x in range(300)], [])]
+    found = [FrameZone("water", 1, 0.5, [(32 * x, 32 * (x % 7)) for x in range(300)], [])]
     return Zones(**UNSENT, frame=frame, name=None, utc=None, size=(1, 1), zones=found)
 
 

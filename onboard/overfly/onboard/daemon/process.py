@@ -64,6 +64,7 @@ def set_up() -> None:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
         threading.Thread(target=_keep_trimming, args=(_LIBC,), name="memory", daemon=True).start()
     sys.setswitchinterval(0.0005)  # how long another thread may keep a frame waiting for the GIL
+    gc.set_threshold(5000)  # more than the corners of a frame's zones, which are gone by the next
 
 
 def _keep_trimming(libc: ctypes.CDLL) -> None:

@@ -20,7 +20,7 @@ def frame_zones(grid: TileGrid, classes: Sequence[str], interest: Sequence[str])
     regions, count = join(grid.labels, _wanted(tuple(classes), tuple(interest)))
     corners, rings = trace(regions[None], _ALONE, _ORIGIN, False)
     labels, areas, memberships = measure(regions, count, grid.labels, grid.memberships, xs, ys, corners)
-    points = corners.tolist()
+    points = list(zip(*corners.T.tolist(), strict=True))
     measures = zip(labels.tolist(), areas.tolist(), memberships.tolist(), strict=True)
     zones: list[FrameZone] = []
     start = 0

@@ -22,7 +22,8 @@ NOT_SEEN, UNRECOGNISED, NO_ZONE, FIRST_PIECE = range(4)
 MAX_PIECES = MAX_CLASSES = 256 - FIRST_PIECE
 PROPERTIES = "id", "class", "latitude", "longitude", "area_m2", "confidence", "sightings", "uncertainty_m"
 
-Ring: TypeAlias = list[list[int]]  # corners as [x, y]; the last joins the first
+# Corners (x, y); the last joins the first. The garbage collector would visit lists again and again.
+Ring: TypeAlias = list[tuple[int, int]]
 Key: TypeAlias = tuple[int, int]  # a patch's x and y
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=1 << 53)]
 Percent: TypeAlias = Annotated[int, Meta(ge=0, le=100)]
