@@ -16,12 +16,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cv2
 import zmq
-from benchmarks.arm_instructions import TARGET, landmarks, listing, mark, measure
+from benchmarks.arm_instructions import TARGET, landmarks, mark, measure, parser_for
 from benchmarks.timing import FULL_HD
 
 from overfly.onboard.config import Config
@@ -78,24 +77,15 @@ def guest(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("photo", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--cnn", type=float, help="the CNN's instructions a frame, in millions")
     parser.add_argument("--seconds", type=float, default=10, help="of flight")
     parser.add_argument("--slowdown", type=float, help="of the clocks; default: by the emulator's speed")
-    parser.add_argument("--cpu", default="cortex-a72")
-    parser.add_argument("--qemu", default="qemu-execve-aarch64")
-    parser.add_argument("--listing", type=Path, help="write the assembly of the hottest blocks here")
-    parser.add_argument("--guest", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.guest:
         guest(options)
         return
-    cases = measure(options, "benchmarks.arm_daemon", _WARM)
-    if options.listing:
-        options.listing.write_text(listing(cases))
-    ((frames, owners),) = cases.items()
+    ((frames, owners),) = measure(options, "benchmarks.arm_daemon", _WARM).items()
     counts = {owner: sum(block.total for block in blocks) / frames / 1e6 for owner, blocks in owners.items()}
     total, due = sum(counts.values()), round(RATE * options.seconds)
     ratio = f"  {options.cnn / total:.1f} times fewer" if options.cnn else ""

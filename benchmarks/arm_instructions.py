@@ -129,6 +129,8 @@ def measure(options: argparse.Namespace, module: str, warm: str) -> dict[str, di
             runs, address, *instructions = line.split("\t")
             owner = names[bisect.bisect(starts, int(address)) - 1]
             cases[case][owner].append(Block(int(runs), int(address), instructions))
+    if options.listing:
+        options.listing.write_text(listing(cases))
     return cases
 
 
@@ -158,15 +160,21 @@ def report(cases: dict[str, dict[str, list[Block]]]) -> bool:
     return passed
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def parser_for(description: str) -> argparse.ArgumentParser:
+    """With the arguments that every count takes."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", type=Path)
     parser.add_argument("photo", type=Path)
-    parser.add_argument("--cnn", help="an ONNX file that takes a whole 1080p frame")
     parser.add_argument("--cpu", default="cortex-a72")
     parser.add_argument("--qemu", default="qemu-execve-aarch64")
     parser.add_argument("--listing", type=Path, help="write the assembly of the hottest blocks here")
     parser.add_argument("--guest", action="store_true", help=argparse.SUPPRESS)
+    return parser
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--cnn", help="an ONNX file that takes a whole 1080p frame")
     options = parser.parse_args()
     if options.guest:
         guest(options)
@@ -174,8 +182,6 @@ def main() -> None:
     warm = "import sys, numpy; from overfly.shared import Recognizer as R; "
     warm += "R.load(sys.argv[1]).classify(numpy.zeros((64, 64, 3), 'u1'), scale=2)"
     cases = measure(options, "benchmarks.arm_instructions", warm)
-    if options.listing:
-        options.listing.write_text(listing(cases))
     sys.exit(0 if report(cases) else 1)
 
 

@@ -116,7 +116,7 @@ class Pipeline(Closing):
     @property
     def problem(self) -> str | None:
         """What the user should put right, if anything, of the terrain or of the height for this model."""
-        if failure := repr(self.mapping.failure) if self.mapping.failure else self._failure:
+        if failure := repr(error) if (error := self.mapping.failure) else self._failure:
             return (
                 f"Mapping failed, and the map may lack some ground: {failure}. "
                 "Replay the recording for a whole map, and report this with `overfly support`."
