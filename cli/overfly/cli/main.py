@@ -3,6 +3,8 @@
 Imports wait until `main` can take a Ctrl-C.
 """
 
+import atexit
+import gc
 import os
 import sys
 
@@ -49,6 +51,7 @@ def main() -> None:
 
         # Our matrices are too small to share, and its idle threads spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        atexit.register(gc.freeze)  # or Python would spend 0.1 s looking for garbage as it leaves
         with terminal.quiet_interrupts():
             terminal.silence_libraries()
             return _run()

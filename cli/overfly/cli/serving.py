@@ -1,5 +1,6 @@
 """What the verbs that serve a page share: their options, and waiting for Ctrl-C."""
 
+import gc
 import sys
 import time
 from typing import Annotated, NoReturn
@@ -22,6 +23,7 @@ def serve(url: str, note: str, open_page: bool | None) -> NoReturn:
     """Print the page's address and a note, perhaps open a browser, and wait to be interrupted."""
     from overfly.station import browser
 
+    gc.freeze()  # or each full collection would walk all of numba's objects, and hold up a request
     print(url, flush=True)
     print(printable(note), file=sys.stderr, flush=True)
     if browser.available() if open_page is None else open_page:
