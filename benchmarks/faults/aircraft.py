@@ -8,13 +8,13 @@ import threading
 import time
 from array import array
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.faults import power
 
-from overfly.cli.logs import log_to_stderr
 from overfly.cli.main import build
-from overfly.onboard.daemon.process import serve
+from overfly.onboard.daemon import process
 
 LATE_KERNEL = "No warm-up reached the kernel"
 GPS_ERROR, GPS_PERIOD = 2.0, 40.0  # metres along the track, and seconds
@@ -60,9 +60,9 @@ def camera():
 
 
 if __name__ == "__main__":
-    build()  # so that the command line's own libraries count towards the memory
-    log_to_stderr()
     signal.signal(LAND, lambda *_: landed.set())
     power.note_syncs(Path(sys.argv[1]).with_suffix(".synced"))
-    serve(Path(sys.argv[1]), {}, camera)
+    process.serve = partial(process.serve, source=camera)
+    # By way of the command, so that its own libraries count towards the memory.
+    build()(["run", "--config", sys.argv[1]], standalone_mode=False)
     Path(sys.argv[1]).with_suffix(".latencies").write_bytes(latencies)
