@@ -116,14 +116,14 @@ class SegmentReader:
             )
         return version == str(VERSION)
 
-    def _interpret(self, opcode: int, body: bytes) -> Record | None:
+    def _interpret(self, opcode: int, body: memoryview) -> Record | None:
         if opcode == Opcode.CHANNEL:
             channel = Channel.read(ReadDataStream(io.BytesIO(body)))
             self._topics[channel.id] = channel.topic[:256]
         elif opcode == Opcode.MESSAGE:
             number, nanoseconds = _MESSAGE.unpack_from(body)
             if number in self._topics:
-                return Record(self._topics[number], nanoseconds / 1e9, body[_MESSAGE.size :])
+                return Record(self._topics[number], nanoseconds / 1e9, bytes(body[_MESSAGE.size :]))
             self.faults += 1
         return None
 
@@ -142,7 +142,7 @@ def _size_and_ending(file: BinaryIO) -> tuple[int, bool]:
     return size, finished
 
 
-def _unpack(body: bytes) -> Iterator[tuple[int, bytes]]:
+def _unpack(body: bytes) -> Iterator[tuple[int, memoryview]]:
     chunk = Chunk.read(ReadDataStream(io.BytesIO(body)))
     if chunk.uncompressed_size > MAX_RECORD:
         raise ValueError("too large")
@@ -155,4 +155,4 @@ def _unpack(body: bytes) -> Iterator[tuple[int, bytes]]:
         position += _RECORD.size + length
         if position > len(data):
             raise ValueError("a record runs past its chunk")
-        yield opcode, data[position - length : position]
+        yield opcode, memoryview(data)[position - length : position]

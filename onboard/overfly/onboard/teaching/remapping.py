@@ -14,7 +14,7 @@ from overfly.onboard.recorder import Recorder
 from overfly.onboard.teaching.recorded_votes import RecordedImage, recorded_images, vote_of
 from overfly.shared.closing import Closing
 from overfly.shared.imaging.jpeg import DamagedJpegError, decode_jpeg
-from overfly.shared.pixels import size_of
+from overfly.shared.pixels import Bytes, size_of
 from overfly.shared.recognizer import Recognizer
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ class Remapping(Closing):
         self._pipeline, self._recorder, self._hand_on = pipeline, recorder, hand_on
         self._recognizer = Recognizer(pipeline.recognizer.model)  # the frames' threads are theirs
         self._began, self._until = began, recorder.time()
+        self._pixels: Bytes | None = None  # used again, or each picture would open a new hole in the heap
         self._closed = threading.Event()
         self._submitting = threading.Lock()
         self._outdated = pipeline.outdate()
@@ -59,6 +60,8 @@ class Remapping(Closing):
         except Exception as error:  # the flight goes on, and must say that its map is partly the old model's
             log.debug("Remapping failed.", exc_info=True)
             self.problem = f"Some of the map stays as it was, since remapping failed: {error!r}"
+        finally:
+            self._pixels = None
         log.info("%s", self.problem or "The ground flown so far is mapped again.")
         self.share = None
 
@@ -86,9 +89,10 @@ class Remapping(Closing):
         solved = recorded.solved if index is None else None
         if not (vote or solved):
             return
-        pixels = None
-        with suppress(DamagedJpegError):
-            pixels = decode_jpeg(recorded.image.data, 1)
+        try:
+            self._pixels = pixels = decode_jpeg(recorded.image.data, 1, self._pixels)
+        except DamagedJpegError:
+            return
         if pixels is None:
             return
         vote = vote_of(solved, size_of(pixels), capture.orientation) if solved else vote

@@ -29,15 +29,19 @@ def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
     return cv2.imencode(".jpg", to_bgr(pixels), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def decode_jpeg(data: bytes, reduce: int) -> Bytes | None:
-    """BGR as stored, with the sides divided by `reduce`; None for an oddity that is no sign of damage."""
+def decode_jpeg(data: bytes, reduce: int, spare: Bytes | None = None) -> Bytes | None:
+    """BGR as stored, with the sides divided by `reduce`; None for an oddity that is no sign of damage.
+
+    An earlier result given as `spare` is written over, if it has the right size.
+    """
     try:
         height, width, *_ = simplejpeg.decode_jpeg_header(data)
     except (ValueError, KeyError):  # stray bytes between the headers, or a rare subsampling
         return None
     least = {"min_height": -(-height // reduce), "min_width": -(-width // reduce)} if reduce > 1 else {}
+    fits = spare is not None and spare.shape == (height, width, 3)
     try:
-        return simplejpeg.decode_jpeg(data, "BGR", **least)
+        return simplejpeg.decode_jpeg(data, "BGR", buffer=spare if fits else None, **least)
     except ValueError as error:
         if _HARMLESS.search(str(error)) or _is_padding(str(error), data):
             return None

@@ -33,9 +33,10 @@ def adjust(free: list[Keyframe], rounds: int, *, wide: bool) -> None:
             solution = Solution(problem.equations(first=not done), problem.sites, problem.count)
         except np.linalg.LinAlgError:  # a flight must go on: they stay where they were
             return
-        if problem.step(solution.x) < _SETTLED and (done or not wide):
-            break
-    problem.write_back(solution)
+        if (problem.step(solution.x) < _SETTLED and (done or not wide)) or done == rounds - 1:
+            problem.write_back(solution)
+            return
+        del solution  # two at once would set the daemon's peak of memory
 
 
 class _Problem:
