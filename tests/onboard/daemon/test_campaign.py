@@ -18,7 +18,8 @@ def test_the_campaign_passes():
     assert result.returncode == 0, result.stdout + result.stderr
     kills, cuts, inputs, soak = map(json.loads, result.stdout.splitlines())
     assert (kills["kills"], cuts["maps_equal"], inputs["inputs"]) == (3, 4, 200)
-    assert soak["frames"] > 0
+    assert kills["model_swaps"] and kills["power_cuts"] and cuts["models_pushed"] == 2
+    assert soak["aligned"] > 0 and len(soak["pushes"]) == 3
 
 
 @pytest.mark.slow
