@@ -96,15 +96,18 @@ def fine_inputs(
 
 
 @kernel
-def _gather(ring: np.ndarray, y: int, neighbours: np.ndarray, out: np.ndarray) -> None:
-    """A middle layer's inputs for row `y`: each fine tile's activations, then those its neighbours share."""
+def _gather(ring: np.ndarray, y: int, neighbours: np.ndarray) -> None:
+    """Put after each fine tile's activations in row `y` those that its neighbours share."""
     own = ring[y % _RING]
-    for x in range(len(out)):
-        store(out, x, 0, load(own, _EDGE + x, 0, CHANNELS))
-    for i in range(len(neighbours)):
-        row, left = ring[(y + neighbours[i, 0]) % _RING], _EDGE + neighbours[i, 1]
-        for x in range(len(out)):
-            store(out, x, CHANNELS + i * SHARED, load(row, left + x, 0, SHARED))
+    for i in range(0, len(neighbours), 2):
+        one, other = ring[(y + neighbours[i, 0]) % _RING], ring[(y + neighbours[i + 1, 0]) % _RING]
+        left, right = neighbours[i, 1], neighbours[i + 1, 1]
+        for x in range(_EDGE, len(own) - _EDGE):
+            pair = interleave(
+                view(load(one, x + left, 0, SHARED), np.uint64),
+                view(load(other, x + right, 0, SHARED), np.uint64),
+            )
+            store(own, x, CHANNELS + i * SHARED, view(pair, np.uint8))
 
 
 @kernel
@@ -169,8 +172,7 @@ def refine_rows(
     (rows, count), last = labels.shape, len(layers) - 1
     places = between_columns(count, split, best.shape[1])
     inputs = np.empty((_RING, count + SPARE, PIXEL_BYTES + closeness.shape[2]), np.uint8)
-    rings = np.zeros((last, _RING, count + 2 * _EDGE, CHANNELS), np.uint8)
-    gathered = np.empty((count, GATHERED), np.uint8)
+    rings = np.zeros((last, _RING, count + 2 * _EDGE, GATHERED), np.uint8)
     corrections = np.empty((count, len(layers[last]) * OUTPUT_STEP), np.uint8)
     for newest in range(max(first - REACH, 0), stop + REACH):
         y = newest
@@ -183,10 +185,9 @@ def refine_rows(
                 if k == 0:
                     fine_inputs(halves, closeness, split, places, y, inputs[y % _RING])
                     source = inputs[y % _RING, :count]
-                elif k < last:
-                    _gather(rings[k - 1], y, NEIGHBOURS[k - 1], gathered)
-                    source = gathered
                 else:
+                    if k < last:
+                        _gather(rings[k - 1], y, NEIGHBOURS[k - 1])
                     source = rings[k - 1, y % _RING, _EDGE : _EDGE + count]
                 dense(source, layers[k], has_dot, out)
         if y >= first:
