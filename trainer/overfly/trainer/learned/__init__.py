@@ -19,7 +19,7 @@ from overfly.trainer.data.split import chosen, hold_out
 from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.learned import familiarity, sizes
 from overfly.trainer.learned.batches import Batch, Batches
-from overfly.trainer.learned.centres import place_centres
+from overfly.trainer.learned.centres import FEW_A_CLASS, MOST_A_CLASS, place_centres
 from overfly.trainer.learned.code import Code, Tiles, fit_code
 from overfly.trainer.learned.descent import descend
 from overfly.trainer.learned.network import Network
@@ -89,7 +89,8 @@ def _tile_fits(
 
     runs, scores = {}, {}
     for size in tiles:
-        run = runs[size] = _Run(Network(seen, surroundings, rng), size, rng, progress)
+        most_centres = FEW_A_CLASS if size == CELL and sizes.dense(examples) else MOST_A_CLASS
+        run = runs[size] = _Run(Network(seen, surroundings, rng), size, most_centres, rng, progress)
         run.learn(f"Trying tiles of {size} px", seen, max(steps // 10, 200))
         if len(tiles) > 1:
             scores[size] = run.score(replace(dataset, examples=chosen(examples, tuning)), seen, unseen)
@@ -136,6 +137,7 @@ class _Run:
 
     network: Network
     tile: int
+    centres: int  # the most for a class
     rng: np.random.Generator
     progress: Progress
     criterion: float = 0.0
@@ -150,7 +152,7 @@ class _Run:
         """The code as learned so far, its centres and their classes."""
         tiles = Tiles.of(self.network, self.draw(batches), _TILES)
         code = fit_code(self.network, tiles)
-        return code, *place_centres(self.network, code, tiles, self.rng)
+        return code, *place_centres(self.network, code, tiles, self.centres, self.rng)
 
     def description(self, code: Code, batches: Batches) -> IntegerLearned:
         return self.network.description(code.bit_layer, code.tolerances, self.draw(batches))

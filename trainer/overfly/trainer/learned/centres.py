@@ -6,20 +6,21 @@ from overfly.trainer.learned.code import Code, Tiles
 from overfly.trainer.learned.network import STEERED, Network
 
 MOST, MOST_A_CLASS = 480, 48  # deciding takes time for each centre
+FEW_A_CLASS = 8  # for the smallest tiles of whole masks: a frame has many, and more centres scored no better
 _LEAN = 0.7  # toward the class's core, for tiles cut from masks: those on borders are mixed
 
 
 def place_centres(
-    network: Network, code: Code, tiles: Tiles, rng: np.random.Generator
+    network: Network, code: Code, tiles: Tiles, most: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Cluster each class's coded tiles, and return the packed centres and the class of each."""
+    """Cluster each class's tiles into at `most` so many centres. Returns them packed, and their classes."""
     codes = np.where(code.bits(tiles.embeddings), np.float32(1), np.float32(-1))
     cores = np.sign(network.now.centres)
     learned = slice(None if network.surroundings else STEERED)  # the bits that are still the cores' own
     # A centre among mixed or mislabelled tiles would claim another class's ground.
     named = (codes[:, learned] @ cores[:, learned].T).argmax(axis=1)
     labels = np.where(named == tiles.labels, named, -1)
-    count = min(MOST_A_CLASS, MOST // len(cores))
+    count = min(most, MOST // len(cores))
     pulls = cores * (_LEAN if network.surroundings else 0)
     centres = [
         np.unique(_cluster(codes[labels == c], cores[c], pull, count, rng) > 0, axis=0)
