@@ -1,5 +1,7 @@
 """Training the refiner, on synthetic ground with tracks that are narrower than a tile."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -10,7 +12,8 @@ from overfly.shared.model.refiner import FineTiles
 from overfly.trainer import learned
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.fit import silent
-from overfly.trainer.learned import refinement
+from overfly.trainer.learned import refinement, sizes
+from overfly.trainer.learned.pool import gather
 from overfly.trainer.learned.refinement.network import SHARPNESS, FineNetwork
 from overfly.trainer.scoring.evaluation import evaluate
 from overfly.trainer.training import train
@@ -67,10 +70,19 @@ def test_sparse_labels_get_no_refiner(plain):
 
 
 @pytest.mark.slow
-def test_a_refiner_that_does_not_gain_is_left_out(plain, monkeypatch):
+def test_a_refiner_that_does_harm_is_left_out(plain, monkeypatch):
     learn = FineNetwork.learn
     monkeypatch.setattr(FineNetwork, "learn", lambda self, x, labels, w: learn(self, x, labels ^ 1, w))
     assert not is_refined(plain.fit, tracks(4, 2))
+
+
+def test_detailed_masks_keep_the_smallest_tiles_unless_another_size_is_far_better():
+    rng, narrow = np.random.default_rng(0), tracks(1, 0).examples[0]
+    halves = np.repeat(np.uint8([0, 1]), SIDE * SIDE // 2).reshape(SIDE, SIDE)
+    broad = replace(narrow, read_mask=lambda: halves)
+    found = [sizes.detailed(gather([example], 1, rng, silent)) for example in (narrow, broad)]
+    assert found == [True, False]
+    assert [sizes.winner({32: score, 16: 0.6}, 0, finest=True) for score in (0.63, 0.7)] == [16, 32]
 
 
 def test_the_gradient_is_that_of_the_loss():

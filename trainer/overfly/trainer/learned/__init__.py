@@ -87,14 +87,15 @@ def _tile_fits(
 
     seen, unseen = batches(~held & ~tuning, taught_early=True), batches(tuning) if tuning.any() else None
 
-    runs, scores = {}, {}
+    runs, scores, detailed = {}, {}, sizes.dense(examples) and sizes.detailed(pool)
     for size in tiles:
-        most_centres = FEW_A_CLASS if size == CELL and sizes.dense(examples) else MOST_A_CLASS
+        most_centres = FEW_A_CLASS if size == CELL and detailed else MOST_A_CLASS
         run = runs[size] = _Run(Network(seen, surroundings, rng), size, most_centres, rng, progress)
         run.learn(f"Trying tiles of {size} px", seen, max(steps // 10, 200))
         if len(tiles) > 1:
             scores[size] = run.score(replace(dataset, examples=chosen(examples, tuning)), seen, unseen)
-    best = runs[sizes.winner(scores, 0 if surroundings else int(tuning.sum())) if scores else tiles[0]]
+    whole_images = 0 if surroundings else int(tuning.sum())
+    best = runs[sizes.winner(scores, whole_images, detailed) if scores else tiles[0]]
 
     best.learn("Learning the description", seen, steps // 3)
     description, radii = best.radii(seen, unseen)

@@ -6,7 +6,7 @@ from overfly.trainer.learned.code import Code, Tiles
 from overfly.trainer.learned.network import STEERED, Network
 
 MOST, MOST_A_CLASS = 480, 48  # deciding takes time for each centre
-FEW_A_CLASS = 8  # for the smallest tiles of whole masks: a frame has many, and more centres scored no better
+FEW_A_CLASS = 8  # for the smallest tiles of detailed masks: a frame has many, and more scored no better
 _LEAN = 0.7  # toward the class's core, for tiles cut from masks: those on borders are mixed
 
 

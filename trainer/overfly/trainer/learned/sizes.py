@@ -7,9 +7,11 @@ import numpy as np
 
 from overfly.shared.kernels.cells import CELL
 from overfly.trainer.data.dataset import Example
-from overfly.trainer.learned.pool import WINDOW
+from overfly.trainer.learned.pool import WINDOW, Pool
 
 _DENSE = 0.3  # the labelled share of the images above which their borders are labelled too
+_DETAILED = 0.05  # the share of labelled ground that is not of its cell's main class
+_DOUBT, _DETAILED_DOUBT = 0.015, 0.05  # by how much another size must beat the usual one
 
 
 def candidates(examples: Sequence[Example], taught: int | None = None) -> list[int]:
@@ -33,11 +35,19 @@ def dense(examples: Sequence[Example]) -> bool:
     return bool(labelled >= _DENSE * sum(math.prod(example.size) for example in examples))
 
 
-def winner(scores: dict[int, float], whole_images: int) -> int:
+def detailed(pool: Pool) -> bool:
+    """Whether the labels change so often that even the smallest tiles, all named rightly, would blur them."""
+    points = pool.labels[:: len(pool.labels) // 20_000 + 1]
+    counts = (points[..., None] == np.arange(pool.classes)).sum(axis=1)
+    return bool(counts.max(axis=1).sum() < (1 - _DETAILED) * counts.sum())
+
+
+def winner(scores: dict[int, float], whole_images: int, finest: bool = False) -> int:
     """The tile size to use, given each candidate's held-out score.
 
-    `whole_images` is how many images the scores rest on, where each counts once.
+    `whole_images` is how many images the scores rest on, where each counts once. With `finest`, the
+    smallest tile is the usual one: the masks say more for it than a brief trial on a few images can.
     """
-    usual, best = next(iter(scores)), max(scores, key=scores.__getitem__)
-    doubt = max(0.015, whole_images**-0.5 if whole_images else 0)
+    usual, best = CELL if finest else next(iter(scores)), max(scores, key=scores.__getitem__)
+    doubt = max(_DETAILED_DOUBT if finest else _DOUBT, whole_images**-0.5 if whole_images else 0)
     return best if scores[best] > scores[usual] + doubt else usual

@@ -36,7 +36,7 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
     """A small network that turns a frame's pixels into a binary code for each tile. Subclasses hold it."""
 
     familiarity: Familiarity | None = None  # a file of version 1 has none
-    refiner: Refiner | None = None  # only from whole masks, and only where it gains
+    refiner: Refiner | None = None  # only where whole masks could teach one
 
     @property
     def bits(self) -> int:

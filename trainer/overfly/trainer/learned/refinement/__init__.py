@@ -1,4 +1,4 @@
-"""Trains the refiner, and keeps it only if it gains on images that it did not learn from."""
+"""Trains the refiner, and judges it on images that it did not learn from."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,6 +24,8 @@ from overfly.trainer.scoring.evaluation import evaluate
 
 LEAST_CELLS = 10_000  # labelled; from fewer it would learn the images by heart
 LEAST_GAIN = 0.02  # of mIoU, for the time that it takes in flight
+# Where the smallest tiles won, detail is known to matter, and a brief trial on a few images can lose by luck.
+MOST_LOSS = 0.03
 FEWEST_STEPS, MOST_STEPS, CELLS_A_STEP = 600, 3000, 50
 TRIAL_SHARE = 5  # the trial takes one step for so many of the final fit's
 BALANCE = 0.5  # 0 weighs classes by their area, 1 equally
@@ -44,7 +46,7 @@ def refined(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[Fit, Fit]:
-    """The trial and the final fit, with refiners if the labels can teach one that gains.
+    """The trial and the final fit, with refiners if the labels can teach one that is worth having.
 
     The trial's learns from the `seen` examples, and is judged on the `tuning` ones.
     """
@@ -64,8 +66,7 @@ def refined(
     squares = cut_squares(_model(trial, dataset), chosen(examples, seen), brief * _NEW_SQUARES, rng)
     network = FineNetwork(_sample(squares, rng), rng)
     trial = _with(trial, _learn(network, squares, brief, rng, report))
-    # Where the smallest tiles won, finer ground has already been shown to be worth its time.
-    if score(trial) < plain + (0 if trial.tile == CELL else LEAST_GAIN):
+    if score(trial) < plain + (-MOST_LOSS if trial.tile == CELL else LEAST_GAIN):
         return fits
     squares = cut_squares(_model(final, dataset), examples, steps * _NEW_SQUARES, rng)
     report = partial(progress, "Learning finer tiles")
