@@ -21,6 +21,7 @@ NEARBY, WIDE = 2, 30  # how many blocks to each side the scores are averaged ove
 _PARTS = 1024  # scores are summed as whole numbers of these, so that no sum depends on where the frame starts
 # One odd object must not outweigh all the ground round it.
 LEAST_ODDS, MOST_ODDS, MOST_DISTANCE = -4.0, 6.0, 2.5
+_MOST_SQUARES = AXES * MOST_DISTANCE**4
 
 
 def block_means(features: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +71,7 @@ def strip_distances(strips: np.ndarray, gaussians: np.ndarray, distances: np.nda
                 squares = fma(load(offsets, strip, i, 4), load(offsets, strip, i, 4), squares)
             store(offsets, strip, first, squares)
     for strip in range(len(strips)):
-        least = np.float32(AXES * MOST_DISTANCE**4)
+        least = np.float32(_MOST_SQUARES)
         for i in range(0, offsets.shape[1], AXES):
             pairs = offsets[strip, i] + offsets[strip, i + 1], offsets[strip, i + 2] + offsets[strip, i + 3]
             least = min(least, pairs[0] + pairs[1])
@@ -108,7 +109,9 @@ def score_sums(logits: np.ndarray, distances: np.ndarray, memberships: np.ndarra
     rows, columns, _ = logits.shape
     sums, scores = np.zeros((rows + 1, 4 * columns + 4), np.int32), np.zeros((columns, 4), np.int32)
     least, most, parts = np.float32(LEAST_ODDS), np.float32(MOST_ODDS), np.float32(_PARTS)
-    across = np.arange(columns) * 2 // span
+    across = np.empty(columns, np.int64)
+    for column in range(columns):
+        across[column] = 2 * column // span
     for row in range(rows):
         tiles = memberships[2 * row // span]
         for column in range(columns):
@@ -133,16 +136,16 @@ def score_sums(logits: np.ndarray, distances: np.ndarray, memberships: np.ndarra
 def window_means(sums: np.ndarray, reach: int) -> np.ndarray:
     """Rows × columns × 4: each score's mean over the frame's blocks within `reach`, from `score_sums`."""
     rows, columns = len(sums) - 1, sums.shape[1] // 4 - 1
-    means = np.empty((rows, 4 * columns), np.float32)
+    means = np.empty((rows, columns, 4), np.float32)
     for row in range(rows):
-        top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
+        top, bottom, line = max(row - reach, 0), min(row + reach + 1, rows), means[row]
         for column in range(columns):
             left, right = max(column - reach, 0), min(column + reach + 1, columns)
             below = load(sums, bottom, 4 * right, 4) - load(sums, bottom, 4 * left, 4)
             above = load(sums, top, 4 * right, 4) - load(sums, top, 4 * left, 4)
             count = _PARTS * (bottom - top) * (right - left)
-            store(means, row, 4 * column, cast(below - above, np.float32) / count)
-    return means.reshape(rows, columns, 4)
+            store(line, column, 0, cast(below - above, np.float32) / count)
+    return means
 
 
 @kernel
@@ -151,8 +154,9 @@ def tile_doubts(sums: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: i
     nearby, wide = window_means(sums, NEARBY), window_means(sums, WIDE)
     (rows, columns, _), one = nearby.shape, np.float32(1)
     doubts = np.empty((rows, columns), np.float32)
-    kind, colour, texture = usual
-    per_kind, per_colour, per_texture = one / (limits - usual)
+    kind, colour, texture = usual[KIND], usual[COLOUR], usual[TEXTURE]
+    per_kind, per_colour = one / (limits[KIND] - kind), one / (limits[COLOUR] - colour)
+    per_texture = one / (limits[TEXTURE] - texture)
     for y in range(rows):
         for x in range(columns):
             site = max(
