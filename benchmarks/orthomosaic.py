@@ -177,7 +177,7 @@ def main() -> None:
         if name == "seneca":
             training, test = seneca(options.data, options.keep)
         else:
-            split = dubai(options.data, quick=False)
+            split = dubai(options.data)
             training, test = split.trainings[0], split.tests[UNCHANGED]
         measure(name, training, test, options.keep, options.size, options.rounds)
 

@@ -8,6 +8,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import numpy as np
 import timm
 import torch
 from benchmarks.peers.runtime import GREY, INPUT
@@ -41,6 +42,17 @@ class Network(nn.Module):
             scores = nn.functional.interpolate(scores, scale_factor=2, mode="bilinear")
             scores = scores[..., : finer.shape[2], : finer.shape[3]] + head(finer)
         return scores
+
+
+def frozen(layer: np.ndarray | None = None) -> Network:
+    """The pretrained network under this linear layer, whose last row is the bias. With none, its features."""
+    if layer is None:
+        network = Network(1)
+        network.heads[0] = nn.Identity()
+    else:
+        network, values = Network(layer.shape[1]), torch.from_numpy(layer)
+        network.heads[0].load_state_dict({"weight": values[:-1].T[..., None, None], "bias": values[-1]})
+    return network
 
 
 def export(path: Path, network: Network | None = None, any_size: bool = False) -> Path:

@@ -6,29 +6,40 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from benchmarks.peers import trees
+from benchmarks.peers import linear, trees
+from benchmarks.peers.sets import rescaled
 
-from overfly.shared.errors import ModelError
-from overfly.shared.kernels.cells import CELL, FEATURES
+from overfly.shared.kernels.cells import CELL
 from overfly.shared.model import model_file
 from overfly.shared.model.grid import TileGrid
 from overfly.shared.pixels import resized, size_of
 from overfly.shared.recognizer import Recognizer
 from overfly.trainer import training
 from overfly.trainer.data.dataset import Dataset
+from overfly.trainer.teacher.labelling import token_pixels
 
-NAMES = {
-    "overfly": "Overfly",
-    "cnn": "MobileNetV3-small",
-    "lightgbm": "LightGBM",
-    "forest": "Random forest",
-    "paper": "Paper's method",
+
+class Entry(NamedTuple):
+    kind: str
+    title: str
+    reduction: float = 1.0  # of every image that it sees
+
+
+ENTRIES = {
+    "overfly": Entry("overfly", "Overfly"),
+    "cnn": Entry("cnn", "MobileNetV3-small"),
+    "cnn-0.75": Entry("cnn", "MobileNetV3-small, ¾ size", 0.75),
+    "cnn-0.5": Entry("cnn", "MobileNetV3-small, half size", 0.5),
+    "frozen": Entry("frozen", "Frozen MobileNet, linear layer"),
+    "teacher": Entry("teacher", "DINOv2-small, linear layer"),
+    "lightgbm": Entry("lightgbm", "LightGBM"),
+    "forest": Entry("forest", "Random forest"),
+    "paper": Entry("paper", "Paper's method"),
 }
 METHODS = {"overfly": "learned", "paper": "paper"}  # the contenders that can say "unknown"
-SIZES = {"full": 1.0, "half": 0.5}
 
 
 @dataclass(frozen=True)
@@ -59,41 +70,53 @@ class Contender:
         return self.inner.classify(frame, scale=scale * self.reduction, best_guess=best_guess)
 
 
-def train(kind: str, dataset: Dataset, jitter: float, seed: int, effort: float, stem: Path) -> float:
+def train(name: str, dataset: Dataset, seed: int, effort: float, stem: Path) -> float:
     """Leaves the model in files named `stem`. Returns the CPU seconds from images to a model in memory."""
-    if kind == "cnn":
-        from benchmarks.peers import cnn, finetune
-
-        network, seconds = _on_cpu(finetune.finetune, dataset, jitter, seed, effort)
-        cnn.export(stem.with_suffix(".onnx"), network, any_size=True)
-        kept = None, 8 if len(network.heads) > 1 else 32
-    elif kind in METHODS:
-        result, seconds = _on_cpu(training.train, dataset, method=METHODS[kind], seed=seed, teacher=False)
+    if name in METHODS:
+        result, seconds = _on_cpu(training.train, dataset, method=METHODS[name], seed=seed)
         model_file.save(result.model, stem.with_suffix(".ofm"))
         return seconds
-    else:
-        import lightgbm  # noqa: F401 (no importing on the clock)
-        import sklearn.ensemble  # noqa: F401
+    import lightgbm  # noqa: F401 (no importing on the clock)
+    import sklearn.ensemble  # noqa: F401
+    from benchmarks.peers import cnn, finetune
+    from benchmarks.peers.runtime import Runtime
 
-        grown, seconds = _on_cpu(trees.grow, kind, dataset, jitter, seed, effort)
-        kept = grown, grown.span * CELL
-    stem.with_suffix(".pickle").write_bytes(pickle.dumps((dataset.classes, *kept)))
+    kind, _, reduction = ENTRIES[name]
+    job, onnx, kept = (rescaled(dataset, reduction), seed, effort), stem.with_suffix(".onnx"), None
+    if kind == "cnn":
+        network, seconds = _on_cpu(finetune.finetune, *job)
+        cnn.export(onnx, network, any_size=True)
+        tile = 8 if len(network.heads) > 1 else 32
+    elif kind == "frozen":
+        tile, features = 32, Runtime(cnn.export(onnx, cnn.frozen(), any_size=True))
+        layer, seconds = _on_cpu(linear.fit, features, tile, *job)
+        cnn.export(onnx, cnn.frozen(layer), any_size=True)
+    elif kind == "teacher":
+        tile = token_pixels(dataset)
+        kept, seconds = _on_cpu(linear.fit, linear.Tokens(tile), tile, *job)
+    else:
+        kept, seconds = _on_cpu(trees.grow, kind, *job)
+        tile = kept.span * CELL
+    stem.with_suffix(".pickle").write_bytes(pickle.dumps((dataset.classes, kept, tile)))
     return seconds
 
 
-def load(kind: str, stem: Path, reduction: float, int8_sample: np.ndarray | None = None) -> Contender:
-    if kind in METHODS:
+def load(name: str, stem: Path, int8_sample: np.ndarray | None = None) -> Contender:
+    """The model that `train` left. With `int8_sample`, a MobileNet is quantised on that frame."""
+    kind, _, reduction = ENTRIES[name]
+    if name in METHODS:
         recognizer = Recognizer.load(stem.with_suffix(".ofm"))
         return Contender(recognizer, recognizer.model.classes, reduction)
-    classes, scores, tile = pickle.loads(stem.with_suffix(".pickle").read_bytes())
-    if kind == "cnn":
+    classes, kept, tile = pickle.loads(stem.with_suffix(".pickle").read_bytes())
+    if kind == "teacher":
+        tokens = linear.Tokens(tile)
+        return Contender(Peer(lambda frame: tokens(frame) @ kept[:-1] + kept[-1], tile), classes, reduction)
+    if kept is None:
         from benchmarks.peers.runtime import Runtime, in_int8
 
         path = stem.with_suffix(".onnx")
-        scores = Runtime(path if int8_sample is None else in_int8(path, int8_sample))
-    elif scores.features != FEATURES:
-        raise ModelError(f"{stem} learned from {scores.features} features, not {FEATURES}. Train it again.")
-    return Contender(Peer(scores, tile), classes, reduction)
+        kept = Runtime(path if int8_sample is None else in_int8(path, int8_sample))
+    return Contender(Peer(kept, tile), classes, reduction)
 
 
 def _on_cpu(work: Callable[..., Any], *arguments: object, **options: object) -> tuple[Any, float]:

@@ -1,43 +1,45 @@
-"""Fine-tunes every layer of the CNN: AdamW, one cycle, augmentation."""
+"""Fine-tunes every layer of the CNN on Overfly's views: AdamW, one cycle."""
 
-from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 
-import cv2
 import numpy as np
 import torch
-from benchmarks.peers.augment import relit, turned, zoom
 from benchmarks.peers.cnn import Network
 from benchmarks.peers.runtime import GREY
+from benchmarks.peers.views import has_areas, views
+from torch import nn
 from torch.nn import functional
 
 from overfly.trainer.data.dataset import UNLABELLED, Dataset
 
-Batches = Iterator[tuple[np.ndarray, np.ndarray]]
-CHIPS, EPOCHS, FEWEST_CHIP_STEPS = 64, 10, 100
-MOSAICS, CROP, PASSES, FEWEST_DENSE_STEPS = 4, 160, 12, 300
-_LOSS_STRIDE = 4
+CHIPS, EPOCHS, FEWEST_CHIP_STEPS = 64, 30, 300
+MOSAICS, CROP, PASSES, FEWEST_DENSE_STEPS = 4, 160, 36, 900
 
 
-def finetune(dataset: Dataset, jitter: float, seed: int, effort: float) -> Network:
+def finetune(dataset: Dataset, seed: int, effort: float) -> Network:
     """`effort` multiplies the number of steps."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
-    rng, dense = np.random.default_rng(seed), any(example.read_mask for example in dataset.examples)
+    dense, pictures = has_areas(dataset), views(dataset, CROP, np.random.default_rng(seed))
     if dense:
         labelled = sum(example.areas.sum() for example in dataset.examples)
         steps = max(PASSES * labelled / (MOSAICS * 4 * CROP**2), FEWEST_DENSE_STEPS)
     else:
         steps = max(EPOCHS * len(dataset.examples) / CHIPS, FEWEST_CHIP_STEPS)
     steps = max(round(steps * effort), 10)
-    batches = _mosaics(dataset, jitter, rng) if dense else _chips(dataset, rng)
     network = Network(len(dataset.classes), dense).train().to(memory_format=torch.channels_last)
+    wide = [layer for layer in network.modules() if getattr(layer, "kernel_size", None) == (5, 5)]
+    for layer in wide:
+        layer.forward = partial(_within_reach, layer)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     cycle = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 2e-3 if steps > 500 else 1e-3, steps, pct_start=0.15
     )
     for _ in range(steps):
-        images, labels = map(torch.from_numpy, next(batches))
+        batch = zip(*islice(pictures, 4 * MOSAICS if dense else CHIPS), strict=True)
+        images, labels = (torch.from_numpy((_mosaics if dense else np.stack)(each)) for each in batch)
         scores = network(images.permute(0, 3, 1, 2).float() - GREY)
         if dense:
             scores = functional.interpolate(scores, labels.shape[1:], mode="bilinear")
@@ -48,45 +50,21 @@ def finetune(dataset: Dataset, jitter: float, seed: int, effort: float) -> Netwo
         loss.backward()
         optimiser.step()
         cycle.step()
+    for layer in wide:
+        del layer.forward
     torch.set_flush_denormal(False)  # it would carry over to the other contenders
     return network
 
 
-def _chips(dataset: Dataset, rng: np.random.Generator) -> Batches:
-    images = [example.read_image() for example in dataset.examples]
-    labels = np.array([example.label for example in dataset.examples])
-    while True:
-        for batch in np.array_split(rng.permutation(len(images)), -(-len(images) // CHIPS)):
-            yield np.stack([turned(images[i], rng.integers(8)) for i in batch]), labels[batch]
+def _within_reach(layer: nn.Conv2d, planes: torch.Tensor) -> torch.Tensor:
+    """On planes of 2 × 2 a kernel's rim meets only padding, and leaving it out saves a quarter of a step."""
+    rim = int(max(planes.shape[2:]) <= 2)
+    weight = layer.weight[..., rim : 5 - rim, rim : 5 - rim]
+    return functional.conv2d(planes, weight, layer.bias, layer.stride, 2 - rim, groups=layer.groups)
 
 
-def _mosaics(dataset: Dataset, jitter: float, rng: np.random.Generator) -> Batches:
+def _mosaics(crops: tuple[np.ndarray, ...]) -> np.ndarray:
     """Four crops make one picture. The network's squeeze-and-excite layers average over all that they are
     given, so from single crops they would learn a hint that a whole frame does not give."""
-    pairs = [(example.read_image(), example.read_mask()) for example in dataset.examples]
-    places = [
-        np.vstack([np.insert(8 * np.argwhere(m[::8, ::8] == c), 0, i, 1) for i, (_, m) in enumerate(pairs)])
-        for c in range(len(dataset.classes))
-    ]
-    shares = np.sqrt([len(of_class) for of_class in places])  # halfway to balanced classes
-
-    def crop() -> tuple[np.ndarray, np.ndarray]:
-        of_class = places[rng.choice(len(places), p=shares / shares.sum())]
-        index, y, x = of_class[rng.integers(len(of_class))].tolist()
-        (image, mask), way = pairs[index], rng.integers(8)
-        warp = cv2.getRotationMatrix2D((x, y), 0, zoom(jitter, rng))
-        warp[:, 2] += rng.uniform(0.2, 0.8, 2) * CROP - (x, y)
-        image, mask = (
-            turned(cv2.warpAffine(layer, warp, (CROP, CROP), flags=flags, borderMode=cv2.BORDER_REFLECT), way)
-            for layer, flags in ((image, cv2.INTER_LINEAR), (mask, cv2.INTER_NEAREST))
-        )
-        sampled = slice(_LOSS_STRIDE // 2, None, _LOSS_STRIDE)
-        return relit(image, jitter, rng), mask[sampled, sampled]
-
-    def joined(crops: tuple[np.ndarray, ...]) -> np.ndarray:
-        rows = [np.hstack(crops[i : i + 2]) for i in range(0, len(crops), 2)]
-        return np.stack([np.vstack(rows[i : i + 2]) for i in range(0, len(rows), 2)])
-
-    while True:
-        images, masks = zip(*(crop() for _ in range(4 * MOSAICS)), strict=True)
-        yield joined(images), joined(masks)
+    rows = [np.hstack(crops[i : i + 2]) for i in range(0, len(crops), 2)]
+    return np.stack([np.vstack(rows[i : i + 2]) for i in range(0, len(rows), 2)])

@@ -1,44 +1,43 @@
 """The splits that every contender is trained and scored on."""
 
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from benchmarks import teacher
 
 from overfly.shared.pixels import resized
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.readers import read_datasets
 
-POLYGONS = Path(__file__).parents[2] / "docs/brighton/test"
 UNCHANGED = "as taken"
 FEW = 10  # chips a class
+SEEDS = 3
 
 
 @dataclass(frozen=True)
 class Split:
-    trainings: list[Dataset]  # several draws, or one
+    trainings: list[Dataset]  # one for each seed
     tests: dict[str, Dataset]  # by what was changed
     metric: str  # a property of Scores
-    jitter: float  # how far the peers vary light, blur and scale in training: from 0 to 1
 
 
-def eurosat(data: Path, quick: bool) -> Split:
-    """A quick run takes both sides from the training images, as it does for the other sets."""
+def eurosat(data: Path, fold: bool = False) -> Split:
+    """With `fold`, for choosing settings, both sides come from the training images. So for the other sets."""
     train = read_datasets([data / "eurosat/train"])
-    if quick:
-        train, test = (replace(train, examples=train.examples[first::60]) for first in (0, 30))
+    if fold:
+        train, test = _parted(train, set(train.examples[::5]).__contains__)
     else:
         test = read_datasets([data / "eurosat/val"])
-    return Split([train], {UNCHANGED: test}, "accuracy", 0.0)
+    return Split([train] * SEEDS, {UNCHANGED: test}, "accuracy")
 
 
-def few(data: Path, quick: bool, draws: int = 5) -> Split:
-    split = eurosat(data, quick)
-    (train,) = split.trainings
+def few(data: Path, fold: bool = False, draws: int = 5) -> Split:
+    split = eurosat(data, fold)
+    train = split.trainings[0]
     labels = np.array([example.label for example in train.examples])
 
     def draw(seed: int) -> Dataset:
@@ -46,35 +45,26 @@ def few(data: Path, quick: bool, draws: int = 5) -> Split:
         picks = [rng.choice(np.flatnonzero(labels == label), FEW, False) for label in np.unique(labels)]
         return replace(train, examples=tuple(train.examples[i] for i in np.concatenate(picks)))
 
-    return replace(split, trainings=[draw(seed) for seed in range(1 if quick else draws)])
+    return replace(split, trainings=[draw(seed) for seed in range(draws)])
 
 
-def dubai(data: Path, quick: bool) -> Split:
-    whole = read_datasets([data / "dubai"])
-    test = where(whole, lambda example: Path(example.name).stem.endswith(("part2", "part8")))
-    train = where(whole, lambda example: example not in test.examples)
-    if quick:
-        train, test = (
-            replace(train, examples=train.examples[:8]),
-            replace(train, examples=train.examples[8:9]),
-        )
-    return Split([train], {UNCHANGED: test}, "miou", 0.3)
+def dubai(data: Path, fold: bool = False) -> Split:
+    train, test = teacher.dubai(data)
+    if fold:
+        train, test = _parted(train, lambda example: Path(example.name).stem.endswith("part4"))
+    return Split([train] * SEEDS, {UNCHANGED: test}, "miou")
 
 
-def brighton(data: Path, quick: bool, scratch: Path) -> Split:
-    train = read_datasets([data / "brighton"])
-    if quick:
-        test = replace(train, examples=train.examples[2:3])
-    else:
-        for polygons in POLYGONS.glob("*.json"):
-            shutil.copyfile(polygons, scratch / polygons.name)
-            shutil.copyfile(data / f"brighton/{polygons.stem}.JPG", scratch / f"{polygons.stem}.JPG")
-        test = read_datasets([scratch])
-    return Split([train], {name: change(test) for name, change in CHANGES.items()}, "mean_recall", 1.0)
+def brighton(data: Path, fold: bool, scratch: Path) -> Split:
+    train, test = teacher.flight(data / "brighton", scratch)
+    if fold:
+        train, test = _parted(train, train.examples[2:3].__contains__)
+    return Split([train], {name: change(test) for name, change in CHANGES.items()}, "mean_recall")
 
 
-def where(dataset: Dataset, wanted: Callable[[Example], bool]) -> Dataset:
-    return replace(dataset, examples=tuple(filter(wanted, dataset.examples)))
+def _parted(dataset: Dataset, scored: Callable[[Example], bool]) -> Iterator[Dataset]:
+    for side in (False, True):
+        yield replace(dataset, examples=tuple(e for e in dataset.examples if scored(e) == side))
 
 
 def without_class(dataset: Dataset, label: int) -> Dataset:
@@ -113,7 +103,7 @@ def rescaled(dataset: Dataset, scale: float) -> Dataset:
     return dataset if scale == 1 else replace(dataset, examples=tuple(map(one, dataset.examples)))
 
 
-def lit(image: np.ndarray, gains: tuple[float, float, float], linear: bool = False) -> np.ndarray:
+def _lit(image: np.ndarray, gains: tuple[float, float, float], linear: bool = False) -> np.ndarray:
     """Blue, green and red multiplied: as stored, or as light, through the sRGB curve."""
     levels = np.arange(256)[:, None] / 255
     if linear:
@@ -133,12 +123,12 @@ def _repainted(paint: Callable[..., np.ndarray], **options: object) -> Callable[
 
 CHANGES: dict[str, Callable[[Dataset], Dataset]] = {
     UNCHANGED: lambda dataset: dataset,
-    "light ×2": _repainted(lit, gains=(2, 2, 2), linear=True),
-    "light ×½": _repainted(lit, gains=(0.5, 0.5, 0.5), linear=True),
-    "values ×2": _repainted(lit, gains=(2, 2, 2)),
-    "values ×½": _repainted(lit, gains=(0.5, 0.5, 0.5)),
-    "warm": _repainted(lit, gains=(0.9, 1, 1.1)),
-    "cool": _repainted(lit, gains=(1.1, 1, 0.9)),
+    "light ×2": _repainted(_lit, gains=(2, 2, 2), linear=True),
+    "light ×½": _repainted(_lit, gains=(0.5, 0.5, 0.5), linear=True),
+    "values ×2": _repainted(_lit, gains=(2, 2, 2)),
+    "values ×½": _repainted(_lit, gains=(0.5, 0.5, 0.5)),
+    "warm": _repainted(_lit, gains=(0.9, 1, 1.1)),
+    "cool": _repainted(_lit, gains=(1.1, 1, 0.9)),
     "blur σ 1 px": _repainted(cv2.GaussianBlur, ksize=(0, 0), sigmaX=1),
     "scale 0.7": partial(rescaled, scale=0.7),
     "scale 1.4": partial(rescaled, scale=1.4),

@@ -39,7 +39,7 @@ def test_eurosat(data):
 
 
 def test_a_class_left_out_of_training_has_low_memberships(data):
-    split = sets.eurosat(data, quick=False)
+    split = sets.eurosat(data)
     assert left_out(split, split.trainings[0].classes.index("HerbaceousVegetation")) >= 0.865
 
 

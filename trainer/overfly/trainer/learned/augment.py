@@ -71,6 +71,13 @@ def _shifted(layer: Bytes, down: int, across: int) -> Bytes:
     return padded[down : down + layer.shape[0], across : across + layer.shape[1]]
 
 
+def changed(image: Bytes, chance: float, of_areas: bool, rng: np.random.Generator) -> Bytes:
+    """Perhaps relit or, if it is a view `of_areas` that were labelled, in other weather."""
+    other = relit(image, chance, rng)
+    # Areas are labelled on one day's flight, where whole images come from many.
+    return weathered(image, rng) if other is image and of_areas and rng.random() < chance / 2 else other
+
+
 def relit(image: Bytes, chance: float, rng: np.random.Generator) -> Bytes:
     """With the given chance in other light, and with half of it through other optics or codecs."""
     if rng.random() < chance:

@@ -40,6 +40,12 @@ def labelled_cells(examples: Sequence[Example]) -> float:
     return float(sum(example.areas.sum() for example in examples)) / CELL**2
 
 
+def chance_of_change(examples: Sequence[Example]) -> float:
+    """The share of these examples' views that get each kind of change."""
+    # Little data needs made-up variety. Much data has its own, and is only blurred by more.
+    return float(np.clip(35 / labelled_cells(examples) ** 0.5, 0.08, 0.5))
+
+
 def gather(
     examples: Sequence[Example],
     zoom: float,
@@ -79,8 +85,7 @@ def labelled_views(
     counts = np.diff(np.floor(views.cumsum() + rng.random()), prepend=0).astype(int)
     richest = areas.argmax(axis=0)
     counts[richest] = np.maximum(counts[richest], 8)
-    # Little data needs made-up variety. Much data has its own, and is only blurred by more.
-    chance = float(np.clip(35 / labelled_cells(examples) ** 0.5, 0.08, 0.5))
+    chance = chance_of_change(examples)
 
     def views_of(example: Example, count: int) -> Iterator[tuple[Bytes, Bytes]]:
         if not count:
@@ -89,11 +94,7 @@ def labelled_views(
         mask = example.read_mask() if example.read_mask else np.full(image.shape[:2], example.label, np.uint8)
         for centre in window_centres(mask, rarity, count, WINDOW / zoom, rng):
             view, labels = augment.window(image, mask, centre, WINDOW, zoom, chance, rng)
-            changed = augment.relit(view, chance, rng)
-            # Areas are labelled on one day's flight, where whole images come from many.
-            if changed is view and example.read_mask and rng.random() < chance / 2:
-                changed = augment.weathered(view, rng)
-            yield changed, labels
+            yield augment.changed(view, chance, example.label is None, rng), labels
 
     return map(views_of, examples, counts)
 

@@ -33,7 +33,7 @@ class Teacher:
     def __init__(self, weights: Path, dataset: Dataset, held: HeldOut, seed: int, progress: Progress) -> None:
         self._classes, self._seed, self._progress = len(dataset.classes), seed, progress
         rng = np.random.default_rng(seed)
-        self.step = _token_pixels(dataset)
+        self.step = token_pixels(dataset)
         tokens = TokenCache(Encoder(weights))
         describer = Describer(tokens, self.step)
         windows, self.damaged = choose_windows(dataset, self.step, rng, progress)
@@ -82,7 +82,7 @@ class Teacher:
         return [example for example in taught if example.areas.any()]
 
 
-def _token_pixels(dataset: Dataset) -> int:
+def token_pixels(dataset: Dataset) -> int:
     """A token covers four cells of a drone's photo, and one cell of coarser imagery."""
     if stated := [example.ground_resolution for example in dataset.examples if example.ground_resolution]:
         return CELL if np.median(stated) >= _COARSE else 2 * CELL
