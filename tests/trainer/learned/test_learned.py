@@ -131,6 +131,20 @@ def test_unlabelled_pixels_give_no_samples():
     assert (pool.labels[batch.cells[0]] != UNLABELLED).any(axis=1).all()
 
 
+@pytest.mark.parametrize("span", [1, 2, 4, 6])
+def test_a_blended_tile_has_half_the_cells_and_the_classes_of_those(span):
+    rng = np.random.default_rng(0)
+    pool = gather(chips(1).examples, 1, rng, silent)
+    batches = Batches(pool, np.full(pool.classes, True))
+    plain, blended = (next(batches.draw(span, False, rng, blend)) for blend in (False, True))
+    assert len(blended.cells) == max(len(plain.cells) // 2, 1)
+    shown = (pool.labels[blended.cells][..., None] == np.arange(pool.classes + 1)).any(axis=(0, 2))
+    np.testing.assert_array_equal(blended.targets > 0, shown)
+    np.testing.assert_allclose(blended.targets.sum(axis=1), 1, rtol=1e-5)
+    assert (plain.targets.max(axis=1) == 1).all()
+    assert (blended.targets.max(axis=1) < 1).any() == (span > 1)
+
+
 @pytest.mark.parametrize("surroundings", [True, False])
 def test_gradients_match_finite_differences(monkeypatch, surroundings):
     monkeypatch.setattr(network, "NOISE", 0)
@@ -141,8 +155,9 @@ def test_gradients_match_finite_differences(monkeypatch, surroundings):
     def loss():
         embeddings = net.embeddings(batch).astype(float)
         bits = np.tanh(net.now.tolerances - abs(embeddings @ net.directions() - net.now.middles))
+        bits = bits[:, : net.design.named]
         bars = network.NO_CLASS * (1 - 1.5 * batch.targets[:, -1:])
-        logits = network.TEMPERATURE * (bits @ np.sign(net.now.centres).T / network.BITS - bars)
+        logits = net.design.temperature * (bits @ np.sign(net.now.centres).T / bits.shape[1] - bars)
         logits = np.pad(logits, ((0, 0), (0, 1)))
         named = np.log(np.exp(logits).sum(axis=1)) - (logits * batch.targets).sum(axis=1)
         if not surroundings:
@@ -160,10 +175,10 @@ def test_gradients_match_finite_differences(monkeypatch, surroundings):
         return np.linalg.lstsq(given, wanted, rcond=None)[1].sum() / len(embeddings)
 
     net.learn(batch, 1, rng)
-    start = 0
-    for values in net.now[:-1]:  # centres are signs, and have no true slope
-        slope = net.gradient[start : start + values.size].reshape(values.shape)
-        start += values.size
+    # Centres are signs, and have no true slope.
+    for values, slope in zip(
+        *([*each[:4], *each.tile_layers] for each in (net.now, net._slopes)), strict=True
+    ):
         step = 0.003 * slope / np.linalg.norm(slope)
         values += step
         above = loss()

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 TUNING = 0.12  # the share of images that choose r* and the radii
 FEWEST_STEPS, MOST_STEPS = 400, 5000
+MOST_BLENDED_STEPS = 10_000  # for images labelled whole, whose steps are cheaper
 TAUGHT_STEPS = 2000  # the fewest with a teacher
 CELLS_A_STEP = 25
 _TELLING = 500  # labelled cells; fewer would overrule the teacher's size of tile by chance
@@ -76,8 +77,9 @@ def _tile_fits(
     zoom = CELL * cells_across(tiles[0]) / tiles[0]
     pool = gather(examples, zoom, rng, progress, (early, late))
     surroundings = any(example.read_mask for example in examples)
+    most = MOST_STEPS if surroundings else MOST_BLENDED_STEPS
     steps = int(
-        np.clip(labelled_cells(examples) / CELLS_A_STEP, TAUGHT_STEPS if late else FEWEST_STEPS, MOST_STEPS)
+        np.clip(labelled_cells(examples) / CELLS_A_STEP, TAUGHT_STEPS if late else FEWEST_STEPS, most)
     )
 
     def batches(which: np.ndarray, taught_early: bool = False, taught_late: bool = False) -> Batches:
@@ -143,11 +145,12 @@ class _Run:
     progress: Progress
     criterion: float = 0.0
 
-    def draw(self, batches: Batches) -> Iterator[Batch]:
-        return batches.draw(cells_across(self.tile), self.network.surroundings, self.rng)
+    def draw(self, batches: Batches, blended: bool = False) -> Iterator[Batch]:
+        return batches.draw(cells_across(self.tile), self.network.surroundings, self.rng, blended)
 
     def learn(self, task: str, batches: Batches, steps: int) -> None:
-        descend(self.network, self.draw(batches), steps, self.rng, partial(self.progress, task))
+        tiles = self.draw(batches, blended=not self.network.surroundings)
+        descend(self.network, tiles, steps, self.rng, partial(self.progress, task))
 
     def settle(self, batches: Batches) -> tuple[Code, np.ndarray, np.ndarray]:
         """The code as learned so far, its centres and their classes."""

@@ -13,6 +13,7 @@ BATCH = 256
 BALANCE = 0.5  # 0 draws classes by their area, 1 draws them equally
 TAUGHT = 0.6  # the share of the ground that is the teacher's, where there is one
 NO_GROUND = 0.02  # the share of black, white and noise tiles
+BLENDED = 0.7  # the share of tiles that take some cells of another, when tiles are blended
 _OWN, _AROUND = 16, 8  # the most cells drawn from a tile, and from each of its surroundings
 _TILES = 32 * BATCH  # drawn at once
 
@@ -57,11 +58,18 @@ class Batches:
         places = np.sort(rng.random(count)) * self._running[-1]
         return rng.permutation(self._cells[np.searchsorted(self._running, places, "right")])
 
-    def draw(self, span: int, surroundings: bool, rng: np.random.Generator) -> Iterator[Batch]:
-        """Without end. A tile is `span` cells a side, and may start at any cell."""
+    def draw(
+        self, span: int, surroundings: bool, rng: np.random.Generator, blended: bool = False
+    ) -> Iterator[Batch]:
+        """Without end. A tile is `span` cells a side, and may start at any cell.
+
+        If `blended`, a tile keeps only half its cells, and may swap some for another's. Its target follows.
+        """
         while True:
             anchors = self.labelled(_TILES, rng)
             parts = self._round(anchors, span, (0, NEAR, FAR) if surroundings else (0,), rng)
+            if blended:
+                parts[0] = _blended(parts[0], anchors, rng)
             targets = self._targets(np.vstack([parts[0], anchors]) if span**2 > _OWN else parts[0])
             if surroundings:
                 # Sparse labels show each class among few neighbours: lend it another tile's now and then.
@@ -104,3 +112,10 @@ class Batches:
         points = np.bincount(labels.ravel(), minlength=count * width).reshape(count, width)[:, :-1]
         shares = points * self._weights[: width - 1]
         return (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _blended(cells: np.ndarray, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Half as many draws, so that no tile is learned by heart. The anchor stays, as it has labels."""
+    cells = rng.permuted(cells, axis=0)[1 : len(cells) // 2]
+    shares = rng.uniform(0, 0.6, len(anchors)) * (rng.random(len(anchors)) < BLENDED)
+    return np.vstack([anchors, np.where(rng.random(cells.shape) < shares, np.roll(cells, 1, axis=1), cells)])

@@ -20,7 +20,7 @@ class DescentSchedule(NamedTuple):
     decay: float
 
 
-AREAS, WHOLE_IMAGES = DescentSchedule(0.01, 0.05), DescentSchedule(0.02, 0.02)
+PACE = DescentSchedule(0.01, 0.05)
 
 
 class Adam:
@@ -84,8 +84,7 @@ def descend(
     report: Callable[[int, int], None],
 ) -> None:
     """Train the network in place on `steps` batches, calling `report(step, steps)` now and then."""
-    pace = AREAS if network.surroundings else WHOLE_IMAGES
-    adam = Adam(network.values, network.decays, pace, steps)
+    adam = Adam(network.values, network.decays, PACE, steps)
     for step in range(1, steps + 1):
         network.learn(next(batches), SHARPEST ** (step / steps), rng)
         adam.step(network.gradient)

@@ -12,7 +12,7 @@ from overfly.trainer.fit import Curve
 from overfly.trainer.learned.batches import Batch
 from overfly.trainer.learned.centres import pack
 from overfly.trainer.learned.code import Code, Tiles
-from overfly.trainer.learned.network import BITS, Network
+from overfly.trainer.learned.network import Network
 
 UNKNOWN_SHARE = 0.015  # of known ground that may fall outside every container
 SLACK = 1.3  # a container wider than this many times what that takes only lets in unfamiliar ground
@@ -59,15 +59,15 @@ class Radii:
 
 def fit_radii(sample: RadiusSample, code: Code, centres: np.ndarray, owners: np.ndarray) -> Radii:
     """Choose each class's radius about the given centres, by the criterion on the sample's tiles."""
-    classes = int(owners.max()) + 1
+    classes, bits = int(owners.max()) + 1, len(code.tolerances)
 
     def distances_at(factor: float) -> np.ndarray:
         return class_distances(pack(code.bits(sample.embeddings, factor)), centres, owners, classes)
 
     distances = distances_at(1)
-    curves = _curves(distances, sample.labels)
-    radii = _settled(curves, distances, sample)
-    tried = [_curves(distances_at(factor), sample.labels) for factor in _FACTORS]
+    curves = _curves(distances, sample.labels, bits)
+    radii = _settled(curves, distances, sample, bits)
+    tried = [_curves(distances_at(factor), sample.labels, bits) for factor in _FACTORS]
     delta = float(code.tolerances.mean())
     by_delta = Curve(
         _FACTORS * delta,
@@ -79,25 +79,25 @@ def fit_radii(sample: RadiusSample, code: Code, centres: np.ndarray, owners: np.
     return Radii(Containers(centres, owners, radii), by_radius, by_delta)
 
 
-def _curves(distances: np.ndarray, labels: np.ndarray) -> list[Curve]:
+def _curves(distances: np.ndarray, labels: np.ndarray, bits: int) -> list[Curve]:
     """A class's neighbour is the one whose tiles come nearest to its centres."""
     classes = distances.shape[1]
     groups = [distances[labels == c] for c in range(classes)]
     means = np.array([group.mean(axis=0) if len(group) else np.full(classes, np.inf) for group in groups])
     np.fill_diagonal(means, np.inf)
     return [
-        radius_curve(cumulative(groups[c][:, c], BITS), cumulative(groups[neighbour][:, c], BITS))
+        radius_curve(cumulative(groups[c][:, c], bits), cumulative(groups[neighbour][:, c], bits))
         for c, neighbour in enumerate(means.argmin(axis=0))
     ]
 
 
-def _settled(curves: list[Curve], distances: np.ndarray, sample: RadiusSample) -> np.ndarray:
+def _settled(curves: list[Curve], distances: np.ndarray, sample: RadiusSample, bits: int) -> np.ndarray:
     """The criterion's radii, drawn together, then scaled to hold nearly all known ground and little else."""
     best = np.array([curve.chosen for curve in curves], float)
-    usual = np.median(best[best > 0]) if best.any() else BITS / 4
+    usual = np.median(best[best > 0]) if best.any() else bits / 4
     # Unequal radii shift the borders between classes, and each is fitted to few images.
     radii = usual + OWN_SHARE * np.where(best > 0, best - usual, 0)
     ratios = ((distances + 0.5) / radii).min(axis=1)
     needed = float(np.quantile(ratios[sample.labels < len(curves)], 1 - UNKNOWN_SHARE))
     growth = min(max(1, needed), SLACK * needed if sample.has_unseen else np.inf)
-    return np.clip(np.ceil(radii * growth), 1, BITS).astype(np.int32)
+    return np.clip(np.ceil(radii * growth), 1, bits).astype(np.int32)

@@ -8,7 +8,7 @@ import numpy as np
 
 from overfly.shared.kernels.cells import FEATURES
 from overfly.trainer.data.dataset import UNLABELLED
-from overfly.trainer.learned.descent import AREAS, Adam
+from overfly.trainer.learned.descent import PACE, Adam
 from overfly.trainer.learned.network import whitening
 
 HIDDEN = 32
@@ -49,7 +49,7 @@ def fit_contrast(
     hidden_decays[:-1] = output_decays[:-1] = 1
     for layer in (hidden, output):
         layer[:-1] = rng.normal(0, (len(layer) - 1) ** -0.5, layer[:-1].shape)
-    adam = Adam(values, decays, AREAS, steps)
+    adam = Adam(values, decays, PACE, steps)
     for rows, wanted in zip(drawn, targets, strict=True):
         blocks = features[rows]
         _miscolour(blocks[:_MISCOLOURED], rng)
