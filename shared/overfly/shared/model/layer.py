@@ -32,9 +32,10 @@ class Layer(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fie
         )
         check_array(f"{name}'s shifts", self.shifts, np.uint8, self.weights.shape[1:], (0, MOST_SHIFT))
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """The outputs, as uint8, for rows × inputs of uint8 in C order."""
-        out = np.empty((len(rows), len(self.biases)), np.uint8)
+    def __call__(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The outputs, as uint8, for rows × inputs of uint8 in C order. They go in `out`, if it is given."""
+        if out is None:
+            out = np.empty((len(rows), len(self.biases)), np.uint8)
         dense(rows, self.packed, HAS_DOT, out)
         return out
 

@@ -27,6 +27,7 @@ FEATURE_BYTES = 64  # the last feature is repeated to fill them
 LENGTH = 160  # of an embedding, whose values lie about 128
 
 _CELLS = 16  # turned to bytes at once; `Cells` pads its rows to a multiple
+_WHOLE = 1 << 23
 _WIDE = 32  # every layer's width is a multiple of this
 # Adding this to a float rounds it to a whole number, which is then the difference between their bits.
 _ROUNDER, _ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
@@ -64,9 +65,9 @@ def feature_bytes(
 
 
 @kernel
-def _mean(sums: Any, count: int) -> Any:
-    """Within a little over a half of sums / count."""
-    return cast((sums * ((1 << 23) // count) + (1 << 22)) >> 23, np.uint8)
+def _mean(sums: Any, share: int) -> Any:
+    """Within a little over a half of sums / count, where `share` is _WHOLE // count."""
+    return cast((sums * share + _WHOLE // 2) >> 23, np.uint8)
 
 
 @kernel
@@ -84,7 +85,7 @@ def pool_bytes(cells: np.ndarray, columns: int, span: int, tiles: np.ndarray) ->
                     for x in range(left, left + width):
                         line = line + cast(load(cells, y * columns + x, i, _WIDE), np.uint16)
                     sums = sums + cast(line, np.uint32)
-                store(tiles, tile, i, _mean(sums, height * width))
+                store(tiles, tile, i, _mean(sums, _WHOLE // (height * width)))
             tile += 1
 
 
@@ -95,6 +96,7 @@ def add_surroundings(tiles: np.ndarray, columns: int, first: int, sums: np.ndarr
     `sums` is zeros of uint16, with FAR rows more than `columns` at each end, and twice as wide as a tile.
     """
     rows, width = len(tiles) // columns, tiles.shape[1]
+    shares = np.empty(2 * FAR + 2, np.uint32)  # by how many columns are within reach
     for row in range(first, first + len(out) // columns):
         done = (row - first) * columns
         for column in range(columns):
@@ -111,14 +113,16 @@ def add_surroundings(tiles: np.ndarray, columns: int, first: int, sums: np.ndarr
                     store(sums, FAR + column, (reach - NEAR) * width + i, down)
         for reach in range(NEAR, FAR + 1):
             height, at = min(row, reach) + 1 + min(rows - 1 - row, reach), (reach - NEAR) * width
+            for across in range(1, len(shares)):
+                shares[across] = _WHOLE // (height * across)
             for i in range(0, width, _WIDE):
                 running = load(sums, FAR, at + i, _WIDE)
                 for column in range(1, reach):
                     running = running + load(sums, FAR + column, at + i, _WIDE)
                 for column in range(columns):
                     running = running + load(sums, FAR + column + reach, at + i, _WIDE)
-                    count = height * (min(column, reach) + 1 + min(columns - 1 - column, reach))
-                    store(out, done + column, width + at + i, _mean(cast(running, np.uint32), count))
+                    share = shares[np.uint64(min(column, reach) + 1 + min(columns - 1 - column, reach))]
+                    store(out, done + column, width + at + i, _mean(cast(running, np.uint32), share))
                     running = running - load(sums, FAR + column - reach, at + i, _WIDE)
 
 

@@ -60,12 +60,14 @@ class IntegerLearned(Learned, frozen=True, tag="learned-8"):
         rows = np.empty((len(features) * columns + features.shape[2], FEATURE_BYTES), np.uint8)
         feature_bytes(features, columns, self.gains, self.zeros, rows)
         rows = rows[: len(features) * columns]
-        for layer in self.cell_layers:
+        *earlier, last = self.cell_layers
+        for layer in earlier:
             rows = layer(rows)
+        flat = tiles.reshape(-1, tiles.shape[2])
         if span == 1:
-            tiles[:] = rows.reshape(tiles.shape)
+            last(rows, flat)
         else:
-            pool_bytes(rows, columns, span, tiles.reshape(-1, tiles.shape[2]))
+            pool_bytes(last(rows), columns, span, flat)
 
     def _code(self, tiles: np.ndarray, first: int, codes: np.ndarray) -> None:
         _, columns, width = tiles.shape
