@@ -57,7 +57,7 @@ def speckled(height, width, rng):
 def both_doubts(height, width, span, seed, threads=1):
     rng, description = np.random.default_rng(seed), random_model(seed=seed, familiar=True).description
     image = speckled(height, width, rng)
-    codes, evidence = description.code(image, 16 * span, threads)
+    codes, evidence, _ = description.code(image, 16 * span, threads)
     memberships = rng.random((*codes.shape[:2], 3), np.float32)
     return evidence.doubts(memberships, span), slow_doubts(description.familiarity, image, memberships, span)
 
