@@ -35,7 +35,7 @@ def checked(training, test):
 # The floors leave room for another CPU's rounding, which trains another model from the same seed.
 def test_eurosat(data):
     training, test = (read_datasets([data / "eurosat" / part], silent) for part in ("train", "val"))
-    assert evaluate(checked(training, test), test, best_guess=True).accuracy >= 0.967
+    assert evaluate(checked(training, test), test, best_guess=True).accuracy >= 0.968
 
 
 def test_a_class_left_out_of_training_has_low_memberships(data):
