@@ -20,7 +20,7 @@ from overfly.station.finished.finished_map import FinishedMap
 from overfly.station.finished.grid import DEGREES, CellGrid, moved
 from overfly.station.finished.raster import NOT_SEEN, legend_of, palette
 
-_LONGEST = 1400  # pixels of map
+_LONGEST = 1100  # pixels of map, which is as many as the figure has room for
 _NUMBERED = 30  # the largest zones carry their ids
 _ROOM = 1 / 40  # of the map's longer side, which an id needs to itself
 _TINT = 0.45  # of a class's colour over a backdrop
