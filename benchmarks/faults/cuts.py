@@ -75,7 +75,8 @@ def run(rig: Rig, count: int) -> dict:
             unmatched = [outcome for outcome in unmatched if outcome[0] != name or outcome[2] != aircraft]
     failures += [f"{name}, {fault}: no recovery" for name, fault, ground, _ in outcomes if ground is None]
     failures += [f"{name}, {fault}: the aircraft never had this map" for name, fault, _, _ in unmatched]
-    recoveries = sorted(seconds for *_, seconds in outcomes)
+    *alone, with_radio = ([seconds for *_, seconds in job.result()] for job in jobs)
+    recoveries = sorted(itertools.chain(*alone))
     return {
         "faults": len(outcomes),
         "maps_equal": sum(ground is not None for _, _, ground, _ in outcomes) - len(unmatched),
@@ -85,6 +86,7 @@ def run(rig: Rig, count: int) -> dict:
         "most_zones": max(len(ground.zones) if ground else 0 for _, _, ground, _ in outcomes),
         "median_recovery_s": round(recoveries[len(recoveries) // 2], 1),
         "worst_recovery_s": round(recoveries[-1], 1),
+        "worst_recovery_from_radio_s": round(max(with_radio, default=0), 1),
         "failures": failures,
     }
 
