@@ -1,6 +1,7 @@
 """What carries the link's bytes: the interface, and ZeroMQ, which implements it."""
 
 import contextlib
+import math
 import socket as stdlib
 import time
 from typing import Protocol
@@ -17,6 +18,7 @@ from overfly.shared.link.packets import MAX_REQUEST_BYTES
 from overfly.shared.link.sockets import attach, new_socket
 
 _REDIAL_SECONDS = 5.0
+_AFTER_DROP = 0.1  # seconds before it dials again
 _HEARTBEAT_MS = 5_000
 _EVENTS, _POLLIN, _MORE = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.SNDMORE)
 
@@ -70,17 +72,19 @@ class ZmqTransport:
                 if keys
                 else UserGate(self._context, self._socket, self._endpoint.listening)
             )
+            dials = keys and not self._endpoint.listening
+            self._drops = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) if dials else None
             self.address = attach(self._socket, self._endpoint)
         except BaseException:
             self._context.destroy(0)
             raise
         self._woken, self._waker = stdlib.socketpair()
         self._waker.setblocking(False)
-        self._accompanied = time.monotonic()
+        self._accompanied, self._dropped, self._dial_at = time.monotonic(), False, math.inf
         self._poller = zmq.Poller()
         for watched in self._socket.getsockopt(zmq.FD), self._woken.fileno():
             self._poller.register(watched, zmq.POLLIN)
-        for socket in self._gate.sockets:
+        for socket in filter(None, (*self._gate.sockets, self._drops)):
             self._poller.register(socket, zmq.POLLIN)
 
     @property
@@ -98,11 +102,14 @@ class ZmqTransport:
         now = time.monotonic()
         if not alone or self._endpoint.listening:
             self._accompanied = now
-        elif now > self._accompanied + _REDIAL_SECONDS and not self._readable():
-            # ZeroMQ stops dialling after a refused handshake or an oversized message.
-            self._accompanied = now
+        # ZeroMQ stops dialling after a refused handshake or an oversized message. And where it dials again
+        # by itself, 4.3.5 aborts if the socket closes during the new handshake. So each call is a fresh one.
+        if self._dropped or (now > self._accompanied + _REDIAL_SECONDS and not self._readable()):
+            self._accompanied, self._dropped, self._dial_at = now, False, now + _AFTER_DROP
             with contextlib.suppress(zmq.ZMQError):  # it has already let go
                 self._socket.disconnect(self._endpoint.address)
+        elif now >= self._dial_at:
+            self._dial_at = math.inf
             attach(self._socket, self._endpoint)
         return self._socket.recv() if self._readable() else None
 
@@ -110,6 +117,9 @@ class ZmqTransport:
         ready = dict(self._poller.poll(round(1000 * seconds)))
         if self._woken.fileno() in ready:
             self._woken.recv(4096)
+        if self._drops and self._drops in ready:
+            self._drops.recv_multipart()
+            self._dropped = True
         if any(socket in ready for socket in self._gate.sockets):
             self._gate.attend()
 
