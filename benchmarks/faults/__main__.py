@@ -20,8 +20,8 @@ PARTS = {
     "cuts": lambda rig, options: cuts.run(rig, options.cuts),
     "radio": lambda rig, options: radio.run(rig, options.radio, options.speed, timed=not options.untimed),
     "inputs": lambda rig, options: inputs.run(rig, options.inputs),
-    "soak": lambda rig, options: soak.paced(rig, options.minutes, timed=not options.untimed),
-    "memory": lambda rig, options: soak.flat_out(rig, options.frames),
+    "soak": lambda rig, options: soak.paced(rig, options.minutes, options.pushes, timed=not options.untimed),
+    "memory": lambda rig, options: soak.flat_out(rig, options.frames, options.pushes),
 }
 
 
@@ -37,6 +37,9 @@ def main() -> int:
     )
     parser.add_argument("--inputs", type=int, default=10_000)
     parser.add_argument("--minutes", type=float, default=30, help="of the soak")
+    parser.add_argument(
+        "--pushes", type=int, default=3, choices=range(4), help="in the soak and the memory run"
+    )
     parser.add_argument("--frames", type=int, default=100_000, help="of the memory run")
     parser.add_argument(
         "--untimed",

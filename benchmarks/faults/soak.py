@@ -24,9 +24,7 @@ from overfly.station import Subscriber
 
 RATE, SPEED = 30, 10.0
 HEAP_LIMIT, MOST_GROWTH = 150, 8  # MiB
-# Alignment takes so many seconds, and MiB, to fill its memory of keyframes. A short run grows by that too.
-_FILLING, _KEYFRAMES = 130, 10
-PUSHES = 0.1, 0.42, 0.62  # when, as shares of the run; not in the fifths whose heaps are compared
+PUSHES = 0.1, 0.42, 0.62  # when, as shares of the run
 OUTAGES, OUTAGE = (0.3, 0.63), 0.04  # and how long
 _TO_RADIO = 30  # seconds of an outage by which the radio must have taken over
 
@@ -35,18 +33,18 @@ class _Stamp(msgspec.Struct):
     time: float
 
 
-def paced(rig: Rig, minutes: float, timed: bool) -> dict:
-    report = _fly(rig, RATE, lambda seconds, frames: seconds / (60 * minutes))
+def paced(rig: Rig, minutes: float, pushes: int, timed: bool) -> dict:
+    report = _fly(rig, RATE, pushes, lambda seconds, frames: seconds / (60 * minutes))
     if timed and report["capture_to_publish_ms"]["p99"] >= 1000 / RATE:
         report["failures"].append("the 99th percentile of latency is over a frame period")
     return report
 
 
-def flat_out(rig: Rig, count: int) -> dict:
-    return _fly(rig, None, lambda seconds, frames: frames / count)
+def flat_out(rig: Rig, count: int, pushes: int) -> dict:
+    return _fly(rig, None, pushes, lambda seconds, frames: frames / count)
 
 
-def _fly(rig: Rig, rate: float | None, share_done: Callable[[float, int], float]) -> dict:
+def _fly(rig: Rig, rate: float | None, pushes: int, share_done: Callable[[float, int], float]) -> dict:
     """Receipt is timed at a plain SUB socket in this process, whose own pauses count towards it."""
     endpoint, stamp = f"tcp://127.0.0.1:{free_port()}", msgspec.msgpack.Decoder(_Stamp).decode
     receipts, memory, lessons, by_radio = [], [], [], 0
@@ -80,9 +78,9 @@ def _fly(rig: Rig, rate: float | None, share_done: Callable[[float, int], float]
             until(lambda: {"zones", "status"} <= watcher.latest.keys() or daemon.poll() is not None, 300)
             plain.connect(endpoint)
             start, cpu, sampled, share = time.monotonic(), _cpu_seconds(daemon.pid), -math.inf, 0.0
-            while daemon.poll() is None and (share < 1 or not lessons[-1].done()):
+            while daemon.poll() is None and (share < 1 or not all(each.done() for each in lessons)):
                 share = share_done(time.monotonic() - start, watcher.latest["status"].frames)
-                if len(lessons) < sum(share >= due for due in PUSHES):
+                if len(lessons) < sum(share >= due for due in PUSHES[:pushes]):
                     lessons.append(pool.submit(teach, models[len(lessons)]))
                 network.mode = "cut" if any(0 <= share - due < OUTAGE for due in OUTAGES) else "pass"
                 if plain.poll(100) and (captured := stamp(plain.recv_multipart()[1]).time) > start + 0.5:
@@ -109,8 +107,7 @@ def _fly(rig: Rig, rate: float | None, share_done: Callable[[float, int], float]
 
     fifth = max(1, len(memory) // 5)
     early, late = statistics.median(memory[fifth : 2 * fifth]), statistics.median(memory[-fifth:])
-    allowed = MOST_GROWTH + _KEYFRAMES * (seconds / 5 < _FILLING)
-    failures += [f"the heap grew by {late - early:.1f} MiB"] * (late - early > allowed)
+    failures += [f"the heap grew by {late - early:.1f} MiB"] * (late - early > MOST_GROWTH)
     failures += [f"the heap reached {max(memory)} MiB"] * (max(memory) > HEAP_LIMIT)
     failures += [f"the recorder was {status.recorder}"] * (status.recorder != "recording")
     return {

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 # The soak is long enough that memory is first judged after its buffers have filled, which takes about 6 s.
-SHORT = "kills cuts inputs soak --seed 1 --kills 3 --cuts 4 --inputs 200 --minutes 0.4 --untimed"
+# It is too short for a push, since remapping would fill the very seconds whose heaps are compared.
+SHORT = "kills cuts inputs soak --seed 1 --kills 3 --cuts 4 --inputs 200 --minutes 0.4 --pushes 0 --untimed"
 
 
 @pytest.mark.slow
@@ -19,7 +20,7 @@ def test_the_campaign_passes():
     kills, cuts, inputs, soak = map(json.loads, result.stdout.splitlines())
     assert (kills["kills"], cuts["maps_equal"], inputs["inputs"]) == (3, 4, 200)
     assert kills["model_swaps"] and kills["power_cuts"] and cuts["models_pushed"] == 2
-    assert soak["aligned"] > 0 and len(soak["pushes"]) == 3
+    assert soak["aligned"] > 0
 
 
 @pytest.mark.slow
