@@ -3,6 +3,7 @@
 Each child runs this module with the name of a stage, and leaves that stage's kernels in the cache.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -56,4 +57,6 @@ def compiling_ahead(*stages: str) -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    gc.disable()  # it lives for seconds
     STAGES[sys.argv[1]]()
+    os._exit(0)  # freeing the compiler's objects would keep a core from the others
