@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Self
 
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from overfly.shared.geo.zones import (
     Patch,
     Piece,
 )
+
+_FEW = 8
 
 
 class ZoneMap:
@@ -37,7 +40,7 @@ class ZoneMap:
         self.zones: dict[int, GroundZone] = {}
         self.patches: dict[Key, Patch] = {}
         # By zone id; newest first, since those change. Sets would be three times the size.
-        self._places: dict[int, list[Key]] = {}
+        self._places: dict[int, tuple[Key, ...]] = {}
 
     @classmethod
     def of(cls, *changes: MapChanges) -> Self:
@@ -118,14 +121,14 @@ class ZoneMap:
         before = {piece.zone for piece in self.patches[key].pieces} if key in self.patches else set()
         after = {piece.zone for piece in patch.pieces}
         for zone in before - after:
-            self._places[zone].remove(key)
-            if not self._places[zone]:
+            places = self._places[zone]
+            at = places.index(key)
+            if rest := places[:at] + places[at + 1 :]:
+                self._places[zone] = _kept(rest)
+            else:
                 del self._places[zone]
         for zone in after - before:
-            if zone in self._places:
-                self._places[zone].insert(0, key)
-            else:
-                self._places[zone] = [key]
+            self._places[zone] = _kept((key, *self._places.get(zone, ())))
         self.patches[key] = patch
 
     def merge(self, ended: int, heir: int) -> None:
@@ -156,3 +159,13 @@ class ZoneMap:
         )
         if not sound:
             raise MapError(f"Map changes {changes.revision} contradict themselves. Ask for a snapshot.")
+
+
+def _kept(places: tuple[Key, ...]) -> tuple[Key, ...]:
+    """The daemon holds the map once for each of its threads, and they can share what is short."""
+    return _shared(places) if len(places) <= _FEW else places
+
+
+@lru_cache(maxsize=1024)
+def _shared(places: tuple[Key, ...]) -> tuple[Key, ...]:
+    return places

@@ -107,7 +107,7 @@ class Evidence:
         self.unsettled: dict[Key, None] = {}  # patches with votes that the map does not show yet
         self.outdated = OutdatedCells()
         self._map = zone_map
-        self._pool = np.zeros((SLOTS, PATCH * PATCH, FIELDS), np.float32)
+        self._pool = np.full((SLOTS, PATCH * PATCH, FIELDS), 0, np.float32)  # claimed now, not in flight
         self._slots: OrderedDict[Key, int] = OrderedDict()  # least recently seen first
 
     def add(self, sighting: Sighting, candidates: np.ndarray, keys: list[Key]) -> None:
