@@ -349,63 +349,58 @@ def _keep_halves(ring: np.ndarray, top: int, halves: np.ndarray) -> None:
 
 
 @kernel
-def _describe(
-    source: np.ndarray,
-    source_u: np.ndarray,
-    source_v: np.ndarray,
+def describe_row(
+    planes: Any,
     colour: np.ndarray,
     columns: int,
+    row: int,
     first: int,
     room: np.ndarray,
     features: np.ndarray,
     halves: np.ndarray,
 ) -> None:
-    """Fill features[row, feature, column] for the rows of cells from `first` on.
+    """Fill features[feature, column] for one row of cells. Call it for each row in turn, from `first` on.
 
-    `source` is rows of BGR bytes when `colour` is empty. Otherwise it is luma, and `colour` is
-    `pixels.colour_terms`. An odd last row or column is ignored. The last axis of `features` is
-    `columns` rounded up to a multiple of 16, and `room` is from `scratch`. Unless `halves` is empty, it
-    gets these cells' part of the frame's three planes at half size; its width is a multiple of 64.
+    `planes` starts with rows of BGR bytes when `colour` is empty. Otherwise they are Y, U and V, and `colour`
+    is `pixels.colour_terms`. An odd last row or column is ignored. The last axis of `features` is `columns`
+    rounded up to a multiple of 16, and `room` is from `scratch`. Unless `halves` is empty, it gets these
+    cells' part of the frame's three planes at half size; its width is a multiple of 64.
     """
+    source, span = planes[0], columns * CELL
     width = (source.shape[1] // 3 if len(colour) == 0 else source.shape[1]) & ~1
-    planes, span = (source, source_u, source_v), columns * CELL
     ring, sums = room[:_RING], room[_RING:]
-    quad = 4 * first - 1
-    for row in range(first, first + len(features)):
-        while quad <= 4 * row + 4:
-            _read_quad(planes, colour, width, span + 4, quad, ring)
-            quad += 1
-        for level in range(3):
-            side, channels = CELL >> level, 0 if level else 1 if len(colour) else 3
-            _luma_maps(
-                ring,
-                _Y0 + 32 * level,
-                row * side,
-                side,
-                span >> level,
-                sums,
-                level * _LUMA_MAPS,
-                source,
-                channels,
-            )
-        for level in range(1, 3):
-            side, at = CELL >> level, _CHROMA + (level - 1) * 2 * _CHROMA_MAPS
-            _chroma_maps(ring, level, row * side, side, span >> level, sums, at)
-        _colour_moments(ring, row * (CELL // 2), span // 2, sums)
-        _finish(sums, columns, features[row - first])
-        if len(halves):
-            _keep_halves(ring, row * (CELL // 2), halves)
+    for quad in range(4 * row + (-1 if row == first else 1), 4 * row + 5):
+        _read_quad(planes, colour, width, span + 4, quad, ring)
+    for level in range(3):
+        side, channels = CELL >> level, 0 if level else 1 if len(colour) else 3
+        plane, at = _Y0 + 32 * level, level * _LUMA_MAPS
+        _luma_maps(ring, plane, row * side, side, span >> level, sums, at, source, channels)
+    for level in range(1, 3):
+        side, at = CELL >> level, _CHROMA + (level - 1) * 2 * _CHROMA_MAPS
+        _chroma_maps(ring, level, row * side, side, span >> level, sums, at)
+    _colour_moments(ring, row * (CELL // 2), span // 2, sums)
+    _finish(sums, columns, features)
+    if len(halves):
+        _keep_halves(ring, row * (CELL // 2), halves)
 
 
-_SIGNATURE = (
-    PLANE,
-    PLANE,
-    PLANE,
-    types.int16[::1],
-    types.int64,
-    types.int64,
-    types.uint8[:, ::1],
-    types.float32[:, :, ::1],
-    types.uint8[:, :, ::1],
-)
-compiled = only_for(_describe, _SIGNATURE)
+@kernel
+def _describe(
+    y: np.ndarray,
+    u: np.ndarray,
+    v: np.ndarray,
+    colour: np.ndarray,
+    columns: int,
+    room: np.ndarray,
+    halves: np.ndarray,
+    first: int,
+    features: np.ndarray,
+) -> None:
+    """Fill features[row, feature, column] for the rows of cells from `first` on."""
+    for row in range(len(features)):
+        describe_row((y, u, v), colour, columns, first + row, first, room, features[row], halves)
+
+
+# The types of the arguments that `Cells.source` gives.
+SOURCE = PLANE, PLANE, PLANE, types.int16[::1], types.int64, types.uint8[:, ::1], types.uint8[:, :, ::1]
+compiled = only_for(_describe, (*SOURCE, types.int64, types.float32[:, :, ::1]))

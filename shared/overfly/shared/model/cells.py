@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -29,33 +30,33 @@ class Cells:
             chroma = [
                 _rows(plane[: max(height // 2, 1), : max(width // 2, 1)], 1) for plane in (pixels.u, pixels.v)
             ]
-            self._source = (luma, *chroma, colour_terms(pixels.full_range, pixels.matrix))
+            self._planes = (luma, *chroma, colour_terms(pixels.full_range, pixels.matrix))
         else:
             bgr = _rows(pixels, 2)
-            self._source = (bgr, bgr, bgr, _BGR)
+            self._planes = (bgr, bgr, bgr, _BGR)
 
-    def features(self, first: int, stop: int, room: np.ndarray | None = None) -> np.ndarray:
-        """Rows × FEATURES × columns for these rows of cells. Columns past the frame's hold rubbish.
+    def source(self) -> tuple[Any, ...]:
+        """The first arguments of a kernel that describes these cells, for the calling thread."""
+        return *self._planes, self.columns, _scratch(threading.get_ident(), self.columns), self.halves
 
-        They are written in `room` if one is given, which is from `room_for`.
-        """
-        features = (_empty(stop - first, self.columns) if room is None else room)[: stop - first]
-        ring = _scratch(threading.get_ident(), self.columns)
-        compiled()(*self._source, self.columns, first, ring, features, self.halves)
+    def features(self, first: int, stop: int) -> np.ndarray:
+        """Rows × FEATURES × columns for these rows of cells. Columns past the frame's hold rubbish."""
+        features = aligned_empty((stop - first, FEATURES, _padded(self.columns)), np.float32)
+        compiled()(*self.source(), first, features)
         return features
 
-    def room_for(self, rows: int) -> np.ndarray:
-        """Memory for so many rows of features, which this thread is given again for the next frame."""
-        return _room(threading.get_ident(), rows, self.columns)
+    def pair(self) -> np.ndarray:
+        """The calling thread's room for two rows' features, one under the other."""
+        return _pair(threading.get_ident(), self.columns)
 
 
-def _empty(rows: int, columns: int) -> np.ndarray:
-    return aligned_empty((rows, FEATURES, -(-columns // 16) * 16), np.float32)
+def _padded(columns: int) -> int:
+    return -(-columns // 16) * 16
 
 
 @lru_cache(_KEPT)
-def _room(thread: int, rows: int, columns: int) -> np.ndarray:
-    return _empty(rows, columns)
+def _pair(thread: int, columns: int) -> np.ndarray:
+    return aligned_empty((2 * FEATURES, _padded(columns)), np.float32)
 
 
 @lru_cache(_KEPT)

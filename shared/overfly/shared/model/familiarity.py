@@ -67,9 +67,18 @@ class FrameFamiliarity:
 
     def add(self, first: int, blocks: np.ndarray, strips: np.ndarray) -> None:
         """Take what `block_means` gave for the rows of blocks from `first` on."""
-        (hidden, output, gaussians), rows = self._familiarity.layers, slice(first, first + len(blocks))
-        block_logits(blocks, hidden, output, self._logits[rows])
-        strip_distances(strips, gaussians, self._distances[rows].ravel())
+        block_logits(blocks, *self.room_for(first, first + len(blocks))[:3])
+        self.add_strips(first, strips)
+
+    def room_for(self, first: int, stop: int) -> tuple[np.ndarray, ...]:
+        """For a kernel that scores these rows: both layers, the logits to fill, and room for the strips."""
+        hidden, output, _ = self._familiarity.layers
+        strips = np.empty(((stop - first) * self._distances.shape[1], FEATURES), np.float32)
+        return hidden, output, self._logits[first:stop], strips
+
+    def add_strips(self, first: int, strips: np.ndarray) -> None:
+        """Take the strips of the rows of blocks from `first` on, whose logits are filled."""
+        strip_distances(strips, self._familiarity.layers[2], self._distances[first:].ravel())
 
     def scores(self, memberships: np.ndarray, span: int) -> np.ndarray:
         """Each block's three scores as their limits meet them, given tiles of `span` cells a side."""

@@ -12,7 +12,7 @@ from overfly.shared.kernels.cells import CELL
 from overfly.shared.kernels.learned.familiarity import weigh
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.familiarity import FrameFamiliarity
-from overfly.shared.model.grid import UNKNOWN, TileGrid
+from overfly.shared.model.grid import SURE, UNKNOWN, TileGrid
 from overfly.shared.pixels import Pixels, is_blank, resized, size_of
 
 if TYPE_CHECKING:
@@ -96,12 +96,14 @@ class TileKind(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True
             memberships -= 1
             if not best_guess:
                 labels[:] = UNKNOWN
-        grid = TileGrid(
-            labels.reshape(rows, columns), memberships.reshape(rows, columns, -1), model.tile / scale, size
-        )
+        by_tile = memberships.reshape(rows, columns, -1)
         if evidence:
-            doubts = evidence.doubts(grid.memberships, tile // CELL).ravel()
-            grid.certainty.ravel()[:] = weigh(doubts, labels, memberships, best_guess)
+            certainty = weigh(evidence.doubts(by_tile, tile // CELL).ravel(), labels, memberships, best_guess)
+        else:
+            certainty = np.full(len(labels), SURE, np.uint8)
+        grid = TileGrid(
+            labels.reshape(rows, columns), by_tile, model.tile / scale, size, certainty.reshape(rows, columns)
+        )
         return refine(grid) if refine else grid
 
     def unit(self, tile: int, ground_resolution: float | None = None) -> str:

@@ -32,12 +32,13 @@ def block_means(features: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndar
     rows, padded = (len(features) + 1) // 2, features.shape[2]
     blocks = np.empty((rows, FEATURES, padded // 2), np.float32)
     strips = np.empty((rows * padded // (2 * STRIP), FEATURES), np.float32)
-    _block_means(features.reshape(-1, padded), columns, blocks.reshape(-1, padded // 2), strips)
+    fill_block_means(features.reshape(-1, padded), columns, blocks.reshape(-1, padded // 2), strips)
     return blocks, strips
 
 
 @kernel
-def _block_means(cells: np.ndarray, columns: int, means: np.ndarray, strips: np.ndarray) -> None:
+def fill_block_means(cells: np.ndarray, columns: int, means: np.ndarray, strips: np.ndarray) -> None:
+    """The work of `block_means`, with each row's features as rows of `cells` and of `means`."""
     across = means.shape[1] // STRIP
     for row in range(len(means) // FEATURES):
         upper = 2 * row * FEATURES

@@ -26,7 +26,7 @@ from overfly.shared.kernels.simd import (
 FEATURE_BYTES = 64  # the last feature is repeated to fill them
 LENGTH = 160  # of an embedding, whose values lie about 128
 
-_CELLS = 16  # turned to bytes at once; `Cells` pads its rows to a multiple
+SPARE = _CELLS = 16  # turned to bytes at once; `Cells` pads its rows to a multiple
 _WHOLE = 1 << 23
 _WIDE = 32  # every layer's width is a multiple of this
 # Adding this to a float rounds it to a whole number, which is then the difference between their bits.
@@ -49,19 +49,17 @@ def _word(features: np.ndarray, x: int, first: int, gains: np.ndarray, zeros: np
 
 @kernel
 def feature_bytes(
-    features: np.ndarray, columns: int, gains: np.ndarray, zeros: np.ndarray, out: np.ndarray
+    cells: np.ndarray, columns: int, gains: np.ndarray, zeros: np.ndarray, out: np.ndarray
 ) -> None:
-    """Each cell's clip(round(feature × gain + zero), 0, 255), from features as `Cells` gives them.
+    """Each cell's clip(round(feature × gain + zero), 0, 255), from one row's features × columns.
 
-    `out` needs a spare row of cells at its end.
+    `out` needs SPARE rows after those of the cells.
     """
-    for row in range(len(features)):
-        cells = features[row]
-        for x in range(0, columns, _CELLS):
-            for i in range(0, FEATURE_BYTES, 16):
-                even = interleave(_word(cells, x, i, gains, zeros), _word(cells, x, i + 8, gains, zeros))
-                odd = interleave(_word(cells, x, i + 4, gains, zeros), _word(cells, x, i + 12, gains, zeros))
-                store_rows(out, row * columns + x, i, view(interleave(even, odd), np.uint8), 16)
+    for x in range(0, columns, _CELLS):
+        for i in range(0, FEATURE_BYTES, 16):
+            even = interleave(_word(cells, x, i, gains, zeros), _word(cells, x, i + 8, gains, zeros))
+            odd = interleave(_word(cells, x, i + 4, gains, zeros), _word(cells, x, i + 12, gains, zeros))
+            store_rows(out, x, i, view(interleave(even, odd), np.uint8), 16)
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import CELL
-from overfly.shared.kernels.learned.familiarity import STRIP, WIDE, block_means
+from overfly.shared.kernels.learned.familiarity import STRIP, WIDE
 from overfly.shared.kernels.learned.mixes import FAR
 from overfly.shared.kernels.learned.refinement import FINE, REACH
 from overfly.shared.model.cells import Cells
@@ -21,7 +21,7 @@ from overfly.shared.model.refiner import FineTiles, Refiner
 from overfly.shared.pixels import Pixels, size_of
 
 MIN_TILE = 4
-_BAND_CELLS = 4096  # so many cells' features stay in cache until they are mixed
+_BAND_CELLS = 8192  # so many cells stay in cache between one layer and the next
 
 
 def cells_across(tile: int) -> int:
@@ -79,13 +79,8 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
         band = max(1, _BAND_CELLS // (cells.columns * span * step * min(threads, 4))) * step
 
         def pool(first: int, stop: int) -> None:
-            room = cells.room_for(min(band * span, cells.rows))
             for top in range(first * step, min(stop * step, rows), band):
-                bottom = min(top + band, stop * step)
-                features = cells.features(top * span, min(bottom * span, cells.rows), room)
-                self._pool(features, cells.columns, span, tiles[top:bottom])
-                if evidence:
-                    evidence.add(top * span // 2, *block_means(features, cells.columns))
+                self._pool(cells, top * span, span, tiles[top : min(top + band, stop * step)], evidence)
 
         def code(first: int, stop: int) -> None:
             for top in range(first, stop, band * span**2):
@@ -112,8 +107,10 @@ class Learned(TileKind, frozen=True, dict=True, omit_defaults=True, kw_only=True
         """Room for the activations of so many tiles."""
         raise NotImplementedError
 
-    def _pool(self, features: np.ndarray, columns: int, span: int, tiles: np.ndarray) -> None:
-        """Fill rows of tiles with their cells' mean activations."""
+    def _pool(
+        self, cells: Cells, first: int, span: int, tiles: np.ndarray, evidence: FrameFamiliarity | None
+    ) -> None:
+        """Fill rows of tiles with mean activations, from this even row of cells on, and add to `evidence`."""
         raise NotImplementedError
 
     def _code(self, tiles: np.ndarray, first: int, codes: np.ndarray) -> None:

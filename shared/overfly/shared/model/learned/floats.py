@@ -6,8 +6,11 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import FEATURES
+from overfly.shared.kernels.learned.familiarity import block_means
 from overfly.shared.kernels.learned.mixes import WIDTH_STEP, code_tiles, pool_cells
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
+from overfly.shared.model.cells import Cells
+from overfly.shared.model.familiarity import FrameFamiliarity
 from overfly.shared.model.learned import Learned
 
 _WIDTHS = range(WIDTH_STEP, 513, WIDTH_STEP)
@@ -46,8 +49,13 @@ class FloatLearned(
     def _empty_tiles(self, rows: int, columns: int) -> np.ndarray:
         return np.empty((rows, columns, self.cell_layer.shape[1]), np.float32)
 
-    def _pool(self, features: np.ndarray, columns: int, span: int, tiles: np.ndarray) -> None:
-        pool_cells(features, columns, self._layers[0], span, tiles)
+    def _pool(
+        self, cells: Cells, first: int, span: int, tiles: np.ndarray, evidence: FrameFamiliarity | None
+    ) -> None:
+        features = cells.features(first, min(first + len(tiles) * span, cells.rows))
+        pool_cells(features, cells.columns, self._layers[0], span, tiles)
+        if evidence:
+            evidence.add(first // 2, *block_means(features, cells.columns))
 
     def _code(self, tiles: np.ndarray, first: int, codes: np.ndarray) -> None:
         code_tiles(tiles, self._layers[1], self._layers[2], self.tolerances, first, codes)

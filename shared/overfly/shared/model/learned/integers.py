@@ -4,20 +4,24 @@ import numpy as np
 
 from overfly.shared.errors import ModelError
 from overfly.shared.kernels.cells import FEATURES
+from overfly.shared.kernels.learned import bands
 from overfly.shared.kernels.learned.integers import (
     FEATURE_BYTES,
+    SPARE,
     add_surroundings,
-    feature_bytes,
     normalise,
     pool_bytes,
     within_tolerances,
 )
 from overfly.shared.kernels.learned.mixes import FAR
 from overfly.shared.model.arrays import WEIGHT_BOUNDS, check_array
+from overfly.shared.model.cells import Cells
+from overfly.shared.model.familiarity import FrameFamiliarity
 from overfly.shared.model.layer import Layer
 from overfly.shared.model.learned import Learned
 
 _MOST_LAYERS = 4
+_UNSCORED = tuple(np.empty((0,) * axes, np.float32) for axes in (2, 2, 3, 2))
 
 
 class IntegerLearned(Learned, frozen=True, tag="learned-8"):
@@ -56,10 +60,16 @@ class IntegerLearned(Learned, frozen=True, tag="learned-8"):
     def _empty_tiles(self, rows: int, columns: int) -> np.ndarray:
         return np.empty((rows, columns, self.cell_layers[-1].outputs), np.uint8)
 
-    def _pool(self, features: np.ndarray, columns: int, span: int, tiles: np.ndarray) -> None:
-        rows = np.empty((len(features) * columns + features.shape[2], FEATURE_BYTES), np.uint8)
-        feature_bytes(features, columns, self.gains, self.zeros, rows)
-        rows = rows[: len(features) * columns]
+    def _pool(
+        self, cells: Cells, first: int, span: int, tiles: np.ndarray, evidence: FrameFamiliarity | None
+    ) -> None:
+        stop, columns = min(first + len(tiles) * span, cells.rows), cells.columns
+        rows = np.empty(((stop - first) * columns + SPARE, FEATURE_BYTES), np.uint8)
+        scored = evidence.room_for(first // 2, (stop + 1) // 2) if evidence else _UNSCORED
+        bands.compiled()(*cells.source(), first, stop, cells.pair(), self.gains, self.zeros, rows, *scored)
+        if evidence:
+            evidence.add_strips(first // 2, scored[-1])
+        rows = rows[:-SPARE]
         *earlier, last = self.cell_layers
         for layer in earlier:
             rows = layer(rows)
