@@ -4,7 +4,8 @@
 
 Instructions are not time: nothing here says how fast a Pi is. It needs cc and a QEMU with plugins, which
 Debian's lacks: `micromamba create -p qemu -c conda-forge qemu-execve-aarch64`, then --qemu qemu/bin/….
-The exit status is 1 if a hot kernel is not mostly NEON, or if the CNN needs under 20 times as many.
+The exit status is 1 if a hot kernel is not mostly NEON, or if the CNN needs under 20 times as many (45 for a
+camera's frame). `--cpu cortex-a76` is a Pi 5, and the default a Pi 4.
 """
 
 import argparse
@@ -30,7 +31,8 @@ from overfly.shared.imaging.images import read_image
 from overfly.shared.pixels import Yuv420
 from overfly.shared.recognizer import Recognizer
 
-TARGET = 20
+CAMERA = "YUV420, as from picamera2"
+TARGET, CAMERA_TARGET = 20, 45
 WIDTH, HEIGHT = 1920, 1080
 _MARK = 0x0F1E  # as in arm_counter.c
 _NEON = re.compile(r"\bv\d+\.|\bq\d+\b")
@@ -89,7 +91,7 @@ def guest(options: argparse.Namespace) -> None:
     cases: dict[str, Callable[[], Any]] = {
         "BGR": lambda: recognizer.classify(bgr),
         "BGR at scale 0.7": lambda: recognizer.classify(bgr, scale=0.7),
-        "YUV420, as from picamera2": lambda: recognizer.classify(Yuv420(planes[:HEIGHT], u, v)),
+        CAMERA: lambda: recognizer.classify(Yuv420(planes[:HEIGHT], u, v)),
         "YUV420, BT.709 video": lambda: recognizer.classify(Yuv420(planes[:HEIGHT], u, v, False, "bt709")),
     }
     if options.cnn:
@@ -152,7 +154,7 @@ def report(cases: dict[str, dict[str, list[Block]]]) -> bool:
     for case, owners in cases.items():
         ratio = totals["CNN"] / totals[case] if "CNN" in totals and case != "CNN" else None
         print(f"{case:<34}{totals[case] / 1e6:9.2f} M" + (f"  {ratio:.1f} times fewer" if ratio else ""))
-        passed &= ratio is None or ratio >= TARGET
+        passed &= ratio is None or ratio >= (CAMERA_TARGET if case == CAMERA else TARGET)
         for owner, blocks in sorted(owners.items()):
             total, neon = sum(block.total for block in blocks), sum(block.neon for block in blocks)
             print(f"  {owner:<32}{total / 1e6:9.2f} M  {neon / total:4.0%} NEON")

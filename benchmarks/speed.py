@@ -43,7 +43,7 @@ from overfly.trainer.training import train
 TILE = 32
 PUBLISHED, RECEIVED = "Frame in to zones published", "Frame in to zones decoded by a subscriber"
 WHOLE = "The whole daemon at 30 frames a second, as in `overfly bench`"
-TARGETS = {"classify, BGR": 20, "classify, YUV420": 20, PUBLISHED: 12, WHOLE: 20}
+TARGETS = {"classify, BGR": 32, "classify, YUV420": 32, PUBLISHED: 12, WHOLE: 20}
 _PATIENCE = 300  # seconds; the daemon may have kernels to compile
 _FLOWN = 0.4  # seconds of the whole daemon's flight for each round
 _SETTLE = 0.03  # seconds for the map and the recorder to finish, before the next rival's turn

@@ -8,18 +8,19 @@ from overfly.shared.kernels import UNKNOWN
 from overfly.shared.kernels.jit import kernel
 from overfly.shared.kernels.simd import (
     cast,
+    every,
     load,
     maximum,
     minimum,
     pair_sums,
     popcount,
     store,
-    store_rows,
     view,
 )
 
 NEVER = -1000.0  # membership of a class whose radius is 0
 _BLOCK = 64  # codes compared with a centre at once
+_QUARTERS = 4 * _BLOCK
 _GROUP = 128  # centres whose numbers fit in a 16-bit lane beside a distance
 
 
@@ -47,9 +48,14 @@ def _quarters(codes: np.ndarray) -> np.ndarray:
 @kernel
 def _fill(block: np.ndarray, codes: np.ndarray, first: int) -> None:
     """Lay codes down the block's columns, in quarters of a word, so that no sum has to cross lanes."""
-    for i in range(min(_BLOCK, len(codes) - first)):
-        for word in range(0, len(block), 4):
-            store_rows(block, word, i, load(codes, first + i, word, 4), 1)
+    words = np.zeros((1, _QUARTERS), np.uint16)
+    for word in range(0, len(block), 4):
+        for i in range(min(_BLOCK, len(codes) - first)):
+            store(words, 0, 4 * i, load(codes, first + i, word, 4))
+        quarters = load(words, 0, 0, _QUARTERS)
+        for odd, half in enumerate((every(quarters, 0, 2), every(quarters, 1, 2))):
+            store(block, word + odd, 0, every(half, 0, 2))
+            store(block, word + odd + 2, 0, every(half, 1, 2))
 
 
 @kernel
