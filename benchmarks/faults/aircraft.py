@@ -26,7 +26,7 @@ def camera():
     import cv2
 
     from overfly.onboard.daemon.status import Meter
-    from overfly.shared.kernels.cache import KernelCache
+    from overfly.shared.kernels.jit.cache import KernelCache
     from overfly.station.bench.synthetic_camera import SyntheticCamera
 
     def add(meter, result, captured, published, add=Meter.add):

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from overfly.shared.kernels.cache import on_first_miss
+from overfly.shared.kernels.jit.cache import on_first_miss
 
 
 def _mapping() -> None:

@@ -7,8 +7,8 @@ import sys
 import pytest
 from numba import config
 
-from overfly.shared.kernels.cache import on_first_miss
 from overfly.shared.kernels.jit import kernel
+from overfly.shared.kernels.jit.cache import on_first_miss
 
 SOURCE = """
 from overfly.shared.kernels.jit import kernel

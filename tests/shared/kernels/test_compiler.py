@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numba.core import event
 
-from overfly.shared.kernels.compiler import KernelCompiler
+from overfly.shared.kernels.jit.compiler import KernelCompiler
 
 uncached = numba.njit(pipeline_class=KernelCompiler)
 

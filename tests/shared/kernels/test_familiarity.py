@@ -70,9 +70,9 @@ def test_doubts(height, width, span, seed):
 
 @pytest.mark.parametrize("span", [1, 2, 3])
 def test_bands_and_threads_change_no_doubt(span):
-    alone, expected = both_doubts(530, 2100, span, 0)
+    alone, expected = both_doubts(530, 4100, span, 0)
     np.testing.assert_allclose(alone, expected, atol=1e-3)
-    np.testing.assert_array_equal(both_doubts(530, 2100, span, 0, threads=2)[0], alone)
+    np.testing.assert_array_equal(both_doubts(530, 4100, span, 0, threads=2)[0], alone)
 
 
 @pytest.mark.parametrize("best_guess", [False, True])

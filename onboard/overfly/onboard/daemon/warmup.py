@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 from overfly.onboard.pipeline.warmup import warm_up
-from overfly.shared.kernels.cache import on_first_miss
+from overfly.shared.kernels.jit.cache import on_first_miss
 from overfly.shared.model import model_file
 from overfly.shared.model.model import Model
 from overfly.shared.pixels import Yuv420, to_bgr

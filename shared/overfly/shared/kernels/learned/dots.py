@@ -34,7 +34,7 @@ def _all(kind: Any, lanes: int, value: int) -> Any:
     return ir.Constant(_of(kind, lanes), [value] * lanes)
 
 
-class _Code:
+class _Emitter:
     """Emits the instructions that every form shares."""
 
     def __init__(self, builder: Any) -> None:
@@ -88,7 +88,7 @@ class _Code:
 _Sums = list[list[Any]]
 
 
-def _x86_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
+def _x86_step(code: _Emitter, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
     builder, words = code.builder, sums[0][0].type
     octets = _of(_I8, 4 * words.count)
     for q, r, v in product(range(4), range(len(rows)), range(len(sums[0]))):
@@ -103,7 +103,7 @@ def _x86_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> 
             sums[r][v] = builder.add(sums[r][v], fours)
 
 
-def _arm_dot_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
+def _arm_dot_step(code: _Emitter, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
     # Written as assembly, which LLVM lets through even when it builds for a CPU without it.
     inputs = [code.signed(row) for row in rows]
     for q, v in product(range(4), range(len(sums[0]))):
@@ -113,7 +113,7 @@ def _arm_dot_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any])
             row[v] = code.assembly(text, "=w,0,w,w", row[v].type, row[v], factors, sixteen)
 
 
-def _plain_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
+def _plain_step(code: _Emitter, sums: _Sums, rows: list[Any], weights: list[Any]) -> None:
     """Each output has two lanes of the sums."""
     builder, octets = code.builder, _of(_I8, 16)
     inputs = [builder.bitcast(code.signed(row), _of(_I32, 4)) for row in rows]
@@ -124,7 +124,7 @@ def _plain_step(code: _Code, sums: _Sums, rows: list[Any], weights: list[Any]) -
             row[2 * v + half] = _add_products(code, row[2 * v + half], half, values, factors)
 
 
-def _add_products(code: _Code, sums: Any, half: int, values: list[Any], factors: list[Any]) -> Any:
+def _add_products(code: _Emitter, sums: Any, half: int, values: list[Any], factors: list[Any]) -> Any:
     """Multiply one half of each of four pairs of vectors, and add the neighbouring products to `sums`."""
     builder, halves = code.builder, _of(_I16, 8)
     if ARM:
@@ -147,7 +147,7 @@ def _add_products(code: _Code, sums: Any, half: int, values: list[Any], factors:
 class _Form(NamedTuple):
     """One way to fill OUTPUT_STEP outputs of so many rows, whose sums fit in the registers."""
 
-    step: Callable[[_Code, _Sums, list[Any], list[Any]], None]
+    step: Callable[[_Emitter, _Sums, list[Any], list[Any]], None]
     rows: int
     lanes: int  # of each vector of sums
 
@@ -177,7 +177,7 @@ def pack(weights: np.ndarray, biases: np.ndarray, shifts: np.ndarray) -> np.ndar
     return packed
 
 
-def _block(code: _Code, form: _Form, rows: list[Any], targets: list[Any], layer: Any, steps: Any) -> None:
+def _block(code: _Emitter, form: _Form, rows: list[Any], targets: list[Any], layer: Any, steps: Any) -> None:
     builder, line = code.builder, 4 * OUTPUT_STEP
     doubled, wide = form.step is _plain_step, _of(_I32, OUTPUT_STEP)
     start = _all(_I32, 2 * OUTPUT_STEP, 0) if doubled else code.load(layer, 0, wide)
@@ -200,7 +200,7 @@ def _block(code: _Code, form: _Form, rows: list[Any], targets: list[Any], layer:
         builder.store(octets, code.at(target, 0, octets.type), align=1)
 
 
-def _layer(code: _Code, form: _Form, inputs: Any, layer: Any, out: Any) -> None:
+def _layer(code: _Emitter, form: _Form, inputs: Any, layer: Any, out: Any) -> None:
     builder = code.builder
     count, parts, words = (
         builder.extract_value(array.shape, axis) for array, axis in ((inputs, 0), (layer, 0), (layer, 1))
@@ -234,12 +234,12 @@ def _dense(_: Any, inputs: Any, layer: Any, has_dot: Any, out: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         arrays = [context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 3)]
         if not ARM:
-            _layer(_Code(builder), _USUAL, *arrays)
+            _layer(_Emitter(builder), _USUAL, *arrays)
             return
         with builder.if_else(args[2]) as branches:
             for branch, form in zip(branches, (_ARM_DOT, _USUAL), strict=True):
                 with branch:
-                    _layer(_Code(builder), form, *arrays)
+                    _layer(_Emitter(builder), form, *arrays)
 
     return types.none(inputs, layer, types.boolean, out), build
 

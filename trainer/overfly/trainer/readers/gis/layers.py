@@ -23,7 +23,7 @@ _EXPECTED_FIELD = "expected a field named class that names each polygon's ground
 
 
 @dataclass(frozen=True, slots=True)
-class Layer:
+class LabelLayer:
     """The polygons of one layer, with the class name of each."""
 
     source: str  # for messages
@@ -34,7 +34,7 @@ class Layer:
     polygons: np.ndarray  # of shapely polygons, one for each name
 
 
-def read_layers(files: Sequence[Path], named: bool, notes: list[Job]) -> list[Layer]:
+def read_layers(files: Sequence[Path], named: bool, notes: list[Job]) -> list[LabelLayer]:
     """The layers in these files that hold labels. What is left out is added to `notes`.
 
     A GIS project's folder holds other layers too. Unless the user `named` the files, those are passed over.
@@ -69,7 +69,7 @@ def _has_field(features: VectorLayer, names: set[str]) -> bool:
     return any(names & row.keys() for row in features.rows)
 
 
-def _layer(features: VectorLayer, notes: list[Job]) -> Layer:
+def _layer(features: VectorLayer, notes: list[Job]) -> LabelLayer:
     source = features.source
     field = _class_field(source, features.rows) if any(map(_is_area, features.shapes)) else None
     names, polygons, unused = [], [], 0
@@ -88,7 +88,7 @@ def _layer(features: VectorLayer, notes: list[Job]) -> Layer:
     # RFC 7946 says degrees, but a CRS that has no EPSG code is exported without any name.
     if crs is None and (np.abs(shapely.get_coordinates(array)) <= (360, 90)).all():
         crs = pyproj.CRS("OGC:CRS84")
-    return Layer(source, features.name, crs, field, names, array)
+    return LabelLayer(source, features.name, crs, field, names, array)
 
 
 def _class_field(source: str, rows: Sequence[dict[str, Any]]) -> str | None:

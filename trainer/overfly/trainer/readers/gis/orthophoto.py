@@ -18,7 +18,7 @@ from overfly.shared.pixels import Bytes
 from overfly.shared.text import listed
 from overfly.trainer.data.dataset import UNLABELLED, Dataset, Example
 from overfly.trainer.data.names import fold
-from overfly.trainer.readers.gis.layers import Layer, read_layers
+from overfly.trainer.readers.gis.layers import LabelLayer, read_layers
 from overfly.trainer.readers.gis.raster import Raster
 from overfly.trainer.readers.jobs import Job, check_classes, note, read_from
 from overfly.trainer.readers.photos import count_areas
@@ -64,7 +64,7 @@ def plan(files: Sequence[Path], tiffs: Sequence[Path], named: bool) -> list[Job]
     return jobs
 
 
-def _in_pixels(layer: Layer, raster: Raster) -> list[tuple[str, Any]]:
+def _in_pixels(layer: LabelLayer, raster: Raster) -> list[tuple[str, Any]]:
     """The layer's polygons that touch the raster."""
     try:
         move = pyproj.Transformer.from_crs(layer.crs or raster.crs, raster.crs, always_xy=True).transform

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from overfly.shared.kernels.cache import KernelCache
-from overfly.shared.kernels.compiler import KernelCompiler
-from overfly.shared.kernels.stamp import note
+from overfly.shared.kernels.jit.cache import KernelCache
+from overfly.shared.kernels.jit.compiler import KernelCompiler
+from overfly.shared.kernels.jit.stamp import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Takes padded, unpadded and read-only frames alike, where numba would compile anew for each.

@@ -65,5 +65,5 @@ def _read(file: str | Path) -> bytes:
 
 
 _COMPILER = numba.__version__.encode() + b"".join(
-    _read(Path(__file__).with_name(name)) for name in ("jit.py", "compiler.py", "cache.py")
+    _read(Path(__file__).with_name(name)) for name in ("__init__.py", "compiler.py", "cache.py")
 )

@@ -23,7 +23,7 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from overfly.shared.files import write_atomically
-from overfly.shared.kernels.stamp import stamp
+from overfly.shared.kernels.jit.stamp import stamp
 
 _SETTINGS: Any = numba.config  # filled from NUMBA_… variables
 _DIGEST = hashlib.sha256().digest_size
