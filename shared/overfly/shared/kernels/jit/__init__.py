@@ -1,8 +1,8 @@
 """How every kernel is compiled: cached, without the GIL, and never with fastmath."""
 
+import functools
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -28,7 +28,7 @@ def kernel(function: F) -> F:
 
 def only_for(function: Any, signature: tuple[Any, ...]) -> Callable[[], Callable[..., None]]:
     """Gives a kernel compiled, at first use, for this one signature. The result checks no types."""
-    return cache(lambda: function.compile(signature))
+    return functools.cache(lambda: function.compile(signature))
 
 
 def intrinsic(generator: Callable[..., Any]) -> Any:
