@@ -32,6 +32,14 @@ def size_of(pixels: Pixels) -> tuple[int, int]:
     return width, height
 
 
+def rows_of(pixels: Pixels, top: int, bottom: int) -> Pixels:
+    """A view of a frame's rows from `top` up to `bottom`, both of which are even."""
+    if not isinstance(pixels, Yuv420):
+        return pixels[top:bottom]
+    half = slice(top // 2, bottom // 2)
+    return replace(pixels, y=pixels.y[top:bottom], u=pixels.u[half], v=pixels.v[half])
+
+
 def check_pixels(pixels: Pixels) -> None:
     """Raise FrameError unless this is a well-formed frame. Kernels do not check bounds themselves."""
     if isinstance(pixels, Yuv420):

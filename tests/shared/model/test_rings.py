@@ -11,6 +11,7 @@ from overfly.shared.model import model_file
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.model import MAX_TILE, Model
 from overfly.shared.model.rings import Rings, describe, feature_count
+from overfly.shared.pixels import Yuv420, to_bgr
 
 
 def slow_describe(image, tile):
@@ -40,6 +41,13 @@ def test_kernel_matches_its_slow_twin(tile, rows, columns, padding, threads):
     buffer = np.random.default_rng(tile).integers(0, 256, (height, 3 * width + padding), np.uint8)
     image = buffer[:, : 3 * width].reshape(height, width, 3)
     np.testing.assert_array_equal(describe(image, tile, threads), slow_describe(image, tile))
+
+
+@pytest.mark.parametrize(("tile", "threads"), [(7, 1), (16, 2), (91, 1)])
+def test_a_tall_frame_of_planes_reads_like_its_bgr(tile, threads):
+    rng = np.random.default_rng(tile)
+    planes = Yuv420(*(rng.integers(0, 256, shape, np.uint8) for shape in [(401, 23), (201, 12), (201, 12)]))
+    np.testing.assert_array_equal(describe(planes, tile, threads), slow_describe(to_bgr(planes), tile))
 
 
 def test_rings_of_a_worked_tile():

@@ -39,7 +39,6 @@ class MapOutputs:
 
     def __init__(self, publisher: Publisher, recorder: Recorder, autopilot: Autopilot | None) -> None:
         self._publisher, self._recorder, self._autopilot = publisher, recorder, autopilot
-        self._noted: set[int] = set()
         self._unsaved = False
         self._saved_at = self._save_from = -math.inf
 
@@ -54,10 +53,8 @@ class MapOutputs:
                 log.info("Carrying on with this flight's map of %d zones.", len(saved.map.zones))
             except (*MALFORMED, OverflyError) as error:
                 log.warning("Starting a fresh map, since the saved one cannot be used: %s", error)
-        snapshot = pipeline.snapshot()
-        self._noted = {zone.id for zone in snapshot.zones}
         self._publisher.track = track
-        self.enter(snapshot)
+        self._pass_on(pipeline.snapshot())
         return remapping
 
     def catch_up(self, pipeline: Pipeline) -> None:
@@ -83,12 +80,8 @@ class MapOutputs:
             )
         if changes is None:
             return
-        self._publisher.map(changes)
-        self._recorder.map(changes)
-        self._unsaved = True
-        new = [zone for zone in changes.zones if zone.id not in self._noted]
-        self._noted.update(zone.id for zone in new)
-        self._noted.difference_update(changes.withdrawn, (ended for ended, _ in changes.merged))
+        new = [zone for zone in changes.zones if not self._publisher.lists(zone.id)]
+        self._pass_on(changes)
         if new and self._autopilot:  # a telemetry radio has room for few notes, so only the largest
             self._autopilot.note(note_of(max(new, key=lambda zone: zone.area)))
 
@@ -106,6 +99,11 @@ class MapOutputs:
         state = msgspec.msgpack.encode(saved) if flight else b""
         self._recorder.save_state(state, flight)
         self._saved_at, self._save_from = now, now + len(state) / _SAVE_RATE
+
+    def _pass_on(self, changes: MapChanges) -> None:
+        self._publisher.map(changes)
+        self._recorder.map(changes)
+        self._unsaved = True
 
     def _model(self) -> str:
         return self._publisher.model.sha256 if self._publisher.model else ""

@@ -60,6 +60,7 @@ def serve(path: Path | None, overrides: dict[str, Any], source: "Callable[[], So
 def set_up() -> None:
     """Suit this process's threads and memory to a daemon. Call it before numpy is imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its pool
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # Linux would fill in the heap's holes for good
     if _LIBC:  # else each thread keeps a heap of its own, as large as the most frames that it ever held
         _LIBC.mallopt(_M_ARENA_MAX, 1)
         threading.Thread(target=_keep_trimming, args=(_LIBC,), name="memory", daemon=True).start()

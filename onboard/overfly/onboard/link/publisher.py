@@ -157,6 +157,10 @@ class Publisher:
             self._state.change_map(changes)
             self._thumbnails.update(changes, done=self._state.pictured)
 
+    def lists(self, zone: int) -> bool:
+        """Whether the map has this zone, as of the last changes."""
+        return zone in self._state.map.zones
+
     @property
     def track(self) -> list[Leg]:
         """The track so far. Assign one to carry on from it."""

@@ -14,7 +14,7 @@ from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import VERSION, Cursor, Leg, Map, Thumbnail, Thumbnails, Track, encode
 
-Key: TypeAlias = tuple[str, Hashable]  # the kind of item, and which one
+Key: TypeAlias = Hashable  # a zone's id, a patch's place or a leg's number
 Queue: TypeAlias = dict[Key, Key]  # items by the reason to send them, the most urgent first
 _ITEM_BYTES = 50  # a page takes one item from each queue for so much of its size
 MAX_WITHDRAWALS = 10_000
@@ -32,13 +32,20 @@ class SyncPage(NamedTuple):
     cursor: Cursor
     complete: bool
 
-    def items(self, kind: str) -> Any:
-        """The encoded values of one kind."""
-        return [value for key, value in self.entries if key[0] == kind and value is not None]
+    def items(self, kind: type = int) -> Any:
+        """The encoded values whose keys are of one type."""
+        return [value for key, value in self.entries if isinstance(key, kind) and value is not None]
 
-    def withdrawn(self, kind: str) -> Any:
-        """The ids of the withdrawn items of one kind."""
-        return [key[1] for key, value in self.entries if key[0] == kind and value is None]
+    def withdrawn(self) -> Any:
+        """The keys of the withdrawn items."""
+        return [key for key, value in self.entries if value is None]
+
+
+class _Entry(msgspec.Struct, gc=False):
+    """Half the size of a tuple, and there is one for every zone and patch."""
+
+    revision: int
+    value: object
 
 
 Compose: TypeAlias = Callable[[SyncPage], bytes]  # makes a page into an encoded message
@@ -55,7 +62,7 @@ class SyncLog:
         self.revision = 0
         self._horizon = 0  # withdrawals up to this revision have been forgotten
         self._withdrawals = 0
-        self._entries: dict[Key, tuple[int, object]] = {}  # oldest change first
+        self._entries: dict[Key, _Entry] = {}  # oldest change first
 
     @property
     def head(self) -> Cursor:
@@ -70,13 +77,13 @@ class SyncLog:
 
     def put(self, key: Key, value: object) -> None:
         """The value must never change afterwards. None withdraws the item."""
-        _, old = self._entries.get(key, (0, None))
+        old = self._entries[key].value if key in self._entries else None
         if value == old:
             return
         self._withdrawals += (value is None) - (old is None and key in self._entries)
         self.revision += 1
         self._entries.pop(key, None)
-        self._entries[key] = (self.revision, value)
+        self._entries[key] = _Entry(self.revision, value)
         if self._withdrawals > MAX_WITHDRAWALS:
             self._forget_older_withdrawals()
 
@@ -95,13 +102,13 @@ class SyncLog:
         if start is None:
             sent.clear()
         owed = {}  # newest first
-        for key, (revision, _) in reversed(self._entries.items()):
-            if revision <= (start or 0):
+        for key, entry in reversed(self._entries.items()):
+            if entry.revision <= (start or 0):
                 break
-            if sent.get(key) != revision:
-                owed[key] = revision
+            if sent.get(key) != entry.revision:
+                owed[key] = entry.revision
         queues, in_order = self._urgent(), list(reversed(owed))
-        ahead = [[key for key in owed if self._entries[key][1] is None]]
+        ahead = [[key for key in owed if self._entries[key].value is None]]
         ahead += [[key for why, key in queue.items() if why not in sent and key in owed] for queue in queues]
         most = max(1, size // _ITEM_BYTES)
         entries: list[tuple[Key, msgspec.Raw | None]] = []
@@ -109,7 +116,7 @@ class SyncLog:
             if size <= 0:
                 break
             if key in owed:
-                sent[key], value = owed.pop(key), self._entries[key][1]
+                sent[key], value = owed.pop(key), self._entries[key].value
                 encoded = msgspec.msgpack.encode(value)
                 entries.append((key, None if value is None else msgspec.Raw(encoded)))
                 size -= len(encoded)
@@ -126,9 +133,9 @@ class SyncLog:
         return cursor.revision >= self._horizon or cursor.horizon == self._horizon
 
     def _forget_older_withdrawals(self) -> None:
-        withdrawn = [key for key, (_, value) in self._entries.items() if value is None]
+        withdrawn = [key for key, entry in self._entries.items() if entry.value is None]
         for key in withdrawn[: len(withdrawn) // 2]:
-            self._horizon = self._entries.pop(key)[0]
+            self._horizon = self._entries.pop(key).revision
             self._withdrawals -= 1
 
 
@@ -170,13 +177,13 @@ class SharedState:
                 self._thumbnails.clear()
                 self.pictured.clear()
         for place in touched:
-            self._map.put(("patch", place), self.map.patches[place])
+            self._map.put(place, self.map.patches[place])
         for number in [*ended, *(zone.id for zone in changes.zones)]:
-            self._map.put(("zone", number), self.map.zones.get(number))
+            self._map.put(number, self.map.zones.get(number))
             if number not in self.map.zones:
                 self.pictured.pop(number, None)
-                self._thumbnails.put(("zone", number), None)
-        self._map.put(("revision", 0), self.map.revision)
+                self._thumbnails.put(number, None)
+        self._map.put("revision", self.map.revision)
 
     def fly_to(self, pose: Pose) -> None:
         """Add a point to the track, if it is far enough from the last."""
@@ -203,24 +210,24 @@ class SharedState:
         """Offer a thumbnail, unless its zone has gone from the map."""
         if thumbnail.zone in self.map.zones:
             self.pictured[thumbnail.zone] = None
-            self._thumbnails.put(("zone", thumbnail.zone), thumbnail)
+            self._thumbnails.put(thumbnail.zone, thumbnail)
         if len(self.pictured) > MAX_THUMBNAILS:
             oldest = next(iter(self.pictured))
             del self.pictured[oldest]
-            self._thumbnails.drop(("zone", oldest))
+            self._thumbnails.drop(oldest)
 
     def _newest_zones(self) -> list[Queue]:
         """The zones, and apart from them, since it is several times the size, a patch to draw each by."""
         zones = list(itertools.islice(reversed(self.map.zones), NEWEST_ZONES))
         places = {zone: next(self.map.places(zone), None) for zone in zones}
         return [
-            {("listed", zone): ("zone", zone) for zone in zones},
-            {("drawn", zone): ("patch", place) for zone, place in places.items() if place},
+            {("listed", zone): zone for zone in zones},
+            {("drawn", zone): place for zone, place in places.items() if place},
         ]
 
     def _add_leg(self, leg: Leg) -> None:
         self.legs.append(leg)
-        self._track.put(("leg", leg.number), leg)
+        self._track.put(leg.number, leg)
 
     def _map_message(self, page: SyncPage) -> bytes:
         return encode(
@@ -230,21 +237,19 @@ class SharedState:
                 next_id=self.map.next_id,
                 grid=self.map.grid,
                 classes=self.map.classes,
-                zones=page.items("zone"),
-                withdrawn=page.withdrawn("zone"),
-                patches=page.items("patch"),
+                zones=page.items(),
+                withdrawn=page.withdrawn(),
+                patches=page.items(tuple),
             )
         )
 
 
 def _track_message(page: SyncPage) -> bytes:
-    return encode(Track(**_header(page), legs=page.items("leg")))
+    return encode(Track(**_header(page), legs=page.items()))
 
 
 def _thumbnails_message(page: SyncPage) -> bytes:
-    return encode(
-        Thumbnails(**_header(page), thumbnails=page.items("zone"), withdrawn=page.withdrawn("zone"))
-    )
+    return encode(Thumbnails(**_header(page), thumbnails=page.items(), withdrawn=page.withdrawn()))
 
 
 def _header(page: SyncPage) -> dict[str, Any]:

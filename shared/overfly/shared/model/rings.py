@@ -12,9 +12,10 @@ from overfly.shared.kernels.rings import ring_means
 from overfly.shared.model.arrays import check_array
 from overfly.shared.model.containers import Containers
 from overfly.shared.model.kind import Coded, TileKind
-from overfly.shared.pixels import Bytes, Pixels, to_bgr
+from overfly.shared.pixels import Bytes, Pixels, rows_of, size_of, to_bgr
 
 FINEST_UP_TO = 90  # larger tiles get wider rings, so that there are never more than 64
+_BAND = 128  # rows of pixels that are turned to BGR at once, so that no whole frame is
 
 
 class Rings(TileKind, frozen=True, tag="paper"):
@@ -34,7 +35,7 @@ class Rings(TileKind, frozen=True, tag="paper"):
 
     def code(self, pixels: Pixels, tile: int, threads: int = 1) -> Coded:
         """The packed code of every tile of `tile` pixels in a frame."""
-        features = describe(to_bgr(pixels), tile, threads)
+        features = describe(pixels, tile, threads)
         return Coded(self.code_features(features.reshape(-1, self.bits)).reshape(*features.shape[:2], -1))
 
     def code_features(self, features: Bytes) -> np.ndarray:
@@ -47,24 +48,26 @@ def feature_count(tile: int) -> int:
     return 3 * len(_layout(tile)[1])
 
 
-def describe(image: Bytes, tile: int, threads: int = 1) -> Bytes:
+def describe(pixels: Pixels, tile: int, threads: int = 1) -> Bytes:
     """Rows × columns × features: the mean B, G and R of each ring, from the centre out to the corners."""
-    if image.strides[1:] != (3, 1) or image.strides[0] < 0:
-        image = image.copy()
-    (height, width, _), stride = image.shape, image.strides[0]
-    frame = as_strided(image, ((height - 1) * stride + 3 * width,), (1,), writeable=False)
+    width, height = size_of(pixels)
     means = np.empty((-(-height // tile), -(-width // tile), feature_count(tile)), np.uint8)
-    share = -(-len(means) // threads)
+    rows = 2 * -(-_BAND // (2 * tile))  # even, since two rows of pixels share their chroma
 
     def band(row: int) -> None:
-        top = row * tile
-        ring_means(frame[top * stride :], stride, width, height - top, *_layout(tile), means[row:][:share])
+        image = to_bgr(rows_of(pixels, row * tile, (row + rows) * tile))
+        if image.strides[1:] != (3, 1) or image.strides[0] < 0:
+            image = image.copy()
+        stride = image.strides[0]
+        frame = as_strided(image, ((len(image) - 1) * stride + 3 * width,), (1,), writeable=False)
+        ring_means(frame, stride, width, len(image), *_layout(tile), means[row : row + rows])
 
-    if share == len(means):
-        band(0)
+    if threads == 1 or rows >= len(means):
+        for row in range(0, len(means), rows):
+            band(row)
     else:
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(band, range(0, len(means), share)))
+            list(pool.map(band, range(0, len(means), rows)))
     return means
 
 

@@ -110,7 +110,9 @@ def test_a_ties_misses_and_their_derivatives(seed):
     unknowns = np.array([0, 0, 50, 0, 0, 0, *baseline[::-1], 55, 0, 0, 0, *lenses.ravel(), 3])
     cameras = np.column_stack([(50, 55), lenses, (500, 500)])
     link = np.array([0, 1]), np.array([[0, 1]]), baseline[None]
-    (misses,), (slopes,) = ties.tie_misses(*link, rays.reshape(1, 4), np.array([3.0]), cameras, rotations)
+    shares = rng.dirichlet(np.ones(4), 1)
+    tie = rays.reshape(1, 4), np.array([3.0]), shares
+    (misses,), (slopes,) = ties.tie_misses(*link, *tie, cameras, rotations)
     miss = transfer(rays, unknowns, rotations)
     numeric = np.column_stack(
         [(transfer(rays, unknowns + step, rotations) - miss) / 1e-6 for step in 1e-6 * np.eye(17)]
@@ -118,6 +120,7 @@ def test_a_ties_misses_and_their_derivatives(seed):
     along = -numeric[:, 16] / np.hypot(*numeric[:, 16])
     axes = np.array([(-along[1], along[0]), along])
     np.testing.assert_allclose(misses, axes @ miss, atol=1e-3)
+    numeric = np.column_stack([numeric[:, :16], numeric[:, 16:] * shares])
     np.testing.assert_allclose(slopes, axes @ numeric, atol=5e-3, rtol=1e-3)
 
 
@@ -148,14 +151,22 @@ def test_the_solver_agrees_with_dense_least_squares(seed, leaf, monkeypatch):
     others = nearest[sites, rng.integers(1, 5, len(sites))]
     shared = np.where(rng.random(len(sites)) < 0.5, 120, -1)
     columns = np.column_stack([2 * sites, 2 * sites + 1, 2 * others, 2 * others + 1, shared]).astype(np.int32)
-    values, residuals = rng.normal(size=columns.shape).astype(np.float32), rng.normal(size=len(sites))
-    whole = Equations(columns, values, residuals, sites)
-    solution = Solution(
-        [Equations(*(part[start::2].copy() for part in whole)) for start in (0, 1)], places, 121
-    )
-    dense = np.zeros((len(sites), 122))
-    np.put_along_axis(dense, columns, values, axis=1)
-    dense = dense[:, :-1]
+    values = rng.normal(size=(len(sites), 2, 5)).astype(np.float32)
+    residuals = rng.normal(size=(len(sites), 2))
+    values[1::2, 1] = residuals[1::2, 1] = 0  # odd rows have one equation
+    parts = [
+        Equations(
+            *(
+                np.ascontiguousarray(each)
+                for each in (columns[at], values[at, :n], residuals[at, :n], sites[at])
+            )
+        )
+        for at, n in ((np.s_[::2], 2), (np.s_[1::2], 1))
+    ]
+    solution = Solution(parts, places, 121)
+    dense = np.zeros((2 * len(sites), 122))
+    np.put_along_axis(dense, columns.repeat(2, axis=0), values.reshape(-1, 5), axis=1)
+    dense, residuals = dense[:, :-1], residuals.ravel()
     np.testing.assert_allclose(solution.x, np.linalg.lstsq(dense, -residuals)[0], atol=1e-6)
     covariance = np.linalg.inv(dense.T @ dense)
     wanted = [covariance[i : i + 2, i : i + 2] for i in range(0, 120, 2)]

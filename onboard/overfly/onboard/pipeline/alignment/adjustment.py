@@ -79,8 +79,7 @@ class _Problem:
         first, second = self.ends.T
         lenses = self.shared[:-1].reshape(-1, 2)[self.lens_of]
         parts = self.own[first], self.own[second], lenses[first], lenses[second]
-        columns = np.hstack([*parts, self.first_node + self.surface.nodes], dtype=np.int32)
-        self.tie_columns = columns.repeat(2, axis=0)
+        self.tie_columns = np.hstack([*parts, self.first_node + self.surface.nodes], dtype=np.int32)
         self.smooth, self.heights = self.surface.smoothness(), np.zeros(len(self.surface.keys))
 
     def equations(self, first: bool) -> list[Equations]:
@@ -153,25 +152,17 @@ class _Problem:
     def _misses(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         baselines = offsets_between(*self.places[self.pairs.T])
         cameras = np.column_stack([self.z, self.lenses[self.lens_of], self.pixels[self.lens_of]])
-        found = tie_misses(
-            self.starts, self.pairs, baselines, self.rays, self.ground, cameras, self.rotations
-        )
+        ties = self.rays, self.ground, self.surface.shares
+        found = tie_misses(self.starts, self.pairs, baselines, *ties, cameras, self.rotations)
         return *found, self.z[self.ends[:, 1]] - self.ground
 
     def _ties(self) -> Equations:
         misses, slopes, heights = self._misses()
-        rises = slopes[:, :, GROUND]
+        rises = np.einsum("ijk->ij", slopes[:, :, GROUND:])
         weights, _ = tie_weights(self.starts, misses, rises[:, 1] * heights)
-        values = np.empty((len(misses), 2, GROUND + 4), np.float32)
-        values[..., :GROUND], values[..., GROUND:] = (
-            slopes[..., :GROUND],
-            rises[..., None] * self.surface.shares[:, None],
-        )
-        values *= weights[..., None]
+        slopes *= weights[..., None].astype(np.float32)
         residuals = (misses + rises * (self.surface.seeded - self.ground)[:, None]) * weights
-        return Equations(
-            self.tie_columns, values.reshape(-1, GROUND + 4), residuals.ravel(), self.ends[:, 1].repeat(2)
-        )
+        return Equations(self.tie_columns, slopes, residuals, self.ends[:, 1])
 
     def _cameras(self) -> Equations:
         count = len(self.free)
@@ -222,9 +213,8 @@ class _Problem:
         columns: np.ndarray, values: np.ndarray, residuals: np.ndarray | float, sites: np.ndarray | int
     ) -> Equations:
         zeros = np.zeros(len(columns), np.int64)
-        return Equations(
-            columns.astype(np.int32), values.astype(np.float32), zeros + np.float64(residuals), zeros + sites
-        )
+        values, residuals = values.astype(np.float32)[:, None], (zeros + np.float64(residuals))[:, None]
+        return Equations(columns.astype(np.int32), values, residuals, zeros + sites)
 
 
 def _lens_error(keyframes: list[Keyframe]) -> tuple[float, float]:

@@ -16,7 +16,10 @@ _DAMPING = 1e-9  # keeps an unknown that nothing determines where it is
 
 
 class Equations(NamedTuple):
-    """Row i says that values[i] · x[columns[i]] + residuals[i] should be 0. A column of −1 is unused."""
+    """Each values[i, j] · x[columns[i]] + residuals[i, j] should be 0. A column of −1 is unused.
+
+    A row i holds one equation, or two in the same unknowns.
+    """
 
     columns: np.ndarray  # int32
     values: np.ndarray  # float32
@@ -42,7 +45,7 @@ class Solution:
 
     def __init__(self, parts: Sequence[Equations], places: np.ndarray, count: int) -> None:
         self._parts, self._count = parts, count
-        sizes = sum(np.bincount(part.sites, minlength=len(places)) for part in parts)
+        sizes = sum(np.bincount(part.sites, minlength=len(places)) * part.values.shape[1] for part in parts)
         leaves = _leaves(np.arange(len(places)), places, np.asarray(sizes))
         leaf_of = np.empty(len(places), np.int64)
         for number, sites in enumerate(leaves):
@@ -146,18 +149,20 @@ def _add_equations(
     residuals: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    places, factors = np.empty(columns.shape[1], np.uint64), np.empty(columns.shape[1])
+    places, last = np.empty(columns.shape[1], np.uint64), values.shape[1] - 1
+    ones, twos = np.empty(columns.shape[1]), np.empty(columns.shape[1])  # `twos` is 0 without a second
     for row in rows:
         count = 0
         for k in range(columns.shape[1]):
             if columns[row, k] >= 0:
-                places[count], factors[count] = local[columns[row, k]], values[row, k]
+                places[count] = local[columns[row, k]]
+                ones[count], twos[count] = values[row, 0, k], last * values[row, last, k]
                 count += 1
         for i in range(count):
-            line, factor = normal[places[i]], factors[i]
-            line[-1] += factor * residuals[row]
+            line, one, two = normal[places[i]], ones[i], twos[i]
+            line[-1] += one * residuals[row, 0] + two * residuals[row, last]
             for j in range(count):
-                line[places[j]] += factor * factors[j]
+                line[places[j]] += one * ones[j] + two * twos[j]
 
 
 @kernel

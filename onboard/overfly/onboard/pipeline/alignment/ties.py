@@ -7,8 +7,8 @@ import numpy as np
 from overfly.shared.kernels.jit import kernel
 
 # A tie's derivatives, by: each camera's north, east, up and turns about north, east, down; each lens's zoom
-# and bend; and the ground's height.
-FIRST, SECOND, LENSES, GROUND, WIDTH = 0, 6, 12, 16, 17
+# and bend; and the heights of the four nodes of the ground round it.
+FIRST, SECOND, LENSES, GROUND, WIDTH = 0, 6, 12, 16, 20
 _NOISE = 0.5  # pixels
 _ROUGHNESS = 0.004  # in heights: how far open ground lies from the coarse surface
 _SLANT = 0.25  # the least cosine from straight down, or from the camera's axis, at which a tie counts
@@ -21,6 +21,7 @@ def tie_misses(
     baselines: np.ndarray,
     rays: np.ndarray,
     ground: np.ndarray,
+    shares: np.ndarray,
     cameras: np.ndarray,
     rotations: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -28,6 +29,7 @@ def tie_misses(
 
     Link k has the ties from starts[k] to starts[k + 1], joins the cameras pairs[k], and the second of those
     lies baselines[k] east and north of the first. A camera's row is z, zoom, bend and pixels a unit of ray.
+    `shares` are those of each tie's four nodes in its `ground` height.
     The first miss is across the line on which height moves the spot, and the second along it.
     """
     misses, slopes = np.zeros((len(rays), 2)), np.zeros((len(rays), 2, WIDTH), np.float32)
@@ -75,7 +77,8 @@ def tie_misses(
                 slope[LENSES + 1] = slope[LENSES] * first / (1 + one[2] * first)
                 slope[LENSES + 2] = two[3] * grow * (a * x + b * y)
                 slope[LENSES + 3] = slope[LENSES + 2] * second / (1 + two[2] * second)
-                slope[GROUND] = -up - down
+                for k in range(4):
+                    slope[GROUND + k] = (-up - down) * shares[tie, k]
     return misses, slopes
 
 

@@ -9,6 +9,8 @@ from overfly.shared.geo.earth import wrap
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import PATCH, GroundZone, Key, MapChanges, MapGrid, Patch, Piece
 
+_LARGE = 4 * PATCH * PATCH  # cells
+
 
 class _Totals(msgspec.Struct, gc=False):
     """Over a zone's cells."""
@@ -21,21 +23,25 @@ class _Totals(msgspec.Struct, gc=False):
     y: int = 0
     home: Key | None = None  # the patch of its largest piece
 
+    def count(self, key: Key, piece: Piece, sign: int) -> None:
+        cells = sign * piece.cells
+        self.cells += cells
+        self.confidence += cells * piece.confidence_percent
+        self.sightings += cells * piece.sightings
+        self.uncertainty += cells * piece.uncertainty_dm
+        self.x += cells * (key[0] * PATCH + piece.middle % PATCH)
+        self.y += cells * (key[1] * PATCH + piece.middle // PATCH)
+
 
 class ZoneRegistry:
     """Writes drafts of patches into `zone_map`, and gives the changes that subscribers need to follow."""
 
     def __init__(self, zone_map: ZoneMap) -> None:
         self._map = zone_map
-        self._totals: dict[int, _Totals] = {}
+        self._totals: dict[int, _Totals] = {}  # of touched and large zones; others are soon added up again
         self._touched: dict[int, dict[Key, None]] = {}  # zones, and where
         self._rewritten: dict[Key, None] = {}
         self._merged: list[tuple[int, int, list[Key]]] = []  # the id that ended, its heir, and where it lay
-        for key, patch in zone_map.patches.items():
-            self._count(key, patch, 1)
-        for zone, keys in self._touched.items():
-            self._totals[zone].home = self._largest(zone, list(keys))[0]
-        self._touched.clear()
 
     @property
     def changed(self) -> bool:
@@ -54,7 +60,7 @@ class ZoneRegistry:
 
     def revive(self, zone: GroundZone, successor: int) -> None:
         """If the zone has ended since the last changes, give its id to `successor`, which is new."""
-        if zone.id in self._totals and self._totals[zone.id].cells:
+        if next(self._map.places(zone.id), None):
             return
         for entry in [entry for entry in self._merged if entry[0] == zone.id]:
             self._merged.remove(entry)
@@ -100,12 +106,13 @@ class ZoneRegistry:
                 for end in ends:
                     seeds.setdefault(self._zone(end), {})[end] = None
         for zone, cut in seeds.items():
-            for part in cut_off(self._map, cut, self._totals[zone].cells):
+            for part in cut_off(self._map, cut, self._totals_of(zone).cells):
                 self._renumber(part, self._new_id())
 
     def rename(self, ended: int, heir: int) -> None:
         """`heir` takes every piece of `ended`."""
-        lost, totals = self._totals.pop(ended), self._totals.setdefault(heir, _Totals())
+        lost, totals = self._totals_of(ended), self._totals_of(heir)
+        del self._totals[ended]
         totals.cells += lost.cells
         totals.confidence += lost.confidence
         totals.sightings += lost.sightings
@@ -133,7 +140,7 @@ class ZoneRegistry:
             elif listed:
                 withdrawn.append(zone)
                 del zone_map.zones[zone]
-            if not cells:
+            if cells < _LARGE:
                 del self._totals[zone]
         heirs: set[int] = set()
         merged = []
@@ -163,7 +170,9 @@ class ZoneRegistry:
     def _merge(self, a: int, b: int) -> None:
         if a != b:
             self.rename(
-                *sorted((a, b), key=lambda zone: (zone in self._map.zones, self._totals[zone].cells, -zone))
+                *sorted(
+                    (a, b), key=lambda zone: (zone in self._map.zones, self._totals_of(zone).cells, -zone)
+                )
             )
 
     def _renumber(self, nodes: list[Node], zone: int) -> None:
@@ -185,15 +194,20 @@ class ZoneRegistry:
 
     def _count(self, key: Key, patch: Patch, sign: int) -> None:
         for piece in patch.pieces:
-            totals = self._totals.get(piece.zone) or self._totals.setdefault(piece.zone, _Totals())
-            cells = sign * piece.cells
-            totals.cells += cells
-            totals.confidence += cells * piece.confidence_percent
-            totals.sightings += cells * piece.sightings
-            totals.uncertainty += cells * piece.uncertainty_dm
-            totals.x += cells * (key[0] * PATCH + piece.middle % PATCH)
-            totals.y += cells * (key[1] * PATCH + piece.middle // PATCH)
+            self._totals_of(piece.zone).count(key, piece, sign)
             self._touched.setdefault(piece.zone, {})[key] = None
+
+    def _totals_of(self, zone: int) -> _Totals:
+        """Call it before the map's pieces of that zone change."""
+        if zone not in self._totals:
+            totals, most = self._totals.setdefault(zone, _Totals()), 0
+            for key in self._map.places(zone):
+                for piece in self._map.patches[key].pieces:
+                    if piece.zone == zone:
+                        totals.count(key, piece, 1)
+                        if piece.cells > most:
+                            totals.home, most = key, piece.cells
+        return self._totals[zone]
 
     def _largest(self, zone: int, keys: list[Key]) -> tuple[Key, Piece]:
         """Of its pieces in these patches, or failing that in any one."""
