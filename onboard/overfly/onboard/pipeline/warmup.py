@@ -22,7 +22,9 @@ def warm_up(recognizer: Recognizer | None) -> None:
             pipeline.process(Frame(ground[top : top + 192], float(index), index, pose=pose))
         pipeline.flush()
     rows = 2 * LEAF  # so many that the solver halves them
-    ones = np.ones((rows, 1), np.float32)
+    ones = np.ones((rows, 1, 1), np.float32)
     Solution(
-        [Equations(np.zeros((rows, 1), np.int32), ones, np.zeros(rows), np.arange(rows) % 2)], np.eye(2), 1
+        [Equations(np.zeros((rows, 1), np.int32), ones, np.zeros((rows, 1)), np.arange(rows) % 2)],
+        np.eye(2),
+        1,
     )

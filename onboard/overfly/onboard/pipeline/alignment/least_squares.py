@@ -11,7 +11,7 @@ import numpy as np
 
 from overfly.shared.kernels.jit import kernel
 
-LEAF = 4000  # equations that are put into one dense matrix
+LEAF, LEAF_SITES = 4000, 200  # equations and sites, on average, that are put into one dense matrix
 _DAMPING = 1e-9  # keeps an unknown that nothing determines where it is
 
 
@@ -76,6 +76,8 @@ class Solution:
             inner = front.inverse - across @ front.solved[:, :-1].T
             runs = np.flatnonzero(front.done < count * size).reshape(-1, size)
             found[front.done[runs[:, 0]] // size] = inner[runs[:, :, None], runs[:, None, :]]
+            if not front.halves:
+                continue
             whole, unknowns = (
                 np.block([[inner, across], [across.T, outer]]),
                 np.append(front.done, front.kept),
@@ -121,7 +123,8 @@ class Solution:
 def _leaves(sites: np.ndarray, places: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     """2ⁿ groups of sites, in the order of a tree that cuts each group across its longer side."""
     groups = [sites]
-    while sizes.sum() > LEAF * len(groups) and min(map(len, groups)) > 1:
+    wanted = max(sizes.sum() / LEAF, len(sites) / LEAF_SITES)
+    while len(groups) < wanted and min(map(len, groups)) > 1:
         halves = []
         for group in groups:
             ordered = group[places[group, np.ptp(places[group], axis=0).argmax()].argsort(kind="stable")]
