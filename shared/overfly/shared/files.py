@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def write_atomically(
-    path: Path, data: bytes | mmap.mmap, mode: int | None = None, durable: bool = True
+    path: Path, data: bytes | bytearray | mmap.mmap, mode: int | None = None, durable: bool = True
 ) -> None:
     """Afterwards `path` holds `data`; if this is interrupted, it holds what it held before.
 

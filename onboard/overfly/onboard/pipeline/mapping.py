@@ -33,6 +33,7 @@ class Progress(NamedTuple):
     """What mapping has to hand on. The map's changes must be passed on in order."""
 
     changes: MapChanges | None
+    snapshot: MapChanges | None  # the map after those, if it is read on another thread
     solved: dict[int, View]  # by index: keyframes that are newly aligned, or whose votes have moved
     fixed: dict[int, Vote]  # by index: frames whose votes can no longer move
     alignment: Alignment
@@ -53,6 +54,7 @@ class Mapping:
         self.samples: dict[int, Sample] = {}
         # If set, `finish` maps what this makes of all the placements.
         self.adjust: Callable[[dict[int, Placement]], list[Placement]] | None = None
+        self._in_flight = memory is not None
         self._aligner = Aligner(corrections, memory) if corrections else None
         self._corrections, self._deferred = corrections, deferred and corrections is not None
         self._tally, self._time = Tally(), 0.0
@@ -162,7 +164,8 @@ class Mapping:
         if refused := self.mapper.refused:
             alignment.unlocated[Unlocated.WILD] = refused
         fixed, self._fixed = self._fixed, {}
-        self.progress.append(Progress(changes, solved, fixed, alignment))
+        snapshot = self.mapper.map.snapshot() if changes and self._in_flight else None
+        self.progress.append(Progress(changes, snapshot, solved, fixed, alignment))
 
     def _counted(self, index: int) -> Vote | None:
         """A sample's vote, unless it is unlocated or the map refuses it for its height."""

@@ -93,7 +93,7 @@ class Pipeline(Closing):
         self._begin_mapping()
         self._failure: str | None = None  # of the last mapping that was replaced
         # As of the last changes given out. In flight the mapping's own is ahead of it, on another thread.
-        self.map = ZoneMap() if live else self.mapping.mapper.map
+        self._snapshot = ZoneMap().snapshot()
         self._terrain, self._levelled = terrain, FLAT
         self._positioned = self._too_high = 0  # frames
         self._sampler = Sampler()
@@ -107,6 +107,11 @@ class Pipeline(Closing):
     def close(self) -> None:
         if self._worker:
             self._worker.shutdown(wait=False, cancel_futures=True)
+
+    @property
+    def map(self) -> ZoneMap:
+        """The map as of the last changes given out. In flight it is a new copy, which is slow to make."""
+        return ZoneMap.of(self._snapshot) if self._worker else self.mapping.mapper.map
 
     @property
     def alignment(self) -> Alignment:
@@ -197,12 +202,11 @@ class Pipeline(Closing):
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft()
         while self.mapping.progress:
-            changes, solved, fixed, self._alignment = self.mapping.progress.popleft()
+            changes, snapshot, solved, fixed, self._alignment = self.mapping.progress.popleft()
             self._solved |= solved
             self._fixed |= fixed
             if changes:
-                if self._worker:
-                    self.map.apply(changes)
+                self._snapshot = snapshot or self._snapshot
                 return changes
         self._recover()
         return None
@@ -249,12 +253,12 @@ class Pipeline(Closing):
 
     def snapshot(self) -> MapChanges:
         """The whole map. It is immutable, and all that `restore` needs."""
-        return self.map.snapshot()
+        return self._snapshot if self._worker else self.map.snapshot()
 
     def restore(self, snapshot: MapChanges) -> None:
         """Carry on with this map and its ids. Call it before the first frame."""
         self.mapping.mapper.restore(snapshot)
-        self.map.apply(snapshot)
+        self._snapshot = snapshot
 
     def _flush_sampler(self) -> None:
         for sample in self._sampler.flush():
@@ -272,7 +276,7 @@ class Pipeline(Closing):
         self.mapping = Mapping(self.corrections if self.aligning else None, *self._map_options)
 
     def _recover(self) -> None:
-        """Replace a mapping that has failed, once `map` has all that it handed on, and start from that."""
+        """Replace a mapping that has failed, once its changes have all been taken, and start from them."""
         if self.mapping.failure and not self.mapping.progress:
             if self._failure is None:  # it may fail at every keyframe
                 log.error("Mapping failed, and starts again.", exc_info=self.mapping.failure)

@@ -24,8 +24,10 @@ class Carried(msgspec.Struct, frozen=True, kw_only=True):
 
 def save(folder: Path, carried: Carried) -> None:
     """Write it into a flight's folder, atomically and with a checksum."""
-    body = msgspec.msgpack.encode(carried)
-    write_atomically(folder / NAME, _checksum(body) + body)
+    data = bytearray()
+    msgspec.msgpack.Encoder().encode_into(carried, data, 4)  # a long flight's map is too large to copy about
+    data[:4] = _checksum(memoryview(data)[4:])
+    write_atomically(folder / NAME, data)
 
 
 def load(folder: Path, flight: Flight) -> Carried | None:
@@ -42,5 +44,5 @@ def load(folder: Path, flight: Flight) -> Carried | None:
     return carried if carried.version == VERSION and flight.continues(carried.flight) else None
 
 
-def _checksum(body: bytes | memoryview) -> bytes:
+def _checksum(body: memoryview) -> bytes:
     return zlib.crc32(body).to_bytes(4, "little")

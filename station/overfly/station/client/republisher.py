@@ -91,9 +91,9 @@ class Republisher:
             log.clear()
         if isinstance(update, Track):
             for leg in update.legs:
-                log.put(("leg", leg.number), leg)
+                log.put(leg.number, leg)
         elif isinstance(update, Thumbnails):  # the map withdraws them
             for thumbnail in update.thumbnails:
-                log.put(("zone", thumbnail.zone), thumbnail)
+                log.put(thumbnail.zone, thumbnail)
         self._whole[topic] = update.complete
-        log.put(("cursor", 0), update.cursor)  # a change of the header alone is news too
+        log.put("cursor", update.cursor)  # a change of the header alone is news too
