@@ -19,7 +19,7 @@ from overfly.trainer.data.split import chosen, hold_out
 from overfly.trainer.fit import Curve, Fit, Progress, silent
 from overfly.trainer.learned import familiarity, sizes
 from overfly.trainer.learned.batches import Batch, Batches
-from overfly.trainer.learned.centres import FEW_A_CLASS, MOST_A_CLASS, PLAIN_A_CLASS, place_centres
+from overfly.trainer.learned.centres import FEW_A_CLASS, MOST_A_CLASS, place_centres
 from overfly.trainer.learned.code import Code, Tiles, fit_code
 from overfly.trainer.learned.descent import descend
 from overfly.trainer.learned.network import Network
@@ -90,9 +90,8 @@ def _tile_fits(
     seen, unseen = batches(~held & ~tuning, taught_early=True), batches(tuning) if tuning.any() else None
 
     runs, scores, detailed = {}, {}, sizes.dense(examples) and sizes.detailed(pool)
-    usual_centres = PLAIN_A_CLASS if surroundings and not detailed else MOST_A_CLASS
     for size in tiles:
-        most_centres = FEW_A_CLASS if size == CELL and detailed else usual_centres
+        most_centres = FEW_A_CLASS if size == CELL and detailed else MOST_A_CLASS
         run = runs[size] = _Run(Network(seen, surroundings, rng), size, most_centres, rng, progress)
         run.learn(f"Trying tiles of {size} px", seen, max(steps // 10, 200))
         if len(tiles) > 1:

@@ -6,7 +6,6 @@ from overfly.trainer.learned.code import Code, Tiles
 from overfly.trainer.learned.network import Network
 
 MOST, MOST_A_CLASS = 480, 48  # deciding takes time for each centre
-PLAIN_A_CLASS = 16  # for strokes, polygons and masks of broad areas, whose centres lie close together
 FEW_A_CLASS = 8  # for the smallest tiles of detailed masks: a frame has many, and more scored no better
 _LEAN = 0.7  # toward the middle of the class, since tiles on its borders are mixed or doubtful
 
