@@ -8,12 +8,15 @@ from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from typing import TypeVar
 
+import numpy as np
+
 from overfly.onboard.frame import Frame
 from overfly.onboard.pipeline.pipeline import Pipeline
 from overfly.onboard.recorder import Recorder
 from overfly.onboard.teaching.recorded_votes import RecordedImage, recorded_images, vote_of
 from overfly.shared.closing import Closing
 from overfly.shared.imaging.jpeg import DamagedJpegError, decode_jpeg
+from overfly.shared.memory import zeros_apart
 from overfly.shared.pixels import Bytes, size_of
 from overfly.shared.recognizer import Recognizer
 
@@ -39,7 +42,7 @@ class Remapping(Closing):
         self._pipeline, self._recorder, self._hand_on = pipeline, recorder, hand_on
         self._recognizer = Recognizer(pipeline.recognizer.model)  # the frames' threads are theirs
         self._began, self._until = began, recorder.time()
-        self._pixels: Bytes | None = None  # used again, or each picture would open a new hole in the heap
+        self._pixels: Bytes | None = None  # of each picture in turn
         self._closed = threading.Event()
         self._submitting = threading.Lock()
         self._outdated = pipeline.outdate()
@@ -90,7 +93,7 @@ class Remapping(Closing):
         if not (vote or solved):
             return
         try:
-            self._pixels = pixels = decode_jpeg(recorded.image.data, 1, self._pixels)
+            pixels = decode_jpeg(recorded.image.data, 1, self._room)
         except DamagedJpegError:
             return
         if pixels is None:
@@ -102,6 +105,11 @@ class Remapping(Closing):
         grid = self._pipeline.tiles_of(frame, vote.view.ground_resolution, self._recognizer)
         tiles = self._pipeline.ballot(grid)
         self._submit(lambda: mapping.revise(index, tiles, vote))
+
+    def _room(self, shape: tuple[int, ...]) -> Bytes:
+        if self._pixels is None or self._pixels.shape != shape:
+            self._pixels = zeros_apart(shape, np.uint8)
+        return self._pixels
 
     def _submit(self, job: Callable[[], T]) -> T:
         """One job at a time, so that live frames never wait behind more."""

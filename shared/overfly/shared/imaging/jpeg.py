@@ -1,6 +1,7 @@
 """Encodes and decodes JPEG. Decoding reports damage, which OpenCV would hide."""
 
 import re
+from collections.abc import Callable
 
 import cv2
 import simplejpeg
@@ -29,19 +30,20 @@ def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
     return cv2.imencode(".jpg", to_bgr(pixels), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def decode_jpeg(data: bytes, reduce: int, spare: Bytes | None = None) -> Bytes | None:
+def decode_jpeg(
+    data: bytes, reduce: int, room: Callable[[tuple[int, ...]], Bytes] | None = None
+) -> Bytes | None:
     """BGR as stored, with the sides divided by `reduce`; None for an oddity that is no sign of damage.
 
-    An earlier result given as `spare` is written over, if it has the right size.
+    `room` is given the shape of the picture as stored, and gives an array to decode it into.
     """
     try:
         height, width, *_ = simplejpeg.decode_jpeg_header(data)
     except (ValueError, KeyError):  # stray bytes between the headers, or a rare subsampling
         return None
     least = {"min_height": -(-height // reduce), "min_width": -(-width // reduce)} if reduce > 1 else {}
-    fits = spare is not None and spare.shape == (height, width, 3)
     try:
-        return simplejpeg.decode_jpeg(data, "BGR", buffer=spare if fits else None, **least)
+        return simplejpeg.decode_jpeg(data, "BGR", buffer=room and room((height, width, 3)), **least)
     except ValueError as error:
         if _HARMLESS.search(str(error)) or _is_padding(str(error), data):
             return None

@@ -18,6 +18,7 @@ from overfly.shared.geo.earth import metres_per_degree
 from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import FIRST_PIECE, NO_ZONE, NOT_SEEN, PATCH, UNRECOGNISED, Key, MapGrid, Patch
 from overfly.shared.kernels.regions import join
+from overfly.shared.memory import zeros_apart
 
 SLOTS = 96  # patches, at 36 kB each; more are added only if that many are in view at once
 BATCH = 24  # patches that are worked on at once
@@ -108,7 +109,7 @@ class Evidence:
         self.unsettled: dict[Key, None] = {}  # patches with votes that the map does not show yet
         self.outdated = OutdatedCells()
         self._map = zone_map
-        self._pool = np.full((SLOTS, PATCH * PATCH, FIELDS), 0, np.float32)  # claimed now, not in flight
+        self._pool = zeros_apart((SLOTS, PATCH * PATCH, FIELDS), np.float32)
         self._slots: OrderedDict[Key, int] = OrderedDict()  # least recently seen first
 
     def add(self, sighting: Sighting, candidates: np.ndarray, keys: list[Key]) -> None:
