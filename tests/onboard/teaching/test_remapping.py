@@ -148,7 +148,7 @@ def sighting(index, name, east=0.0, hole=False):
     labels[6:14, 6:14] = hole
     classes = name, "pond"
     return Sighting(
-        index, view, FrameTiles(labels, np.full_like(labels, 255), 16.0, classes, classes), 1, 1.0
+        index, view, FrameTiles.of(labels, np.full_like(labels, 255), 16.0, classes, classes), 1, 1.0
     )
 
 

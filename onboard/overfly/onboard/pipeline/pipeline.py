@@ -315,7 +315,7 @@ class Pipeline(Closing):
 def _ballot(grid: TileGrid, classes: tuple[str, ...], interest: tuple[str, ...]) -> FrameTiles:
     # Unknown is itself the answer to doubt, so it votes in full against a stray guess.
     certainty = np.where(grid.labels == UNKNOWN, np.uint8(SURE), grid.certainty)
-    return FrameTiles(grid.labels, certainty, grid.tile, classes, interest)
+    return FrameTiles.of(grid.labels, certainty, grid.tile, classes, interest)
 
 
 def _unrecognised(size: tuple[int, int]) -> TileGrid:

@@ -19,7 +19,7 @@ SQUARE = 20  # pixels; each square gives one spot
 RADIUS = 15  # pixels round a spot that its descriptor looks at
 FAINTEST = 0.02  # of the Hessian's determinant: below it lie rounding and sensor noise
 _DISTINCT = 40  # bits; two looks at one spot often differ by nearly so many
-_LEVELS, _SHRINK, _BLUR = 3, 1.3, 1.6
+_LEVELS, _SHRINK, _BLUR = 3, 1.3, cv2.getGaussianKernel(9, 1.6, cv2.CV_32F)
 
 # Points on a sunflower spiral cover a disc evenly. Each bit compares the brightness at two of them.
 _TURNS = np.arange(96) + 0.5
@@ -53,7 +53,7 @@ def find_features(grey: Bytes, size: tuple[int, int]) -> Features:
         shrink = min(1.0, SIDE / max(size_of(grey))) / _SHRINK**level
         width, height = (max(1, round(side * shrink)) for side in size_of(grey))
         picture = cv2.resize(picture, (width, height))
-        smooth = cv2.GaussianBlur(picture.astype(np.float32), (9, 9), _BLUR)
+        smooth = cv2.sepFilter2D(picture, cv2.CV_32F, _BLUR, _BLUR)
         spots = blobs(smooth)
         angles, descriptors = describe(smooth, spots, POINTS, PAIRS)
         unique = two_nearest(descriptors, descriptors)[2] >= _DISTINCT  # the nearest is itself

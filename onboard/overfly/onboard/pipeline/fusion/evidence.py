@@ -4,10 +4,11 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
+import zstandard
 
 from overfly.onboard.pipeline.fusion import kernels
 from overfly.onboard.pipeline.fusion.kernels import ERROR, FIELDS, MAX_WEIGHT, SIGHTINGS, VOTES, WEIGHT
@@ -30,13 +31,31 @@ _SMALL = tuple(range(PATCH * PATCH + 1))  # for all pieces to share: numbers of 
 
 @dataclass(frozen=True, slots=True)
 class FrameTiles:
-    """What a model made of a frame."""
+    """What a model made of a frame. It is compressed, since hundreds are held while their votes can move."""
 
-    labels: np.ndarray
-    certainty: np.ndarray  # of each label, up to 255
+    packed: bytes
+    shape: tuple[int, ...]
     side: float  # pixels
     classes: tuple[str, ...]
     interest: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        labels: np.ndarray,
+        certainty: np.ndarray,
+        side: float,
+        classes: tuple[str, ...],
+        interest: tuple[str, ...],
+    ) -> Self:
+        """`certainty` is each label's, up to 255."""
+        both = np.stack([labels, certainty], dtype=np.uint8)
+        packed = bytes(memoryview(zstandard.compress(both.data, 1)))  # its own keeps room for the worst case
+        return cls(packed, both.shape, side, classes, interest)
+
+    def unpacked(self) -> np.ndarray:
+        """The labels, and their certainty."""
+        return np.frombuffer(zstandard.decompress(self.packed), np.uint8).reshape(self.shape)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +137,7 @@ class Evidence:
         assert self._map.grid is not None
         position = math.hypot(view.position_error, sighting.tile_on_ground / 2)
         errors = position, view.tilt_error * view.height, view.heading_error * view.height
-        ballot = tiles.labels, tiles.certainty, candidates, float(tiles.side)
+        ballot = *tiles.unpacked(), candidates, float(tiles.side)
         for start in range(0, len(keys), BATCH):
             batch = keys[start : start + BATCH]
             seen = cells_in_view(view, self._map.grid, batch)
