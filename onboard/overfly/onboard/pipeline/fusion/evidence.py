@@ -137,7 +137,8 @@ class Evidence:
         assert self._map.grid is not None
         position = math.hypot(view.position_error, sighting.tile_on_ground / 2)
         errors = position, view.tilt_error * view.height, view.heading_error * view.height
-        ballot = *tiles.unpacked(), candidates, float(tiles.side)
+        labels, certainty = tiles.unpacked()
+        ballot = labels, certainty, candidates, float(tiles.side)
         for start in range(0, len(keys), BATCH):
             batch = keys[start : start + BATCH]
             seen = cells_in_view(view, self._map.grid, batch)
