@@ -53,6 +53,9 @@ class _Program(codegen.JITCodeLibrary):
         for function in module.functions:
             if function.name.startswith("_ZN7cpython"):  # it only unpacks Python's arguments
                 function.attributes.update(("noinline", "optnone"))
+            elif not function.is_declaration:  # else vectors that it sets aside straddle lines of cache
+                function.attributes.alignstack = 64
+                function.attributes.add("nounwind")  # llvmlite leaves out the alignment if it stands alone
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
