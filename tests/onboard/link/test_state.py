@@ -1,5 +1,6 @@
 """Catching up, against a plain dict."""
 
+import weakref
 from unittest.mock import patch
 
 import msgspec
@@ -34,7 +35,7 @@ def read(log, held, cursor, size, sent):
 
 @given(st.lists(STEPS, min_size=30, max_size=120))
 def test_a_reader_that_comes_and_goes_ends_with_the_same_items(steps):
-    with patch.object(module, "MAX_WITHDRAWALS", 2):
+    with patch.multiple(module, MAX_WITHDRAWALS=2, _SPARE=4):
         play(steps)
 
 
@@ -69,6 +70,28 @@ def test_a_returning_reader_gets_each_change_once_and_a_stranger_gets_everything
     for stranger in (Cursor("b", 100, 0), Cursor("a", 10**6, 0)):
         page = log.page(stranger, 1000, {})
         assert (page.after, len(page.entries)) == (None, 100)
+
+
+def test_overtaken_values_are_let_go():
+    class Value:
+        pass
+
+    log, alive = SyncLog("a"), weakref.WeakSet()
+    for number in range(5000):
+        alive.add(value := Value())
+        log.put(number % 400, value)
+    assert 400 <= len(alive) < 600
+
+
+def test_a_speck_that_merges_is_not_withdrawn_and_an_ended_zone_takes_its_thumbnail():
+    state, zones = SharedState("a"), tuple(GroundZone(n, "water", 0, 0, 1, 50, 1, 1) for n in (1, 2, 3))
+    state.change_map(
+        MapChanges(revision=1, whole=True, grid=MapGrid(0, 0, 1), classes=("water",), zones=zones)
+    )
+    state.add_thumbnail(Thumbnail(2, 0, b"jpeg"))
+    state.change_map(MapChanges(revision=2, merged=((9, 1), (2, 1)), withdrawn=(3,)))
+    gone = {topic: log.page(None, 10**6, {}).withdrawn() for topic, (log, _) in state.logs.items()}
+    assert (sorted(gone["map"]), gone["thumbnails"]) == ([2, 3], [2])
 
 
 def test_withdrawals_do_not_pile_up():

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import mmap
 import os
 import platform
 import signal
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from overfly.onboard.sources import Source
 
 _M_ARENA_MAX = -8
-_TRIM = 5.0  # seconds
+_TRIM, _LOOKS = 5.0, 20  # seconds at most between trims, and looks at the heap meanwhile
+_SLACK = 6 * 2**20  # bytes by which the heap may swell, which a frame's own work stays within
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -69,10 +71,20 @@ def set_up() -> None:
 
 
 def _keep_trimming(libc: ctypes.CDLL) -> None:
-    """Give back what the solver and remapping have freed. Between lasting blocks, glibc would keep 20 MB."""
-    while True:
-        time.sleep(_TRIM)
-        libc.malloc_trim(0)
+    """Give back freed memory now and then, and when the heap swells. glibc would keep 30 MB."""
+    with contextlib.suppress(OSError), Path("/proc/self/statm").open("rb") as statm:
+
+        def heap() -> int:
+            _, resident, shared, *_ = os.pread(statm.fileno(), 128, 0).split()
+            return (int(resident) - int(shared)) * mmap.PAGESIZE
+
+        while True:
+            libc.malloc_trim(0)
+            most = heap() + _SLACK
+            for _ in range(_LOOKS):
+                time.sleep(_TRIM / _LOOKS)
+                if heap() > most:
+                    break
 
 
 def free_start_up() -> None:

@@ -3,6 +3,8 @@
 import itertools
 import math
 import time
+from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +20,7 @@ Key: TypeAlias = Hashable  # a zone's id, a patch's place or a leg's number
 Queue: TypeAlias = dict[Key, Key]  # items by the reason to send them, the most urgent first
 _ITEM_BYTES = 50  # a page takes one item from each queue for so much of its size
 MAX_WITHDRAWALS = 10_000
+_SPARE = 64  # changes, and an eighth of those held
 TRACK_STEP = 5.0  # metres between the track's points
 LEG_POINTS = 16
 NEWEST_ZONES = 256  # these go ahead of older changes to a reader who is behind
@@ -41,18 +44,11 @@ class SyncPage(NamedTuple):
         return [key for key, value in self.entries if value is None]
 
 
-class _Entry(msgspec.Struct, gc=False):
-    """Half the size of a tuple, and there is one for every zone and patch."""
-
-    revision: int
-    value: object
-
-
 Compose: TypeAlias = Callable[[SyncPage], bytes]  # makes a page into an encoded message
 
 
 class SyncLog:
-    """Holds only each item's newest value, so a reader who was away gets each change once.
+    """Gives only each item's newest value, so a reader who was away gets each change once.
 
     `urgent` gives queues of items that a reader should have soon, once for each reason.
     """
@@ -62,7 +58,11 @@ class SyncLog:
         self.revision = 0
         self._horizon = 0  # withdrawals up to this revision have been forgotten
         self._withdrawals = 0
-        self._entries: dict[Key, _Entry] = {}  # oldest change first
+        # The changes, oldest first. A dict by key would be five times the size, with every zone and patch.
+        self._keys: list[Key] = []
+        self._values: list[object] = []
+        self._revisions = array("q")
+        self._room = _SPARE  # for changes, until those that were overtaken are dropped
 
     @property
     def head(self) -> Cursor:
@@ -71,25 +71,24 @@ class SyncLog:
 
     def clear(self) -> None:
         """Forget every item, and make readers forget them too."""
-        self._entries.clear()
-        self._withdrawals = 0
+        self._keep([])
         self._horizon = self.revision = self.revision + 1
 
     def put(self, key: Key, value: object) -> None:
         """The value must never change afterwards. None withdraws the item."""
-        old = self._entries[key].value if key in self._entries else None
-        if value == old:
-            return
-        self._withdrawals += (value is None) - (old is None and key in self._entries)
         self.revision += 1
-        self._entries.pop(key, None)
-        self._entries[key] = _Entry(self.revision, value)
-        if self._withdrawals > MAX_WITHDRAWALS:
-            self._forget_older_withdrawals()
+        self._keys.append(key)
+        self._values.append(value)
+        self._revisions.append(self.revision)
+        self._withdrawals += value is None
+        if len(self._keys) > self._room or self._withdrawals > MAX_WITHDRAWALS:
+            self._tidy()
 
     def drop(self, key: Key) -> None:
         """Stop offering an item that is not withdrawn. Readers who hold it keep it."""
-        del self._entries[key]
+        for _ in range(self._keys.count(key)):
+            at = self._keys.index(key)
+            del self._keys[at], self._values[at], self._revisions[at]
 
     def page(self, cursor: Cursor | None, size: int, sent: dict[Key, int]) -> SyncPage:
         """The changes that follow `cursor`, up to about `size` bytes of them.
@@ -101,14 +100,11 @@ class SyncLog:
         start = cursor.revision if cursor and self._continues(cursor) else None
         if start is None:
             sent.clear()
-        owed = {}  # newest first
-        for key, entry in reversed(self._entries.items()):
-            if entry.revision <= (start or 0):
-                break
-            if sent.get(key) != entry.revision:
-                owed[key] = entry.revision
+        owed = self._newest(bisect_right(self._revisions, start or 0))
+        for key in [key for key in sent if key in owed and sent[key] == self._revisions[owed[key]]]:
+            del owed[key]
         queues, in_order = self._urgent(), list(reversed(owed))
-        ahead = [[key for key in owed if self._entries[key].value is None]]
+        ahead = [[key for key, at in owed.items() if self._values[at] is None]]
         ahead += [[key for why, key in queue.items() if why not in sent and key in owed] for queue in queues]
         most = max(1, size // _ITEM_BYTES)
         entries: list[tuple[Key, msgspec.Raw | None]] = []
@@ -116,12 +112,13 @@ class SyncLog:
             if size <= 0:
                 break
             if key in owed:
-                sent[key], value = owed.pop(key), self._entries[key].value
+                at = owed.pop(key)
+                sent[key], value = self._revisions[at], self._values[at]
                 encoded = msgspec.msgpack.encode(value)
                 entries.append((key, None if value is None else msgspec.Raw(encoded)))
                 size -= len(encoded)
         sent |= {why: 0 for queue in queues for why, key in queue.items() if key not in owed}
-        reached = next(reversed(owed.values())) - 1 if owed else self.revision
+        reached = self._revisions[next(reversed(owed.values()))] - 1 if owed else self.revision
         for key in {key for key in sent if sent[key] <= reached}.difference(*queues):
             del sent[key]
         return SyncPage(start, entries, Cursor(self._session, reached, self._horizon), not owed)
@@ -132,11 +129,27 @@ class SyncLog:
             return False
         return cursor.revision >= self._horizon or cursor.horizon == self._horizon
 
-    def _forget_older_withdrawals(self) -> None:
-        withdrawn = [key for key, entry in self._entries.items() if entry.value is None]
-        for key in withdrawn[: len(withdrawn) // 2]:
-            self._horizon = self._entries.pop(key).revision
-            self._withdrawals -= 1
+    def _newest(self, first: int) -> dict[Key, int]:
+        """Where each item's last change is, among those from `first` on. The newest comes first."""
+        newest: dict[Key, int] = {}
+        for at in reversed(range(first, len(self._keys))):
+            newest.setdefault(self._keys[at], at)
+        return newest
+
+    def _tidy(self) -> None:
+        """Drop the changes that were overtaken, and the older half of too many withdrawals."""
+        kept = list(reversed(self._newest(0).values()))
+        withdrawn = [at for at in kept if self._values[at] is None]
+        if self._withdrawals > MAX_WITHDRAWALS and (older := withdrawn[: len(withdrawn) // 2]):
+            self._horizon = self._revisions[older[-1]]
+            kept = [at for at in kept if at > older[-1] or self._values[at] is not None]
+        self._keep(kept)
+
+    def _keep(self, kept: list[int]) -> None:
+        self._keys, self._values = ([each[at] for at in kept] for each in (self._keys, self._values))
+        self._revisions = array("q", (self._revisions[at] for at in kept))
+        self._withdrawals = sum(value is None for value in self._values)
+        self._room = len(kept) + len(kept) // 8 + _SPARE
 
 
 class SharedState:
@@ -146,6 +159,7 @@ class SharedState:
         self.map = ZoneMap()
         self.legs: list[Leg] = []
         self.pictured: dict[int, None] = {}  # zones that have a thumbnail, oldest first
+        self._offered: set[int] = set()  # zones whose thumbnail is in the log
         self._map = SyncLog(session, self._newest_zones)
         self._track, self._thumbnails = SyncLog(session), SyncLog(session)
         self.logs: dict[str, tuple[SyncLog, Compose]] = {
@@ -165,10 +179,10 @@ class SharedState:
         # A merge renames pieces in patches that the changes do not list.
         touched = [place for ended, _ in changes.merged for place in self.map.places(ended)]
         touched += [patch.key for patch in changes.patches]
-        grid = self.map.grid
+        ended = [*changes.withdrawn, *(ended for ended, _ in changes.merged)]
+        grid, listed = self.map.grid, [number for number in ended if number in self.map.zones]
         self.map.apply(changes)
         self.begin()
-        ended = [*changes.withdrawn, *(ended for ended, _ in changes.merged)]
         if changes.whole:
             self._map.clear()
             if grid and self.map.grid and grid.origin == self.map.grid.origin:  # this flight's map, redrawn
@@ -176,11 +190,14 @@ class SharedState:
             else:
                 self._thumbnails.clear()
                 self.pictured.clear()
-        for place in touched:
+                self._offered.clear()
+        for place in dict.fromkeys(touched):
             self._map.put(place, self.map.patches[place])
-        for number in [*ended, *(zone.id for zone in changes.zones)]:
+        for number in dict.fromkeys([*listed, *(zone.id for zone in changes.zones)]):
             self._map.put(number, self.map.zones.get(number))
-            if number not in self.map.zones:
+        for number in ended:
+            if number in self._offered and number not in self.map.zones:
+                self._offered.remove(number)
                 self.pictured.pop(number, None)
                 self._thumbnails.put(number, None)
         self._map.put("revision", self.map.revision)
@@ -210,11 +227,17 @@ class SharedState:
         """Offer a thumbnail, unless its zone has gone from the map."""
         if thumbnail.zone in self.map.zones:
             self.pictured[thumbnail.zone] = None
-            self._thumbnails.put(thumbnail.zone, thumbnail)
+            self.pass_on_thumbnail(thumbnail)
         if len(self.pictured) > MAX_THUMBNAILS:
             oldest = next(iter(self.pictured))
             del self.pictured[oldest]
+            self._offered.remove(oldest)
             self._thumbnails.drop(oldest)
+
+    def pass_on_thumbnail(self, thumbnail: Thumbnail) -> None:
+        """Offer a thumbnail until its zone ends. It may have come ahead of that zone."""
+        self._offered.add(thumbnail.zone)
+        self._thumbnails.put(thumbnail.zone, thumbnail)
 
     def _newest_zones(self) -> list[Queue]:
         """The zones, and apart from them, since it is several times the size, a patch to draw each by."""

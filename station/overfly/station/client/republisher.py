@@ -94,6 +94,6 @@ class Republisher:
                 log.put(leg.number, leg)
         elif isinstance(update, Thumbnails):  # the map withdraws them
             for thumbnail in update.thumbnails:
-                log.put(thumbnail.zone, thumbnail)
+                state.pass_on_thumbnail(thumbnail)
         self._whole[topic] = update.complete
         log.put("cursor", update.cursor)  # a change of the header alone is news too

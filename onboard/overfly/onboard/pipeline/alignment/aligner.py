@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from overfly.onboard.pipeline.alignment.corrections import Corrections, correction_of
-from overfly.onboard.pipeline.alignment.features import find_features
+from overfly.onboard.pipeline.alignment.features import Features, find_features
 from overfly.onboard.pipeline.alignment.findings import Fault, faults_of
 from overfly.onboard.pipeline.alignment.keyframes import Keyframe
 from overfly.onboard.pipeline.alignment.network import GLITCH, KeyframeGraph
 from overfly.onboard.pipeline.geometry.exposure import Exposure
 from overfly.onboard.pipeline.geometry.view import Unlocated, View
+from overfly.shared.memory import copies_apart
 from overfly.shared.pixels import Bytes
 
 _FASTEST, _FIX_ERROR = 100.0, 500.0  # metres a second, and metres: together, the farthest between two frames
@@ -48,7 +49,7 @@ class Aligner:
         self._exposures.append(exposure)
         if grey is not None:
             features = find_features(grey, exposure.view.optics.size)
-            self._keyframes[exposure.index] = self._network.add(exposure, features)
+            self._keyframes[exposure.index] = self._network.add(exposure, Features(*copies_apart(features)))
 
     def finish(self) -> None:
         """Solve all that is remembered as a whole. More frames may follow."""
