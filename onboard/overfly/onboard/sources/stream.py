@@ -59,8 +59,8 @@ class Stream(LiveSource):
                 self.failed += decoder.skipping
                 for picture in pictures:
                     taken = now
-                    if timed and picture.pts is not None:
-                        taken = min(now, picture.time + clock.offset)
+                    if timed and (stamp := picture.time) is not None:
+                        taken = min(now, stamp + clock.offset)
                     if now - taken > _MOST_LAG:
                         raise SourceError(f"it fell {now - taken:.0f} s behind; lower its size or frame rate")
                     yield frame_of(picture, taken - latency, next(self._indices), error)
