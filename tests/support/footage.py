@@ -34,8 +34,8 @@ def write_video(
     options = {"movflags": "faststart"} if path.suffix.lower() == ".mp4" else {}
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate, options={"preset": "veryfast", "sc_threshold": "0"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.gop_size = pix_fmt, gop
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.gop_size = pix_fmt, gop
         stream.codec_context.thread_count = 1
         if pix_fmt.startswith("yuv"):
             stream.codec_context.colorspace = _TAGS[matrix]

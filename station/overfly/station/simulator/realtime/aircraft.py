@@ -84,8 +84,8 @@ class Aircraft:
             av.open(file, "w", format="nut", options={"flush_packets": "1", "write_index": "0"}) as feed,
         ):
             stream = feed.add_stream("rawvideo", rate=Fraction(settings.rate).limit_denominator(1000))
-            stream.width, stream.height = settings.size
-            stream.pix_fmt, stream.time_base = "bgr24", TICK
+            stream.codec_context.width, stream.codec_context.height = settings.size
+            stream.codec_context.pix_fmt, stream.time_base = "bgr24", TICK
             exposure = time.monotonic()
             while True:
                 exposure = max(exposure + 1 / settings.rate, time.monotonic() - self.latency)
