@@ -3,9 +3,9 @@
 import contextlib
 import ctypes
 import gc
-import mmap
 import os
 import platform
+import re
 import signal
 import sys
 import threading
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _M_ARENA_MAX = -8
 _TRIM, _LOOKS = 5.0, 20  # seconds at most between trims, and looks at the heap meanwhile
-_SLACK = 6 * 2**20  # bytes by which the heap may swell, which a frame's own work stays within
+_SLACK = 6  # MiB by which the heap may swell, which a frame's own work stays within
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -72,19 +72,21 @@ def set_up() -> None:
 
 def _keep_trimming(libc: ctypes.CDLL) -> None:
     """Give back freed memory now and then, and when the heap swells. glibc would keep 30 MB."""
-    with contextlib.suppress(OSError), Path("/proc/self/statm").open("rb") as statm:
+    while True:
+        libc.malloc_trim(0)
+        most = (memory_mb("RssAnon") or 0) + _SLACK
+        for _ in range(_LOOKS):
+            time.sleep(_TRIM / _LOOKS)
+            if (memory_mb("RssAnon") or 0) > most:
+                break
 
-        def heap() -> int:
-            _, resident, shared, *_ = os.pread(statm.fileno(), 128, 0).split()
-            return (int(resident) - int(shared)) * mmap.PAGESIZE
 
-        while True:
-            libc.malloc_trim(0)
-            most = heap() + _SLACK
-            for _ in range(_LOOKS):
-                time.sleep(_TRIM / _LOOKS)
-                if heap() > most:
-                    break
+def memory_mb(field: str = "VmRSS") -> float | None:
+    """This process's resident size in MiB, libraries included; or with "RssAnon" its heap."""
+    with contextlib.suppress(OSError):
+        if found := re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text()):
+            return round(int(found[1]) / 1024, 1)
+    return None
 
 
 def free_start_up() -> None:

@@ -1,13 +1,12 @@
 """The daemon's health: how the frame loop is doing, what Linux says of the board, and the status of both."""
 
-import re
 import statistics
 import time
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from overfly.onboard.daemon.process import memory_mb
 from overfly.onboard.pipeline.alignment.findings import SETTINGS
 from overfly.onboard.pipeline.geometry.view import Unlocated
 from overfly.onboard.pipeline.pipeline import Pipeline, Result
@@ -148,14 +147,6 @@ def throttling(root: Path = _SYS) -> list[str] | None:
     for path in root.glob("class/hwmon/hwmon*/in0_lcrit_alarm"):  # all that mainline kernels offer
         if (alarm := _number(path)) is not None:
             return [_THROTTLING[0]] * alarm
-    return None
-
-
-def memory_mb(field: str = "VmRSS") -> float | None:
-    """This process's resident size in MiB, libraries included; or with "RssAnon" its heap."""
-    with suppress(OSError):
-        if found := re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text()):
-            return round(int(found[1]) / 1024, 1)
     return None
 
 

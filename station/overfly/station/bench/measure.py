@@ -17,7 +17,7 @@ from overfly.onboard.daemon import status
 from overfly.onboard.daemon.daemon import Daemon
 from overfly.onboard.daemon.model_store import ModelStore
 from overfly.onboard.daemon.preflight import first_frame
-from overfly.onboard.daemon.process import free_start_up
+from overfly.onboard.daemon.process import free_start_up, memory_mb
 from overfly.onboard.daemon.warmup import ready_recognizer
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.pose.autopilot import AutopilotOptions
@@ -58,8 +58,8 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
         "highest_frame_rate": flat_out.get("frame_rate"),
         "temperature": status.temperature(),
         "throttled": status.throttling(),
-        "resident_mb": status.memory_mb(),
-        "heap_mb": status.memory_mb("RssAnon"),
+        "resident_mb": memory_mb(),
+        "heap_mb": memory_mb("RssAnon"),
     }
 
 

@@ -200,20 +200,18 @@ class ZoneRegistry:
     def _totals_of(self, zone: int) -> _Totals:
         """Call it before the map's pieces of that zone change."""
         if zone not in self._totals:
-            totals, most = self._totals.setdefault(zone, _Totals()), 0
-            for key in self._map.places(zone):
-                for piece in self._map.patches[key].pieces:
-                    if piece.zone == zone:
-                        totals.count(key, piece, 1)
-                        if piece.cells > most:
-                            totals.home, most = key, piece.cells
+            totals, keys = self._totals.setdefault(zone, _Totals()), list(self._map.places(zone))
+            for key, piece in self._pieces(zone, keys):
+                totals.count(key, piece, 1)
+            totals.home = self._largest(zone, keys)[0] if keys else None
         return self._totals[zone]
+
+    def _pieces(self, zone: int, keys: list[Key]) -> list[tuple[Key, Piece]]:
+        return [(key, piece) for key in keys for piece in self._map.patches[key].pieces if piece.zone == zone]
 
     def _largest(self, zone: int, keys: list[Key]) -> tuple[Key, Piece]:
         """Of its pieces in these patches, or failing that in any one."""
-        found = [
-            (key, piece) for key in keys for piece in self._map.patches[key].pieces if piece.zone == zone
-        ]
+        found = self._pieces(zone, keys)
         if not found:
             return self._largest(zone, [next(self._map.places(zone))])
         return max(found, key=lambda pair: pair[1].cells)
