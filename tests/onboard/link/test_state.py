@@ -7,9 +7,11 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from overfly.onboard.link import state as module
-from overfly.onboard.link.state import MAX_THUMBNAILS, SharedState, SyncLog
-from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
+from overfly.onboard.link import sync_log as module
+from overfly.onboard.link.state import MAX_THUMBNAILS, SharedState
+from overfly.onboard.link.sync_log import SyncLog
+from overfly.shared.geo.zone_map import PackedMap
+from overfly.shared.geo.zones import PATCH, GroundZone, MapChanges, MapGrid, Patch
 from overfly.shared.messages import Cursor, Thumbnail, decode
 from overfly.station.mirror import Mirror
 
@@ -40,12 +42,12 @@ def test_a_reader_that_comes_and_goes_ends_with_the_same_items(steps):
 
 
 def play(steps):
-    urgent, sent = [{("new", 3): ("item", 3), ("new", 9): ("item", 9)}, {("seen", 9): ("item", 4)}], {}
+    urgent, sent = [{("new", 3): 3, ("new", 9): 9}, {("seen", 9): 4}], {}
     log, truth, held, cursor = SyncLog("a", lambda: urgent), {}, {}, None
     for step, number, value in steps:
         if step == "put":
-            log.put(("item", number), value)
-            truth = {k: v for k, v in (truth | {("item", number): value}).items() if v is not None}
+            log.put(number, value)
+            truth = {k: v for k, v in (truth | {number: value}).items() if v is not None}
         elif step == "clear":
             log.clear()
             truth = {}
@@ -62,11 +64,11 @@ def play(steps):
 def test_a_returning_reader_gets_each_change_once_and_a_stranger_gets_everything():
     log = SyncLog("a")
     for number in range(100):
-        log.put(("item", number), 0)
+        log.put(number, 0)
     cursor = log.head
     for value in range(1, 50):
-        log.put(("item", 7), value)
-    assert [key for key, _ in log.page(cursor, 1000, {}).entries] == [("item", 7)]
+        log.put(7, value)
+    assert [key for key, _ in log.page(cursor, 1000, {}).entries] == [7]
     for stranger in (Cursor("b", 100, 0), Cursor("a", 10**6, 0)):
         page = log.page(stranger, 1000, {})
         assert (page.after, len(page.entries)) == (None, 100)
@@ -94,11 +96,27 @@ def test_a_speck_that_merges_is_not_withdrawn_and_an_ended_zone_takes_its_thumbn
     assert (sorted(gone["map"]), gone["thumbnails"]) == ([2, 3], [2])
 
 
+def test_a_map_that_is_handed_over_is_sent_to_its_farthest_corners():
+    far = (1 << 25) - 1
+    patches = tuple(Patch.of(x, y, bytes(PATCH * PATCH), ()) for x in (-far, 0, far) for y in (-far, -1, far))
+    zones = tuple(GroundZone(number, "water", 0, 0, 1, 50, 1, 1) for number in (0, 1 << 53))
+    whole = {"whole": True, "grid": MapGrid(0, 0, 1), "classes": ("water",)}
+    changes, state, ground = (
+        MapChanges(revision=1, zones=zones, patches=patches, **whole),
+        SharedState("a"),
+        Mirror(),
+    )
+    state.change_map(changes, PackedMap.of(changes))
+    log, compose = state.logs["map"]
+    ground.apply(decode(compose(log.page(None, 10**6, {}))))
+    assert ground.map == PackedMap.of(changes)
+
+
 def test_withdrawals_do_not_pile_up():
     log = SyncLog("a")
     for number in range(3 * module.MAX_WITHDRAWALS):
-        log.put(("item", number), 1)
-        log.put(("item", number), None)
+        log.put(number, 1)
+        log.put(number, None)
     assert len(log.page(None, 10**9, {}).entries) <= module.MAX_WITHDRAWALS
 
 
@@ -118,15 +136,15 @@ def test_the_ground_keeps_thumbnails_that_the_aircraft_has_no_room_for():
 
 
 def test_a_withdrawal_and_an_urgent_item_overtake_a_backlog_once():
-    log, held, sent = SyncLog("a", lambda: [{("new", 0): ("item", 99)}]), {}, {}
-    log.put(("item", "gone"), 1)
+    log, held, sent = SyncLog("a", lambda: [{("new", 0): 99}]), {}, {}
+    log.put(100, 1)
     cursor = read(log, held, None, 100, sent).cursor
     for number in range(100):
-        log.put(("item", number), bytes(40))
-    log.put(("item", "gone"), None)
+        log.put(number, bytes(40))
+    log.put(100, None)
     sent.clear()
     cursor = read(log, held, cursor, 100, sent).cursor
-    assert [key[1] for key in held] == [0, 99, 1]
-    log.put(("item", 99), b"changed")
+    assert list(held) == [0, 99, 1]
+    log.put(99, b"changed")
     read(log, held, cursor, 100, sent)
-    assert held["item", 99] == bytes(40)
+    assert held[99] == bytes(40)

@@ -31,6 +31,7 @@ from overfly.onboard.recorder import recorder as recorder_module
 from overfly.onboard.sources import SourceError, open_source
 from overfly.shared.geo.lens import Lens
 from overfly.shared.geo.pose import Attitude, Pose
+from overfly.shared.geo.zone_map import PackedMap
 from overfly.shared.geo.zones import GroundZone, MapChanges, MapGrid
 
 POSE = Pose(latitude=47.0, longitude=8.0, height=50.0, attitude=Attitude(30.0, 1.0, 2.0))
@@ -264,6 +265,38 @@ def test_a_stalled_card_blocks_no_call_and_holds_bounded_memory(tmp_path, monkey
         assert "taken nothing" in until(lambda: recorder.health().problem)
         freed.set()
     assert len(values(tmp_path, "camera")) == 1
+
+
+def test_a_stalled_card_holds_few_maps_and_each_flight_still_ends_with_its_own(tmp_path, monkeypatch):
+    stalled, freed = threading.Event(), threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda _: (stalled.set(), freed.wait()))
+    monkeypatch.setattr(recorder_module, "MOST_MAPS", 3)
+    maps = PackedMap(), PackedMap()
+
+    def change(zone_map, number):
+        zone = GroundZone(number, "water", 470_000_000, 80_000_000, 100, 90, 3, 20)
+        first = {"whole": True, "grid": MapGrid(47, 8, 1), "classes": ("water",)} if number == 1 else {}
+        zone_map.apply(changes := MapChanges(revision=number, zones=(zone,), **first))
+        recorder.map(changes, zone_map.copy())
+
+    with Recorder(options(tmp_path)) as recorder:
+        change(maps[0], 1)
+        assert stalled.wait(60)
+        for number in range(2, 11):
+            change(maps[0], number)
+        recorder.new_flight()
+        for number in range(1, 6):
+            change(maps[1], number)
+        assert recorder.health().lost_messages == 6 + 2
+        freed.set()
+    flights = [tmp_path / "flight-0001", tmp_path / "flight-0002"]
+    assert tuple(Recording(flight).map_at() for flight in flights) == maps
+    assert [(each["revision"], "whole" in each) for each in values(flights[0], "map")] == [
+        (1, True),
+        (8, True),
+        (9, False),
+        (10, False),
+    ]
 
 
 def test_no_record_is_left_waiting_for_over_half_a_second(tmp_path, monkeypatch):

@@ -253,12 +253,12 @@ class Daemon:
                 self._flush_at = math.inf
                 # Frames may come again at any moment, and must not wait for the solver.
                 self._map_outputs.enter(self._pipeline.flush(wait=last or new_flight))
-            self._map_outputs.catch_up(self._pipeline)
+            self._map_outputs.catch_up()
             if new_flight:
                 self._begin_flight(number)
                 return
             due, remapping = last or self._map_outputs.due(now), self._remapped() is not None
-            saved = self._map_outputs.snapshot(self._pipeline, remapping) if due else None
+            saved = self._map_outputs.snapshot(remapping) if due else None
         finally:
             self._between_frames.release()
         if saved:
@@ -311,7 +311,7 @@ class Daemon:
 
     def _hand_on(self) -> None:
         with self._between_frames:
-            self._map_outputs.catch_up(self._pipeline)
+            self._map_outputs.catch_up()
 
     def _find_frame(self, place: tuple[float, float] | None) -> FullFrame:
         if not self._ready:

@@ -37,6 +37,8 @@ class Saved(msgspec.Struct, frozen=True):
 class MapOutputs:
     """Gives each change of the map to the publisher, the recorder and the autopilot's screen."""
 
+    _pipeline: Pipeline  # this flight's
+
     def __init__(self, publisher: Publisher, recorder: Recorder, autopilot: Autopilot | None) -> None:
         self._publisher, self._recorder, self._autopilot = publisher, recorder, autopilot
         self._unsaved = False
@@ -44,7 +46,7 @@ class MapOutputs:
 
     def begin(self, pipeline: Pipeline, state: bytes | None = None) -> bool:
         """Start a fresh map, or carry on with a saved one. Returns whether that one must be remapped."""
-        track, remapping = [], False
+        self._pipeline, track, remapping = pipeline, [], False
         if state:
             try:
                 saved = msgspec.msgpack.decode(state, type=Saved)
@@ -57,8 +59,9 @@ class MapOutputs:
         self._pass_on(pipeline.snapshot())
         return remapping
 
-    def catch_up(self, pipeline: Pipeline) -> None:
+    def catch_up(self) -> None:
         """Pass on all that the pipeline has ready."""
+        pipeline = self._pipeline
         while changes := pipeline.take_changes():
             self.enter(changes)
         self.enter(None, pipeline.take_solved(), pipeline.take_fixed(), pipeline.take_notes())
@@ -70,7 +73,7 @@ class MapOutputs:
         fixed: dict[int, Vote] | None = None,
         notes: tuple[str, ...] = (),
     ) -> None:
-        """Publish and record the map's changes, record solved poses, and log the notes."""
+        """Publish and record the pipeline's last changes, record solved poses, and log the notes."""
         for note in notes:
             log.info("%s", note)
         if solved or fixed:
@@ -89,20 +92,20 @@ class MapOutputs:
         """Whether it is time to save the map."""
         return now >= (self._save_from if self._unsaved else self._saved_at + _SAVE_UNCHANGED)
 
-    def snapshot(self, pipeline: Pipeline, remapping: bool) -> Saved:
-        """Quick, and to be called between frames."""
+    def snapshot(self, remapping: bool) -> Saved:
+        """Quick, and to be called between frames. It is only for `save`."""
         self._unsaved = False
-        return Saved(1, pipeline.snapshot(), self._publisher.track, remapping, self._model())
+        return Saved(1, self._pipeline.map.streamed(), self._publisher.track, remapping, self._model())
 
     def save(self, saved: Saved, flight: Flight | None, now: float) -> None:
         """Hand a snapshot to the recorder, tied to `flight`."""
-        state = msgspec.msgpack.encode(saved) if flight else b""
+        state = msgspec.msgpack.encode(saved, enc_hook=next) if flight else b""
         self._recorder.save_state(state, flight)
         self._saved_at, self._save_from = now, now + len(state) / _SAVE_RATE
 
     def _pass_on(self, changes: MapChanges) -> None:
-        self._publisher.map(changes)
-        self._recorder.map(changes)
+        self._publisher.map(changes, self._pipeline.map)
+        self._recorder.map(changes, self._pipeline.map)
         self._unsaved = True
 
     def _model(self) -> str:

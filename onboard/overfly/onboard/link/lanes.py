@@ -10,7 +10,7 @@ import msgspec
 
 from overfly.onboard.link.fetches import FrameFeed
 from overfly.onboard.link.pacing import Allowance, Window
-from overfly.onboard.link.state import Compose, Key, SyncLog
+from overfly.onboard.link.sync_log import Compose, SyncLog
 from overfly.shared.link.packets import Packet
 from overfly.shared.messages import Cursor, Topic
 
@@ -52,7 +52,7 @@ class Follower:
         self._compose = compose
         self._cursor = cursor
         self._page_bytes = page_bytes
-        self._sent: dict[Key, int] = {}
+        self._sent: dict[object, int] = {}
         self._level = False  # whether the reader has been told that it has everything
         self.catching_up = True
 

@@ -21,6 +21,7 @@ from overfly.onboard.link.uploads import Install, Uploads
 from overfly.onboard.newest import Newest
 from overfly.onboard.pipeline.pipeline import Result
 from overfly.shared import messages
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.messages import TOPICS, UNSENT, Leg, ModelSummary, Preview, Scene, State, Status, Zones
 
@@ -151,15 +152,16 @@ class Publisher:
             self._picture_due = captured + 0.98 / rate  # frames come a little early too
             self._to_picture.put((frame, result, captured, self.model.classes if self.model else ()))
 
-    def map(self, changes: MapChanges) -> None:
-        """Every change in order, or a snapshot."""
+    def map(self, changes: MapChanges, after: ZoneMap | None = None) -> None:
+        """Every change in order, or a snapshot. A copy of the map `after` them spares it building its own."""
         with self._server.lock:
-            self._state.change_map(changes)
+            self._state.change_map(changes, after)
             self._thumbnails.update(changes, done=self._state.pictured)
 
     def lists(self, zone: int) -> bool:
         """Whether the map has this zone, as of the last changes."""
-        return zone in self._state.map.zones
+        with self._server.lock:
+            return zone in self._state.map.zones
 
     @property
     def track(self) -> list[Leg]:

@@ -9,7 +9,7 @@ import msgspec
 from overfly.onboard.link.fetches import Fetches, FrameFeed
 from overfly.onboard.link.lanes import Feed, Follower, Lane, Peer, PeerLane, Recent
 from overfly.onboard.link.pacing import NETWORK, SMALLEST_PACKET, Allowance, Rules, Window
-from overfly.onboard.link.state import Compose, SyncLog
+from overfly.onboard.link.sync_log import Compose, SyncLog
 from overfly.shared.link.packets import (
     FRAME,
     NAME_BYTES,

@@ -11,6 +11,7 @@ from overfly.onboard.pipeline.fusion.mapper import Mapper
 from overfly.onboard.pipeline.geometry.view import Unlocated, View
 from overfly.onboard.pipeline.sampling import Sample
 from overfly.onboard.pipeline.tally import Alignment, Tally
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges, MapError
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Progress(NamedTuple):
     """What mapping has to hand on. The map's changes must be passed on in order."""
 
     changes: MapChanges | None
-    snapshot: MapChanges | None  # the map after those, if it is read on another thread
+    map: ZoneMap | None  # a copy of the map after those, if it is read on another thread
     solved: dict[int, View]  # by index: keyframes that are newly aligned, or whose votes have moved
     fixed: dict[int, Vote]  # by index: frames whose votes can no longer move
     alignment: Alignment
@@ -48,7 +49,7 @@ class Mapping:
     def __init__(
         self, corrections: Corrections | None, memory: int | None, deferred: bool, min_area: float | None
     ) -> None:
-        self.mapper = Mapper(min_area, movable=corrections is not None)
+        self.mapper = Mapper(min_area, movable=corrections is not None, packed=memory is not None)
         self.progress: deque[Progress] = deque()
         self.placements: dict[int, Placement] = {}  # by index, of the samples that can still move
         self.samples: dict[int, Sample] = {}
@@ -164,8 +165,8 @@ class Mapping:
         if refused := self.mapper.refused:
             alignment.unlocated[Unlocated.WILD] = refused
         fixed, self._fixed = self._fixed, {}
-        snapshot = self.mapper.map.snapshot() if changes and self._in_flight else None
-        self.progress.append(Progress(changes, snapshot, solved, fixed, alignment))
+        after = self.mapper.map.copy() if changes and self._in_flight else None
+        self.progress.append(Progress(changes, after, solved, fixed, alignment))
 
     def _counted(self, index: int) -> Vote | None:
         """A sample's vote, unless it is unlocated or the map refuses it for its height."""

@@ -93,7 +93,7 @@ class Pipeline(Closing):
         self._begin_mapping()
         self._failure: str | None = None  # of the last mapping that was replaced
         # As of the last changes given out. In flight the mapping's own is ahead of it, on another thread.
-        self._snapshot = ZoneMap().snapshot()
+        self._map = self.mapping.mapper.map.copy()
         self._terrain, self._levelled = terrain, FLAT
         self._positioned = self._too_high = 0  # frames
         self._sampler = Sampler()
@@ -110,8 +110,8 @@ class Pipeline(Closing):
 
     @property
     def map(self) -> ZoneMap:
-        """The map as of the last changes given out. In flight it is a new copy, which is slow to make."""
-        return ZoneMap.of(self._snapshot) if self._worker else self.mapping.mapper.map
+        """The map as of the last changes given out. In flight it is a copy, the caller's own."""
+        return self._map.copy() if self._worker else self.mapping.mapper.map
 
     @property
     def alignment(self) -> Alignment:
@@ -202,11 +202,11 @@ class Pipeline(Closing):
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft()
         while self.mapping.progress:
-            changes, snapshot, solved, fixed, self._alignment = self.mapping.progress.popleft()
+            changes, after, solved, fixed, self._alignment = self.mapping.progress.popleft()
             self._solved |= solved
             self._fixed |= fixed
             if changes:
-                self._snapshot = snapshot or self._snapshot
+                self._map = after or self._map
                 return changes
         self._recover()
         return None
@@ -253,12 +253,12 @@ class Pipeline(Closing):
 
     def snapshot(self) -> MapChanges:
         """The whole map. It is immutable, and all that `restore` needs."""
-        return self._snapshot if self._worker else self.map.snapshot()
+        return self.map.snapshot()
 
     def restore(self, snapshot: MapChanges) -> None:
         """Carry on with this map and its ids. Call it before the first frame."""
         self.mapping.mapper.restore(snapshot)
-        self._snapshot = snapshot
+        self._map = self.mapping.mapper.map.copy()
 
     def _flush_sampler(self) -> None:
         for sample in self._sampler.flush():

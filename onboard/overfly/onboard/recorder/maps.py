@@ -24,11 +24,15 @@ class MapWriter:
         self._undrawn = False
         self._drawn_at = -math.inf
 
-    def add(self, changes: MapChanges, nanoseconds: int) -> None:
-        self._map.apply(changes)
-        if not (self._intact and self._card.segment_has(MAP)):
-            changes = self._map.snapshot()
-        self._intact = self._card.add(MAP, nanoseconds, msgspec.json.encode(changes))
+    def add(self, changes: MapChanges, nanoseconds: int, after: ZoneMap | None = None) -> None:
+        """Changes may be missed before those that come with the map `after` them."""
+        intact = self._intact and self._map.follows(changes) and self._card.segment_has(MAP)
+        if after:
+            self._map = after
+        else:
+            self._map.apply(changes)
+        data = msgspec.json.encode(changes if intact else self._map.streamed(), enc_hook=next)
+        self._intact = self._card.add(MAP, nanoseconds, data)
         self._undrawn = True
         if nanoseconds >= self._drawn_at + _DRAW_INTERVAL:
             self.draw(nanoseconds)

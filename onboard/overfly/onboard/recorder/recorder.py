@@ -23,6 +23,7 @@ from overfly.onboard.recorder.recording import Recording
 from overfly.shared.closing import Closing
 from overfly.shared.errors import OverflyError
 from overfly.shared.geo.pose import Pose
+from overfly.shared.geo.zone_map import ZoneMap
 from overfly.shared.geo.zones import MapChanges
 from overfly.shared.imaging.jpeg import encode_jpeg
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 SYNC = 0.4  # seconds between syncs, which leaves a slow card the rest of the second
 MOST_QUEUED = 8 * 2**20  # bytes of messages waiting for a stalled card
+MOST_MAPS = 64  # copies of the map that wait for it
 _STALLED = 2.0  # seconds without a sync at which status says so
 _CLOSING = 5.0  # seconds that closing waits for the card
 _POSE_INTERVAL = 0.1
@@ -46,6 +48,7 @@ class Recorder(Closing):
         self._epoch = max(0, time.time_ns()) - time.monotonic_ns()
         self._lock = threading.Lock()
         self._jobs: deque[Callable[[], None]] = deque()
+        self._with_maps: deque[Callable[[], None]] = deque()  # those of this flight's jobs that hold a map
         self._wake = threading.Event()
         self._open = options.enabled
         self._queued = self._lost_messages = 0
@@ -83,11 +86,20 @@ class Recorder(Closing):
             self._queued += len(data)
             self._jobs.append(partial(self._write_message, topic, self._now(), data))
 
-    def map(self, changes: MapChanges) -> None:
-        """Give a snapshot first, then every change."""
-        if self._open:
-            with self._lock:
-                self._jobs.append(partial(self._maps.add, changes, self._now()))
+    def map(self, changes: MapChanges, after: ZoneMap | None = None) -> None:
+        """Give a snapshot first, then every change.
+
+        With a copy of the map `after` each, it builds none of its own, and a stalled card misses the oldest.
+        """
+        if not self._open:
+            return
+        with self._lock:
+            self._jobs.append(partial(self._maps.add, changes, self._now(), after))
+            if after:
+                self._with_maps.append(self._jobs[-1])
+            if len(self._with_maps) > MOST_MAPS:
+                self._jobs.remove(self._with_maps.popleft())
+                self._lost_messages += 1
 
     def pose(self, pose: Pose | None) -> None:
         """Record a pose, at most ten times a second."""
@@ -171,6 +183,7 @@ class Recorder(Closing):
         if self._open:
             with self._lock:
                 self._state = None
+                self._with_maps.clear()
                 self._jobs += partial(self._maps.draw, self._now()), self._card.new_flight
 
     def health(self) -> RecorderHealth:
@@ -201,6 +214,7 @@ class Recorder(Closing):
             going, started = self._open, time.monotonic()
             with self._lock:
                 jobs, self._jobs, state, self._state = self._jobs, deque(), self._state, None
+                self._with_maps.clear()
             while jobs:
                 try:
                     jobs.popleft()()

@@ -1,9 +1,9 @@
 """The map, as the aircraft holds it and as any subscriber rebuilds it."""
 
+import copy
 import math
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Self
+from collections.abc import Iterator, MutableMapping
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -19,8 +19,7 @@ from overfly.shared.geo.zones import (
     Patch,
     Piece,
 )
-
-_FEW = 8
+from overfly.shared.packed_dict import PackedDict
 
 
 class ZoneMap:
@@ -37,10 +36,10 @@ class ZoneMap:
         self.next_id = 1
         self.grid: MapGrid | None = None
         self.classes: tuple[str, ...] = ()
-        self.zones: dict[int, GroundZone] = {}
-        self.patches: dict[Key, Patch] = {}
+        self.zones: MutableMapping[int, GroundZone] = {}
+        self.patches: MutableMapping[Key, Patch] = {}
         # By zone id; newest first, since those change. Sets would be three times the size.
-        self._places: dict[int, tuple[Key, ...]] = {}
+        self._places: MutableMapping[int, tuple[Key, ...]] = {}
 
     @classmethod
     def of(cls, *changes: MapChanges) -> Self:
@@ -54,17 +53,24 @@ class ZoneMap:
         names = "revision", "next_id", "grid", "classes", "zones", "patches"
         return isinstance(other, ZoneMap) and all(getattr(self, n) == getattr(other, n) for n in names)
 
+    def copy(self) -> Self:
+        """The map as it is now, for another thread."""
+        twin = copy.copy(self)
+        twin.zones, twin.patches = copy.copy(self.zones), copy.copy(self.patches)
+        twin._places = copy.copy(self._places)
+        return twin
+
     def snapshot(self) -> MapChanges:
         """The whole map as one set of changes, from which `of` rebuilds it."""
-        return MapChanges(
-            revision=self.revision,
-            next_id=self.next_id,
-            whole=True,
-            grid=self.grid,
-            classes=self.classes,
-            zones=tuple(self.zones.values()),
-            patches=tuple(self.patches.values()),
-        )
+        return self._whole(tuple(self.zones.values()), tuple(self.patches.values()))
+
+    def streamed(self) -> MapChanges:
+        """A snapshot that is never in memory whole. It is only for msgspec to encode, once.
+
+        Its items all stand for one iterator, from which the encoder must draw them: give it `enc_hook=next`.
+        """
+        zones, patches = ((iter(each.values()),) * len(each) for each in (self.zones, self.patches))
+        return self._whole(zones, patches)
 
     def follows(self, changes: MapChanges) -> bool:
         """Whether these changes can be applied. If not, some were missed and a snapshot is needed."""
@@ -118,17 +124,17 @@ class ZoneMap:
     def put(self, patch: Patch) -> None:
         """Add a patch, or replace the one at its place."""
         key = patch.key
-        before = {piece.zone for piece in self.patches[key].pieces} if key in self.patches else set()
+        before = {piece.zone for piece in old.pieces} if (old := self.patches.get(key)) else set()
         after = {piece.zone for piece in patch.pieces}
         for zone in before - after:
             places = self._places[zone]
             at = places.index(key)
             if rest := places[:at] + places[at + 1 :]:
-                self._places[zone] = _kept(rest)
+                self._places[zone] = rest
             else:
                 del self._places[zone]
         for zone in after - before:
-            self._places[zone] = _kept((key, *self._places.get(zone, ())))
+            self._places[zone] = (key, *self._places.get(zone, ()))
         self.patches[key] = patch
 
     def merge(self, ended: int, heir: int) -> None:
@@ -138,6 +144,17 @@ class ZoneMap:
             patch = self.patches[key]
             pieces = tuple(replace(p, zone=heir) if p.zone == ended else p for p in patch.pieces)
             self.put(replace(patch, pieces=pieces))
+
+    def _whole(self, zones: tuple[Any, ...], patches: tuple[Any, ...]) -> MapChanges:
+        return MapChanges(
+            revision=self.revision,
+            next_id=self.next_id,
+            whole=True,
+            grid=self.grid,
+            classes=self.classes,
+            zones=zones,
+            patches=patches,
+        )
 
     def _check(self, changes: MapChanges) -> None:
         if not self.follows(changes):
@@ -161,11 +178,22 @@ class ZoneMap:
             raise MapError(f"Map changes {changes.revision} contradict themselves. Ask for a snapshot.")
 
 
-def _kept(places: tuple[Key, ...]) -> tuple[Key, ...]:
-    """The daemon holds the map once for each of its threads, and they can share what is short."""
-    return _shared(places) if len(places) <= _FEW else places
+class PackedMap(ZoneMap):
+    """A map for the aircraft, where memory is short: the ground that is not in view is held as bytes.
+
+    Even reading is for one thread only. Each other thread takes a `copy`, which costs little.
+    """
+
+    def _clear(self) -> None:
+        super()._clear()
+        self.zones = PackedDict(dict[int, GroundZone], _run_of_ids)
+        self.patches = PackedDict(dict[Key, Patch], _square_of_patches)
+        self._places = PackedDict(dict[int, tuple[Key, ...]], _run_of_ids)
 
 
-@lru_cache(maxsize=1024)
-def _shared(places: tuple[Key, ...]) -> tuple[Key, ...]:
-    return places
+def _run_of_ids(zone: int) -> int:
+    return zone >> 6
+
+
+def _square_of_patches(key: Key) -> Key:
+    return key[0] >> 3, key[1] >> 3

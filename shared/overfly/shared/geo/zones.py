@@ -134,19 +134,13 @@ class Patch(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def key(self) -> Key:
-        return _shared((self.x, self.y))
+        return self.x, self.y
 
     def cells(self) -> bytes:
         cells = _unpack(self.packed)
         if len(cells) != PATCH * PATCH:
             raise MapError(f"Patch {self.x}, {self.y} of the map is damaged; expected {PATCH * PATCH} cells.")
         return cells
-
-
-@lru_cache(maxsize=256)
-def _shared(key: Key) -> Key:
-    """One tuple for all who note a patch: a copy for each piece would outweigh the map."""
-    return key
 
 
 @lru_cache(maxsize=128)

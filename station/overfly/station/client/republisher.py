@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.link.pacing import Rules
 from overfly.onboard.link.server import Server
-from overfly.onboard.link.state import Compose, SharedState
+from overfly.onboard.link.state import SharedState
 from overfly.onboard.link.switchboard import Switchboard
+from overfly.onboard.link.sync_log import Compose
 from overfly.onboard.link.transport import ZmqTransport
 from overfly.onboard.link.uploads import Install, Uploads
 from overfly.shared.link.endpoint import Endpoint, LinkError
@@ -96,4 +97,4 @@ class Republisher:
             for thumbnail in update.thumbnails:
                 state.pass_on_thumbnail(thumbnail)
         self._whole[topic] = update.complete
-        log.put("cursor", update.cursor)  # a change of the header alone is news too
+        log.touch()  # a change of the header alone is news too

@@ -5,14 +5,25 @@ import pytest
 import shapely
 from tests.support.flights import GRASS, HOME, ROAD, SOIL, WATER, LabelReader, in_metres, shoot, to_degrees
 
-from overfly.onboard.pipeline.fusion import connectivity, evidence
+from overfly.onboard.pipeline.fusion import connectivity, evidence, mapper
 from overfly.onboard.pipeline.pipeline import Pipeline
-from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared import packed_dict
+from overfly.shared.geo import zone_map
+from overfly.shared.geo.zone_map import PackedMap, ZoneMap
 from overfly.shared.geo.zones import FIRST_PIECE, PATCH, MapChanges, MapError
 from overfly.shared.model.grid import UNKNOWN
 from overfly.shared.outlines import coverage, outline
 
 TILE = 2 * 40 * np.tan(np.radians(65.4705 / 2)) / 48  # metres, from the usual 40 m
+
+
+@pytest.fixture(autouse=True, params=["plain", "packed"])
+def kind_of_map(request, monkeypatch):
+    """Packed as in flight, but so tightly that these small maps are unpacked again and again."""
+    if request.param == "packed":
+        monkeypatch.setattr(mapper, "ZoneMap", PackedMap)
+        monkeypatch.setattr(packed_dict, "_OPEN", 1)
+        monkeypatch.setattr(zone_map, "_run_of_ids", lambda zone: zone // 2)
 
 
 class Flight:

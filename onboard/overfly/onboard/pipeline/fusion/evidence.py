@@ -26,7 +26,6 @@ BATCH = 24  # patches that are worked on at once
 _SEEN, _ZONES = np.arange(256) != NOT_SEEN, np.arange(256) >= FIRST_PIECE
 _ROWS, _COLUMNS = np.array(np.divmod(np.arange(PATCH * PATCH), PATCH)) + 0.5  # the middles of a patch's cells
 _BLANK = bytes(PATCH * PATCH)
-_SMALL = tuple(range(PATCH * PATCH + 1))  # for all pieces to share: numbers of their own would add half
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,8 +183,7 @@ class Evidence:
             len(before.pieces) if before else 0,
         )
         cells, pieces, shared = kernels.summarise(evidence, labels, *join(labels, _ZONES), *old)
-        fields = [[_SMALL[n] if n < len(_SMALL) else n for n in piece] for piece in pieces.tolist()]
-        return Draft(cells.tobytes(), fields, shared.tolist())
+        return Draft(cells.tobytes(), pieces.tolist(), shared.tolist())
 
     def _seen(self, key: Key) -> np.ndarray:
         patch = self._map.patches.get(key)

@@ -1,5 +1,6 @@
 """Located frames in, map changes out, at a pace that a slow link can carry."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 
@@ -21,7 +22,7 @@ from overfly.onboard.pipeline.fusion.kernels import OTHER
 from overfly.onboard.pipeline.fusion.outdated import OutdatedCells
 from overfly.onboard.pipeline.fusion.registry import ZoneRegistry
 from overfly.onboard.pipeline.fusion.voters import Voters
-from overfly.shared.geo.zone_map import ZoneMap
+from overfly.shared.geo.zone_map import PackedMap, ZoneMap
 from overfly.shared.geo.zones import (
     FIRST_PIECE,
     MAX_CLASSES,
@@ -52,8 +53,8 @@ class Mapper:
     _whole: bool  # the next changes must be a snapshot
     _first_new: int  # the first zone id that subscribers have not heard of
 
-    def __init__(self, min_area: float | None, movable: bool) -> None:
-        self.map, self._movable = ZoneMap(), movable
+    def __init__(self, min_area: float | None, movable: bool, packed: bool = False) -> None:
+        self.map, self._movable = PackedMap() if packed else ZoneMap(), movable
         self._min_area = min_area
         self._others: dict[str, int] = {}
         self._ballot: tuple[object, np.ndarray] | None = None
@@ -62,7 +63,7 @@ class Mapper:
         self._last_flush = -math.inf
         self._wait = 0.0
         self._newest = -1  # the index of the last frame that voted
-        self._outdated_zones: tuple[GroundZone, ...] = ()  # as they were when the model changed
+        self._outdated_zones: Mapping[int, GroundZone] = {}  # as they were when the model changed
         self._first_revised = 0  # the first zone id given since then
         self._take_up()
 
@@ -136,7 +137,7 @@ class Mapper:
         self._evidence.outdated = OutdatedCells(self.map.patches)
         self._voters, self._first_movable = Voters(self._evidence), self._newest + 1
         if not self._outdated_zones:  # else the last model's work was cut short, and its ids are still owed
-            self._outdated_zones, self._first_revised = tuple(self.map.zones.values()), self.map.next_id
+            self._outdated_zones, self._first_revised = copy.copy(self.map.zones), self.map.next_id
 
     def revise(self, sighting: Sighting, movable: bool) -> None:
         """Give a frame from before `outdate` its vote again. If `movable`, `fix` must follow some time."""
@@ -156,9 +157,9 @@ class Mapper:
             assert grid
             area += self._evidence.drop_slivers(key) * grid.cell_area(key[1])
             self._settle()
-        lost = [zone for zone in self._outdated_zones if next(self.map.places(zone.id), None) is None]
+        lost = [zone for zone in self._outdated_zones.values() if not next(self.map.places(zone.id), None)]
         self._keep_ids([(zone, (zone.longitude, zone.latitude)) for zone in lost], self._first_revised)
-        self._outdated_zones = ()
+        self._outdated_zones = {}
         return area
 
     @property
