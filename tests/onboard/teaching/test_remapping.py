@@ -15,9 +15,10 @@ from tests.support.scripted_autopilot import ScriptedAutopilot
 from tests.support.waiting import until
 
 from overfly.onboard.frame import Frame
+from overfly.onboard.pipeline.alignment.corrections import Corrections
 from overfly.onboard.pipeline.fusion.evidence import FrameTiles, Sighting
 from overfly.onboard.pipeline.fusion.mapper import Mapper
-from overfly.onboard.pipeline.mapping import Vote
+from overfly.onboard.pipeline.mapping import Mapping, Vote
 from overfly.onboard.recorder import Recorder, RecorderOptions, Recording
 from overfly.onboard.recorder.channels import SOLVED, FixedFrame, Solved
 from overfly.onboard.teaching.recorded_votes import fixed_frame, recorded_images, vote_of
@@ -179,6 +180,21 @@ def test_a_zone_that_was_gone_for_a_moment_gets_its_id_back_and_slivers_go():
     assert mapper.end_revision() == 0
     ground.apply(mapper.flush(9.0))
     assert (names(ground), ground.zones[pond].name, ground) == ({"soil", "pond"}, "pond", mapper.map)
+
+
+def test_remapping_hands_its_changes_on_though_no_frame_comes(monkeypatch):
+    monkeypatch.setattr("overfly.onboard.pipeline.fusion.mapper._BACKLOG", 20)
+    mapping, places = Mapping(Corrections(), 140, False, None), range(0, 6000, 100)
+    for index, east in enumerate(places):
+        mapping.mapper.add(sighting(index, "road", east=east))
+    whole = len(mapping.mapper.flush(0.0).patches)
+    mapping.outdate()
+    for east in places:
+        again = sighting(-1, "soil", east=east)
+        mapping.revise(None, again.tiles, Vote(again.view))
+    mapping.end_revision()
+    sizes = [len(each.changes.patches) for each in mapping.progress if each.changes]
+    assert sum(sizes) >= whole > 3 * max(sizes)
 
 
 @pytest.mark.parametrize("nodes", [12, 400])

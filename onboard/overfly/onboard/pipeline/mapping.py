@@ -119,7 +119,7 @@ class Mapping:
             self.mapper.revise(vote.of(index, tiles), movable=True)
         else:
             self.mapper.revise(vote.of(_FIXED, tiles), movable=False)
-        self._report({}, self.mapper.due(self._time))
+        self._report({}, self.mapper.due(self._time) or self.mapper.backed_up)
 
     def end_revision(self) -> float:
         """Every frame that can be revised has been. Returns the square metres that none of them showed."""

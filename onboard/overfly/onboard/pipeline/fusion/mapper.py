@@ -43,6 +43,7 @@ _SHORTEST_WAIT, _LONGEST_WAIT = 1.0, 10.0  # seconds between changes
 # frame on the same ground, so a few frames must move further than many.
 _SHIFT, _SHIFT_OF_FEW, _FEW = 1.0, 2.5, 12
 _COARSE, _TOO_COARSE = 2.1, 6.0  # cells to a tile's side
+_BACKLOG = 256  # patches
 _PROOF = 3  # frames in a row that must be coarse before the grid follows them
 
 
@@ -173,6 +174,11 @@ class Mapper:
         pressing = self._whole or self.map.classes != self._classes_sent
         crowded = len(self._evidence.unsettled) > max(SLOTS // 2, 2 * self._in_view)
         return pressing or crowded or not 0 <= time - self._last_flush < self._wait
+
+    @property
+    def backed_up(self) -> bool:
+        """Whether so much has changed that it should not wait in memory until it is `due`."""
+        return self._registry.backlog > max(_BACKLOG, 2 * self._in_view)
 
     def flush(self, time: float) -> MapChanges | None:
         """Bring the map up to date with every vote."""

@@ -47,6 +47,11 @@ class ZoneRegistry:
     def changed(self) -> bool:
         return bool(self._rewritten or self._merged)
 
+    @property
+    def backlog(self) -> int:
+        """How many patches the next changes will hold."""
+        return len(self._rewritten)
+
     def disown(self, zone: int) -> None:
         """Give all of the zone's pieces a new id."""
         patches = self._map.patches
