@@ -191,6 +191,12 @@ def test_advice_on_classes_that_mix_and_an_image_that_stands_out():
     assert "50% of it wrong" in advice["Look at the labels of a.jpg."]
 
 
+def test_an_image_of_unknown_ground_is_not_blamed_on_its_labels():
+    advice = actions(trained([photo("a.jpg", dict.fromkeys(CLASSES)), photo("b.jpg"), photo("c.jpg")]))
+    assert "call the ground unknown" in advice["Label more images like a.jpg."]
+    assert "Look at the labels of a.jpg." not in advice
+
+
 def test_advice_on_scarce_and_lost_classes():
     held = [chip(f"{k}.png", k % 3, CLASSES[k % 3]) for k in range(90)]
     training = trained([*held, chip("soil.png", 3, "soil")])

@@ -166,7 +166,14 @@ def _of_the_trial(trial: Trial, whole: bool, facts: Sequence[ClassFacts]) -> Ite
     scores, images = trial.scores, trial.scores.images
     if not whole and len(images) >= 3:
         usual, worst = median(i.error for i in images), max(images, key=lambda i: i.error)
-        if worst.error > max(0.3, 2.5 * usual):
+        stands_out = worst.error > max(0.3, 2.5 * usual)
+        if stands_out and worst.answer is None:  # wrong labels cannot make ground unknown
+            yield Advice(
+                f"Label more images like {short_name(worst.example)}.",
+                f"The model misses {percent(worst.error)} of it, against {percent(usual)} of the median "
+                "image. Its commonest mistake there is to call the ground unknown.",
+            )
+        elif stands_out:
             yield Advice(
                 f"Look at the labels of {short_name(worst.example)}.",
                 f"The model gets {percent(worst.error)} of it wrong, against {percent(usual)} of the median "
