@@ -8,6 +8,8 @@ from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from overfly.onboard.link.options import LinkOptions
 from overfly.onboard.pipeline.geometry.view import Camera, View
 from overfly.onboard.pipeline.photo_scale import photo_scale
@@ -80,7 +82,8 @@ def replay(
     )
     frames, views = FrameLog(), {}
     control = Control(options.gcp, pipeline, frames) if options.gcp else None
-    with pipeline, ExitStack() as stack:
+    # The matrices are too small to share, and one thread gives one map whatever the number of cores.
+    with threadpool_limits(1, "blas"), pipeline, ExitStack() as stack:
         source = stack.enter_context(open_flight(flight, scale_of))
         poses = logged_poses(source, options.log, options.time_offset, options.system, options.gimbal)
         pipeline.poses = poses
