@@ -15,6 +15,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 # So that no test downloads the weights, or depends on whether they are cached, unless it asks for `teacher`.
 os.environ["OVERFLY_TEACHER"] = "off"
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, since idle threads spin
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait."""
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.fixture
