@@ -85,6 +85,14 @@ def test_detailed_masks_keep_the_smallest_tiles_unless_another_size_is_far_bette
     assert [sizes.winner({32: score, 16: 0.6}, 0, finest=True) for score in (0.63, 0.7)] == [16, 32]
 
 
+@pytest.mark.parametrize(("gap", "shown"), [(0, True), (2, True), (12, False)])
+def test_large_polygons_that_stop_short_of_each_other_show_no_borders(gap, shown):
+    mask = np.zeros((SIDE, SIDE), np.uint8)
+    mask[:, 129:], mask[:, 129 : 129 + gap] = 1, UNLABELLED
+    examples = [replace(tracks(1, 0).examples[0], read_mask=lambda: mask)]
+    assert sizes.show_borders(examples) == (64 in sizes.candidates(examples)) == shown
+
+
 def test_the_gradient_is_that_of_the_loss():
     rng = np.random.default_rng(0)
     inputs = rng.integers(0, 256, (40, 6, 5, 48 + 3), np.uint8)

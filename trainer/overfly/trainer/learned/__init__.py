@@ -89,7 +89,7 @@ def _tile_fits(
 
     seen, unseen = batches(~held & ~tuning, taught_early=True), batches(tuning) if tuning.any() else None
 
-    runs, scores, detailed = {}, {}, sizes.dense(examples) and sizes.detailed(pool)
+    runs, scores, detailed = {}, {}, sizes.show_borders(examples) and sizes.detailed(pool)
     for size in tiles:
         most_centres = FEW_A_CLASS if size == CELL and detailed else MOST_A_CLASS
         run = runs[size] = _Run(Network(seen, surroundings, rng), size, most_centres, rng, progress)

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from overfly.shared.kernels.cells import CELL
-from overfly.trainer.data.dataset import Example
+from overfly.trainer.data.dataset import UNLABELLED, Example
+from overfly.trainer.learned.augment import LABEL_STEP
 from overfly.trainer.learned.pool import WINDOW, Pool
 
-_DENSE = 0.3  # the labelled share of the images above which their borders are labelled too
+_DENSE = 0.3  # the least labelled share of the images
+_TOUCHING = 0.2  # the least share of the labels' edges that lie between two classes
+_MASKS = 16  # that are read to find it
 _DETAILED = 0.05  # the share of labelled ground that is not of its cell's main class
 _DOUBT, _DETAILED_DOUBT = 0.015, 0.05  # by how much another size must beat the usual one
 
@@ -25,14 +28,23 @@ def candidates(examples: Sequence[Example], taught: int | None = None) -> list[i
         side = min(float(np.median([max(example.size) for example in examples])), WINDOW)
         spans = dict.fromkeys(math.ceil(side / CELL / parts) for parts in (1, 2, 4))
         return [CELL * span for span in spans]
-    # Sparse polygons keep clear of borders, so a coarse tile would never pay for the mixed ground it covers.
-    return [2 * CELL, CELL, 4 * CELL] if dense(examples) else [2 * CELL, CELL]
+    # Where labels keep clear of borders, a coarse tile would never pay for the mixed ground it covers.
+    return [2 * CELL, CELL, 4 * CELL] if show_borders(examples) else [2 * CELL, CELL]
 
 
-def dense(examples: Sequence[Example]) -> bool:
-    """Whether masks label so much of the images that they show where the borders are."""
+def show_borders(examples: Sequence[Example]) -> bool:
+    """Whether masks show where one class meets another. Polygons, however large, often stop short of it."""
     labelled = sum(example.areas.sum() for example in examples if example.read_mask)
-    return bool(labelled >= _DENSE * sum(math.prod(example.size) for example in examples))
+    if labelled < _DENSE * sum(math.prod(example.size) for example in examples):
+        return False
+    readers, edges, touching = [example.read_mask for example in examples if example.read_mask], 0, 0
+    for read in readers[:: math.ceil(len(readers) / _MASKS)]:
+        points = read()[::LABEL_STEP, ::LABEL_STEP]
+        for one, other in ((points[1:], points[:-1]), (points[:, 1:], points[:, :-1])):
+            edge = one != other
+            edges += int(edge.sum())
+            touching += int((edge & (one != UNLABELLED) & (other != UNLABELLED)).sum())
+    return touching > _TOUCHING * edges
 
 
 def detailed(pool: Pool) -> bool:

@@ -51,7 +51,7 @@ def refined(
     The trial's learns from the `seen` examples, and is judged on the `tuning` ones.
     """
     examples, (trial, final), cells = dataset.examples, fits, labelled_cells(dataset.examples)
-    if not (tuning.any() and sizes.dense(examples) and cells >= LEAST_CELLS):
+    if not (tuning.any() and cells >= LEAST_CELLS and sizes.show_borders(examples)):
         return fits
 
     judges = replace(dataset, examples=chosen(examples, tuning))
