@@ -27,6 +27,13 @@ def test_another_site_gets_no_wrong_class(sites, models, home, other):
     assert bench.wrongly_known(models[home], sites[other][1]) <= bench.MOST_WRONG
 
 
+def test_the_most_similar_site_gets_no_wrong_class_with_another_seed(sites):
+    """Caliterra's colour and texture both lie near the limits of Brighton's models."""
+    model = train(sites["brighton"][0], teacher=False, seed=2).model
+    for labels in sites["caliterra"]:
+        assert bench.wrongly_known(Recognizer(model), labels) <= bench.MOST_WRONG
+
+
 @pytest.mark.parametrize("home", bench.SITES)
 def test_home_is_recognised_in_other_light(sites, models, home):
     # The other two sites miss the aim at values ×2 (docs/benchmarks.md).

@@ -1,5 +1,6 @@
 """The kernels from features to doubt and certainty, each against a slow twin."""
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -39,7 +40,8 @@ def slow_doubts(familiarity, image, memberships, span):
             / (familiarity.limits - familiarity.usual)
             for n in (kernels.NEARBY, kernels.WIDE)
         )
-        doubts[y, x] = max(0, nearby[0], min(max(wide[1:]), 1 + max(nearby[1:])))
+        site = max(*wide[1:], familiarity.together * sum(wide[1:]))
+        doubts[y, x] = max(0, nearby[0], min(site, 1 + max(nearby[1:])))
     return [
         [
             doubts[y // 2 : (y + span + 1) // 2, x // 2 : (x + span + 1) // 2].mean()
@@ -54,18 +56,31 @@ def speckled(height, width, rng):
     return (rng.integers(0, 256, (height, width, 3)) * contrast[:height, :width]).astype(np.uint8)
 
 
-def both_doubts(height, width, span, seed, threads=1):
+def both_doubts(height, width, span, seed, threads=1, together=0.0):
     rng, description = np.random.default_rng(seed), random_model(seed=seed, familiar=True).description
+    familiarity = msgspec.structs.replace(description.familiarity, together=together)
+    description = msgspec.structs.replace(description, familiarity=familiarity)
     image = speckled(height, width, rng)
     codes, evidence, _ = description.code(image, 16 * span, threads)
     memberships = rng.random((*codes.shape[:2], 3), np.float32)
-    return evidence.doubts(memberships, span), slow_doubts(description.familiarity, image, memberships, span)
+    return evidence.doubts(memberships, span), slow_doubts(familiarity, image, memberships, span)
 
 
 @settings(max_examples=25)
-@given(st.integers(1, 200), st.integers(1, 400), st.integers(1, 4), st.integers(0, 2**32 - 1))
-def test_doubts(height, width, span, seed):
-    np.testing.assert_allclose(*both_doubts(height, width, span, seed), atol=1e-3)  # scores are in 1024ths
+@given(
+    st.integers(1, 200), st.integers(1, 400), st.integers(1, 4), st.integers(0, 2**32 - 1), st.floats(0, 1)
+)
+def test_doubts(height, width, span, seed, together):
+    found = both_doubts(height, width, span, seed, together=together)
+    np.testing.assert_allclose(*found, atol=1e-3)  # scores are in 1024ths
+
+
+def test_colour_and_texture_add_up_to_more_doubt_than_either():
+    apart, _ = both_doubts(200, 400, 2, 0)
+    joined, expected = both_doubts(200, 400, 2, 0, together=0.8)
+    np.testing.assert_allclose(joined, expected, atol=1e-3)
+    assert (joined >= apart).all()
+    assert (joined > apart + 0.05).any()
 
 
 @pytest.mark.parametrize("span", [1, 2, 3])

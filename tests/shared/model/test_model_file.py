@@ -100,6 +100,7 @@ def test_another_file_is_named(tmp_path, content):
         ("description.familiarity.offsets", np.zeros(32, np.float32)),
         ("description.familiarity.usual", np.array([0, np.nan, 0], np.float32)),
         ("description.familiarity.limits", MODEL.description.familiarity.usual),
+        ("description.familiarity.together", float("nan")),
         ("containers.centres", np.zeros((9, 1), np.uint64)),
         ("containers.owners", np.arange(9, dtype=np.uint8)),
         ("containers.owners", np.zeros(9, np.uint8)),

@@ -27,7 +27,9 @@ from overfly.shared.model.arrays import WEIGHT_BOUNDS, as_layer, check_array
 _LEAST_GAP = 1e-3
 
 
-class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fields=True):
+class Familiarity(
+    msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fields=True, omit_defaults=True
+):
     """A small network and a few Gaussians that score blocks of cells, and the limits of those scores."""
 
     hidden: np.ndarray  # float32: a block's features to its activations, with the bias as one more row
@@ -36,6 +38,7 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unkno
     offsets: np.ndarray  # float32: minus where its Gaussian's mean lies along each axis
     usual: np.ndarray  # float32: each score's value on known ground
     limits: np.ndarray  # float32: the value above which ground is unfamiliar
+    together: float = 0.0  # the weight of the sum of colour's and texture's doubts
 
     def validate(self, classes: int) -> None:
         """Raise ModelError unless it is sound, and fits a model of so many classes."""
@@ -48,6 +51,8 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unkno
         check_array("limits", self.limits, np.float32, (SCORES,), WEIGHT_BOUNDS)
         if (self.limits - self.usual < _LEAST_GAP).any():
             raise ModelError("a limit of familiarity is not above its usual value")
+        if not 0 <= self.together <= 1:
+            raise ModelError("familiarity's together is not between 0 and 1")
 
     @cached_property
     def layers(self) -> list[np.ndarray]:
@@ -91,5 +96,5 @@ class FrameFamiliarity:
         """Each tile's doubt: 0 on usual ground, and over 1 on unfamiliar ground."""
         doubts, known = np.empty(memberships.shape[:2], np.float32), self._familiarity
         sums = score_sums(self._logits, self._distances, memberships, span)
-        tile_doubts(sums, known.usual, known.limits, span, doubts)
+        tile_doubts(sums, known.usual, known.limits, np.float32(known.together), span, doubts)
         return doubts

@@ -150,7 +150,9 @@ def window_means(sums: np.ndarray, reach: int) -> np.ndarray:
 
 
 @kernel
-def tile_doubts(sums: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: int, out: np.ndarray) -> None:
+def tile_doubts(
+    sums: np.ndarray, usual: np.ndarray, limits: np.ndarray, together: np.float32, span: int, out: np.ndarray
+) -> None:
     """Fill `out` for tiles of `span` cells, by the worst score: 0 where it is usual, and 1 at its limit."""
     nearby, wide = window_means(sums, NEARBY), window_means(sums, WIDE)
     (rows, columns, _), one = nearby.shape, np.float32(1)
@@ -160,9 +162,9 @@ def tile_doubts(sums: np.ndarray, usual: np.ndarray, limits: np.ndarray, span: i
     per_texture = one / (limits[TEXTURE] - texture)
     for y in range(rows):
         for x in range(columns):
-            site = max(
-                (wide[y, x, COLOUR] - colour) * per_colour, (wide[y, x, TEXTURE] - texture) * per_texture
-            )
+            by_colour = (wide[y, x, COLOUR] - colour) * per_colour
+            by_texture = (wide[y, x, TEXTURE] - texture) * per_texture
+            site = max(by_colour, by_texture, (by_colour + by_texture) * together)
             here = max(
                 (nearby[y, x, COLOUR] - colour) * per_colour, (nearby[y, x, TEXTURE] - texture) * per_texture
             )

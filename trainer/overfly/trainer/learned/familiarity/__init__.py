@@ -31,6 +31,8 @@ _LOWEST_LIMITS, _LEAST_GAPS = np.array([1.5, -0.5, 0.0]), np.array([1.0, 1.0, 0.
 # Log odds stop at MOST_ODDS, so no ground could pass a limit that lay there.
 _HIGHEST_LIMITS = np.array([MOST_ODDS - 0.5, MOST_ODDS - 0.5, np.inf])
 _SEEN_ALLOWANCE = np.array([1.0, 0.5, 0.05])  # learned ground scores lower than new ground like it
+# Other light seldom raises both colour and texture, but a similar site brings both near their limits.
+_TOGETHER = 0.8
 
 
 def fits(
@@ -119,5 +121,8 @@ class _Scorer(NamedTuple):
         usual, edges = np.median(scores, axis=0), np.quantile(scores, 1 - tails, axis=0).diagonal()
         limits = np.maximum.reduce([np.minimum(edges, _HIGHEST_LIMITS), _LOWEST_LIMITS, usual + _LEAST_GAPS])
         return msgspec.structs.replace(
-            self.familiarity, usual=usual.astype(np.float32), limits=limits.astype(np.float32)
+            self.familiarity,
+            usual=usual.astype(np.float32),
+            limits=limits.astype(np.float32),
+            together=_TOGETHER,
         )
