@@ -36,7 +36,7 @@ def test_the_most_similar_site_gets_no_wrong_class_with_another_seed(sites):
 
 @pytest.mark.parametrize("home", bench.SITES)
 def test_home_is_recognised_in_other_light(sites, models, home):
-    # The other two sites miss the aim at values ×2 (docs/benchmarks.md).
+    # Caliterra misses the aim at values ×2, and with some seeds so does Seneca (docs/benchmarks.md).
     for light in (each for each in bench.LIGHTS if home == "brighton" or each != "values ×2"):
         assert bench.unknown_under(models[home], sites[home][1], light) <= bench.MOST_UNKNOWN, light
 

@@ -153,7 +153,10 @@ def window_means(sums: np.ndarray, reach: int) -> np.ndarray:
 def tile_doubts(
     sums: np.ndarray, usual: np.ndarray, limits: np.ndarray, together: np.float32, span: int, out: np.ndarray
 ) -> None:
-    """Fill `out` for tiles of `span` cells, by the worst score: 0 where it is usual, and 1 at its limit."""
+    """Fill `out` for tiles of `span` cells, by the worst score: 0 where it is usual, and 1 at its limit.
+
+    The sum of colour and texture, times `together`, counts as one more score.
+    """
     nearby, wide = window_means(sums, NEARBY), window_means(sums, WIDE)
     (rows, columns, _), one = nearby.shape, np.float32(1)
     doubts = np.empty((rows, columns), np.float32)
